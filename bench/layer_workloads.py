@@ -1,0 +1,45 @@
+"""Random batches for the layer, all float32."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import fastcrf
+
+
+class Workload(NamedTuple):
+    emissions: np.ndarray
+    tags: np.ndarray
+    lengths: np.ndarray
+    transitions: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @property
+    def mask(self):
+        return np.arange(self.tags.shape[1]) < self.lengths[:, None]
+
+    def chain(self, constraints=None):
+        return fastcrf.LinearChain(self.transitions, self.start, self.end, constraints=constraints)
+
+    def loss(self, constraints=None):
+        """What a trainer does at each step: its transitions are new, so it builds the chain."""
+        return self.chain(constraints).nll_and_grad(self.emissions, self.tags, lengths=self.lengths)
+
+
+def random_batch(size, length, num_tags):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(length // 2, length + 1, size)
+    lengths[0] = length
+    return Workload(
+        2 * rng.standard_normal((size, length, num_tags), np.float32),
+        rng.integers(num_tags, size=(size, length)),
+        lengths,
+        rng.standard_normal((num_tags, num_tags), np.float32),
+        rng.standard_normal(num_tags, np.float32),
+        rng.standard_normal(num_tags, np.float32),
+    )
+
+
+def shape_name(shape):
+    return " x ".join(f"{size:,}" for size in shape)

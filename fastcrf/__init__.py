@@ -1,0 +1,20 @@
+"""Fast, exact linear-chain conditional random fields."""
+
+from fastcrf._config import show_config
+from fastcrf._native.threads import get_num_threads, set_num_threads
+from fastcrf.chain.batch import IGNORE
+from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.linear_chain import Gradients, LinearChain, Paths
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "IGNORE",
+    "Constraints",
+    "Gradients",
+    "LinearChain",
+    "Paths",
+    "get_num_threads",
+    "set_num_threads",
+    "show_config",
+]

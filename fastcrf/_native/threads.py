@@ -1,0 +1,120 @@
+"""A pool of Python threads for kernels that release the GIL.
+
+OpenMP would be the usual choice, but it hangs in a forked child once the parent has used it.
+"""
+
+import operator
+import os
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MAX_THREADS = 1024
+
+_chosen: int | None = None
+
+
+def set_num_threads(n: int | None) -> None:
+    """Set how many threads a call may use, for the whole process.
+
+    Parameters
+    ----------
+    n : int or None
+        From 1 to 1,024. None restores the default: ``FASTCRF_NUM_THREADS``, else
+        ``OMP_NUM_THREADS``, else the cores that this process may use.
+    """
+    global _chosen
+    if n is not None and not 1 <= (n := operator.index(n)) <= MAX_THREADS:
+        raise ValueError(f"expected from 1 to {MAX_THREADS} threads, got {n}")
+    _chosen = n
+
+
+def get_num_threads() -> int:
+    """Return how many threads a call may use. See `set_num_threads`."""
+    if _chosen is not None:
+        return _chosen
+    if own := os.environ.get("FASTCRF_NUM_THREADS", "").strip():
+        if not (own.isdecimal() and 1 <= int(own) <= MAX_THREADS):
+            raise ValueError(f"FASTCRF_NUM_THREADS must be from 1 to {MAX_THREADS}, got {own!r}")
+        return int(own)
+    # OpenMP allows a list, outermost level first. A bad value is not ours to complain about.
+    shared = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if shared.isdecimal() and int(shared) > 0:
+        return min(int(shared), MAX_THREADS)
+    return usable_cores()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """Start afresh, as a forked child must: it inherits no threads."""
+        self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.size = 0
+
+    def grow(self, size: int) -> None:
+        while self.size < size:  # a race here only makes a spare thread
+            threading.Thread(target=self.serve, name="fastcrf", daemon=True).start()
+            self.size += 1
+
+    def serve(self) -> None:
+        while True:
+            self.jobs.get()()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)
+
+
+def run_parts(
+    function: Callable[[int], T], parts: int, cancel: Callable[[], None] = lambda: None
+) -> list[T]:
+    """Return ``[function(0), ..., function(parts - 1)]``, computed side by side.
+
+    Part 0 runs on the calling thread. On an error or Ctrl-C there, `cancel` asks the other parts
+    to stop. They may outlive the call by a moment, so they must own what they write to.
+    """
+    if parts == 1:
+        return [function(0)]
+    results: list[Any] = [None] * parts
+    finished: SimpleQueue[BaseException | None] = SimpleQueue()
+    unclaimed = list(range(parts - 1, 0, -1))
+
+    def run_unclaimed() -> None:
+        try:
+            part = unclaimed.pop()
+        except IndexError:
+            return
+        try:
+            results[part] = function(part)
+        except BaseException as error:
+            finished.put(error)
+        else:
+            finished.put(None)
+
+    try:
+        _pool.grow(parts - 1)
+        for _ in range(parts - 1):
+            _pool.jobs.put(run_unclaimed)
+        results[0] = function(0)
+        for _ in range(parts - 1):
+            if finished.empty():
+                run_unclaimed()  # the pool is busy with another caller's work, or slow to wake
+            if error := finished.get():
+                raise error
+    except BaseException:
+        unclaimed.clear()
+        cancel()
+        raise
+    return results

@@ -1,0 +1,1 @@
+"""The layer: a linear chain over emission scores."""

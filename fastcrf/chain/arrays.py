@@ -1,0 +1,91 @@
+"""Turns what callers pass into the arrays that the kernels take, or says why it cannot."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MAX_TAGS = 4096
+
+_NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+def as_array(value: ArrayLike, name: str, kinds: str, expected: str) -> NDArray[Any]:
+    """Convert to an array whose dtype is of one of NumPy's `kinds`."""
+    if type(value) is not np.ndarray:
+        if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+            raise TypeError(f"{name} is a masked array; pass its data, and the mask as mask=")
+        try:
+            value = np.asarray(value)
+        except ValueError as error:
+            raise ValueError(
+                f"{name} must be a rectangular array; pad sequences of unequal length, or "
+                f"concatenate them, and pass lengths= ({error})"
+            ) from None
+    if value.dtype.kind not in kinds and value.size:  # an empty list has no dtype of its own
+        if "f" in kinds and np.can_cast(value.dtype, np.float32):  # ml_dtypes' bfloat16 and kin
+            return value.astype(np.float32)
+        raise TypeError(f"{name} must hold {expected}, got dtype {value.dtype}")
+    return value
+
+
+def contiguous(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """The array itself if C can read it as `dtype`, else a copy that it can."""
+    flags = array.flags
+    if array.dtype == dtype and flags.c_contiguous and flags.aligned:
+        return array
+    return array.astype(dtype, order="C")
+
+
+def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
+    return as_array(value, name, "fiub", "real numbers")
+
+
+def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
+    """Contiguous float32 for floats of at most 32 bits, float64 for any other numbers."""
+    if type(value) is np.ndarray and value.dtype in _NATIVE and value.flags.carray:
+        return value
+    array = as_numbers(value, name)
+    single = array.itemsize <= 4 and array.dtype.kind == "f"
+    return contiguous(array, np.float32 if single else np.float64)
+
+
+def as_flags(value: ArrayLike, name: str) -> NDArray[np.bool_]:
+    """Booleans, from booleans or from numbers that are all 0 or 1."""
+    array = as_array(value, name, "biuf", "booleans")
+    flags = contiguous(array, np.bool_)
+    if array.dtype.kind != "b":
+        refuse_where(flags != array, array, name, "booleans, or 0 and 1")
+    return flags
+
+
+def check_shape(array: NDArray[Any], shape: tuple[int, ...], name: str, why: str) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, {why}, got {array.shape}")
+
+
+def count_tags(transitions: NDArray[Any], name: str = "transitions") -> int:
+    """K, from a K x K matrix."""
+    if transitions.ndim != 2 or transitions.shape[0] != transitions.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, got shape {transitions.shape}")
+    check_num_tags(len(transitions))
+    return len(transitions)
+
+
+def check_num_tags(count: int) -> None:
+    if not 1 <= count <= MAX_TAGS:
+        raise ValueError(f"expected from 1 to {MAX_TAGS:,} tags, got {count:,}")
+
+
+def refuse_where(bad: NDArray[np.bool_], array: NDArray[Any], name: str, expected: str) -> None:
+    """Raise a ValueError that names the first bad element, if there is one."""
+    if bad.any():
+        index = np.unravel_index(bad.argmax(), bad.shape)
+        where = f"{name}[{', '.join(map(str, index))}]" if index else name
+        raise ValueError(f"{name} must hold {expected}, but {where} is {array[index]}")
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A view that cannot be made writable, of an array that nobody else holds."""
+    array.setflags(write=False)
+    return array.view()

@@ -1,0 +1,138 @@
+"""Padded, packed and single input, checked and brought to one layout."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastcrf._native import engine
+from fastcrf.chain.arrays import as_array, as_flags, as_real, check_shape, contiguous, refuse_where
+
+IGNORE = -100
+"""The tag of a token that is removed from its sequence."""
+
+
+class Batch:
+    """Rows of emissions, and which of them make up each sequence.
+
+    A padded or single sequence b starts at row ``b * span``. A packed one starts at
+    ``first_rows[b]``, and `span` then counts all the rows.
+    """
+
+    tags: NDArray[np.int64] | None = None
+    candidates: NDArray[np.bool_] | None = None
+    first_rows: NDArray[np.int64] | None = None
+    lengths: NDArray[np.int64] | None = None
+    mask: NDArray[np.bool_] | None = None
+
+    def __init__(
+        self, emissions: ArrayLike, num_tags: int, lengths: ArrayLike | None, mask: ArrayLike | None
+    ) -> None:
+        self.emissions = as_real(emissions, "emissions")
+        shape = self.emissions.shape
+        if len(shape) not in (2, 3) or shape[-1] != num_tags:
+            raise ValueError(
+                f"emissions must have shape (B, T, {num_tags}) or (T, {num_tags}), for a chain of "
+                f"{num_tags} tags, got {shape}"
+            )
+        self.span: int = shape[-2]
+        self.single = len(shape) == 2 and lengths is None
+        self.size: int = shape[0] if len(shape) == 3 else 1
+        if mask is not None:
+            if lengths is not None:
+                raise ValueError("pass either lengths or mask, not both")
+            self.mask = as_flags(mask, "mask")
+            check_shape(self.mask, shape[:-1], "mask", "one flag for each row of emissions")
+        elif lengths is not None:
+            self._set_lengths(as_array(lengths, "lengths", "iu", "integers"))
+
+    def _set_lengths(self, given: NDArray[Any]) -> None:
+        packed = self.emissions.ndim == 2
+        if not packed:
+            check_shape(given, (self.size,), "lengths", "one for each sequence")
+        elif given.ndim != 1:
+            raise ValueError(f"lengths must have shape (B,), got {given.shape}")
+        self.lengths = given.astype(np.int64)  # a copy, so that it stays as it was checked
+        if not engine.from_zero_to(self.lengths, self.span):
+            outside = (given < 0) | (given > self.span)
+            refuse_where(outside, given, "lengths", f"values from 0 to {self.span}")
+        if packed:
+            ends = self.lengths.cumsum()
+            total = ends[-1] if len(ends) else 0
+            if total != self.span:
+                raise ValueError(
+                    f"the lengths of packed sequences must sum to the {self.span} rows of "
+                    f"emissions, got {total}"
+                )
+            self.size = len(ends)
+            self.first_rows = ends - self.lengths
+
+    def with_tags(self, tags: ArrayLike) -> "Batch":
+        """Attach a path for each sequence, or boolean candidates."""
+        shape = self.emissions.shape
+        given = as_array(tags, "tags", "iub", "integers, or booleans for partial labels")
+        if given.dtype.kind == "b":
+            check_shape(given, shape, "boolean tags", "one flag for each emission")
+            self.candidates = contiguous(given, np.bool_)
+        else:
+            check_shape(given, shape[:-1], "tags", "one for each row of emissions")
+            if given.dtype.kind == "u" and given.itemsize == 8:  # none may wrap round to IGNORE
+                given = np.minimum(given, np.iinfo(np.int64).max)
+            self.tags = contiguous(given, np.int64)
+        return self
+
+    def weights(self, sample_weight: ArrayLike | None) -> NDArray[np.float64] | None:
+        if sample_weight is None:
+            return None
+        weights = contiguous(as_real(sample_weight, "sample_weight"), np.float64)
+        if not (self.single and weights.ndim == 0):
+            check_shape(weights, (self.size,), "sample_weight", "one for each sequence")
+        limit = np.finfo(self.emissions.dtype).max
+        refuse_where(~(abs(weights) <= limit), weights, "sample_weight", "finite values")
+        return weights
+
+    def paths_shape(self, n: int) -> tuple[int, ...]:
+        return (*self.emissions.shape[:-2], n, self.span)
+
+    def per_sequence(self, values: NDArray[np.float64]) -> Any:
+        """Drop the batch axis if the input had none."""
+        return values[0] if self.single else values
+
+    def split(self, parts: int) -> list[int]:
+        """The bounds of `parts` runs of sequences with about as many tokens each."""
+        if self.lengths is not None:
+            lengths = self.lengths
+        elif self.mask is not None:
+            lengths = np.count_nonzero(self.mask, axis=-1)
+        else:
+            return [self.size * part // parts for part in range(parts + 1)]
+        ends = lengths.cumsum()
+        cuts = (2 * ends - lengths).searchsorted(np.arange(1, parts) * (2 * ends[-1] / parts))
+        return [0, *cuts.tolist(), self.size]
+
+    def explain(self, sequence: int, row: int, failure: str) -> ValueError:
+        """The error for a failure that the engine reported."""
+        first = sequence * self.span if self.first_rows is None else self.first_rows[sequence]
+        where = f"sequence {sequence}, position {row - first}"
+        num_tags = self.emissions.shape[-1]
+        if failure == "bad emission":
+            scores = self.emissions.reshape(-1, num_tags)[row]
+            tag = np.argmin(scores < np.inf)
+            problem = f"emissions must be finite or -inf, got {scores[tag]} for tag {tag}"
+        elif failure == "no path":
+            problem = "no path is left: -inf scores or constraints forbid every tag"
+        elif failure == "overflow":
+            problem = "the scores overflow float64 when summed; use -inf to forbid a tag"
+        elif self.tags is None:
+            problem = "no allowed path goes through the candidate tags"
+        elif failure == "bad tag":
+            problem = (
+                f"tags must be from 0 to {num_tags - 1}, or IGNORE ({IGNORE}), "
+                f"got {self.tags.flat[row]}"
+            )
+        else:
+            problem = (
+                "the given path is forbidden: a -inf score or a constraint rules out tag "
+                f"{self.tags.flat[row]}"
+            )
+        return ValueError(f"{problem} at {where}")

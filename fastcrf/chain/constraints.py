@@ -1,0 +1,113 @@
+"""Which tags may start, follow each other and end."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastcrf.chain.arrays import as_flags, check_num_tags, check_shape, count_tags, frozen
+from fastcrf.chain.schemes import get_scheme, split_label
+
+
+class Constraints:
+    """Hard limits on paths. True means allowed.
+
+    Parameters
+    ----------
+    transitions : (K, K) array of bool
+        ``transitions[i, j]`` allows tag j after tag i.
+    start, end : (K,) arrays of bool, optional
+        The tags that may come first and last. By default, all.
+
+    Examples
+    --------
+    >>> bio = Constraints.from_scheme(["O", "B-PER", "I-PER"], "BIO")
+    >>> bio.start
+    array([ True,  True, False])
+    >>> bio.transitions[0]  # what may follow O
+    array([ True,  True, False])
+    """
+
+    __slots__ = ("_end", "_start", "_transitions")
+
+    def __init__(
+        self, transitions: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
+    ) -> None:
+        allowed = as_flags(transitions, "transitions")
+        num_tags = count_tags(allowed)
+        self._transitions = frozen(allowed.copy())
+        self._start = _edge(start, "start", num_tags)
+        self._end = _edge(end, "end", num_tags)
+
+    @classmethod
+    def from_scheme(cls, labels: Iterable[str] | Mapping[int, str], scheme: str) -> Self:
+        """Allow exactly the well-formed sequences of a tag scheme.
+
+        Parameters
+        ----------
+        labels : sequence of str, or mapping from tag to str
+            Each tag's label: ``O``, or a prefix with an optional type, such as ``B-PER``.
+        scheme : {"BIO", "IOB1", "BIOES", "BILOU", "BMES"}
+        """
+        rules = get_scheme(scheme)
+        parts = [split_label(label, rules) for label in _in_tag_order(labels)]
+        check_num_tags(len(parts))
+        types = np.unique([kind for _, kind in parts], return_inverse=True)[1]
+
+        def has_prefix(prefixes: str) -> NDArray[np.bool_]:
+            return np.array([prefix in prefixes for prefix, _ in parts])
+
+        start, end = has_prefix(rules.opens + "O"), ~has_prefix(rules.unfinished)
+        within = np.outer(has_prefix(rules.extendable), has_prefix(rules.continues))
+        return cls(np.outer(end, start) | (within & (types[:, None] == types)), start, end)
+
+    @property
+    def transitions(self) -> NDArray[np.bool_]:
+        """(K, K) as [from, to], read-only."""
+        return self._transitions
+
+    @property
+    def start(self) -> NDArray[np.bool_]:
+        """(K,), read-only."""
+        return self._start
+
+    @property
+    def end(self) -> NDArray[np.bool_]:
+        """(K,), read-only."""
+        return self._end
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Constraints) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[bytes, ...]:
+        return self._transitions.tobytes(), self._start.tobytes(), self._end.tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._transitions, self._start, self._end)
+
+    def __repr__(self) -> str:
+        allowed, size = np.count_nonzero(self._transitions), self._transitions.size
+        return f"<Constraints on {len(self._start)} tags, allowing {allowed} of {size} transitions>"
+
+
+def _edge(given: ArrayLike | None, name: str, num_tags: int) -> NDArray[np.bool_]:
+    allowed = np.ones(num_tags, bool) if given is None else as_flags(given, name).copy()
+    check_shape(allowed, (num_tags,), name, "one flag for each tag")
+    return frozen(allowed)
+
+
+def _in_tag_order(labels: Iterable[str] | Mapping[int, str]) -> Iterable[str]:
+    if isinstance(labels, Mapping):
+        if set(labels) != set(range(len(labels))):
+            raise ValueError(
+                f"a mapping of labels must have the tags 0 to {len(labels) - 1} as its keys, "
+                f"got {list(labels)[:5]}"
+            )
+        return [labels[tag] for tag in range(len(labels))]
+    if isinstance(labels, set | frozenset):
+        raise TypeError("labels must be in the order of their tags, got a set, which has no order")
+    return labels

@@ -1,0 +1,378 @@
+"""The linear-chain CRF layer: NumPy in, NumPy out."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastcrf._native import engine, isa
+from fastcrf.chain.arrays import as_numbers, check_shape, count_tags, frozen, refuse_where
+from fastcrf.chain.batch import Batch
+from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.dispatch import run
+
+SCORE, PARTITION, LOSS, VITERBI, NBEST = engine.Operation
+
+
+class Paths(NamedTuple):
+    """Tag sequences, with `IGNORE` at removed tokens, and their unnormalised scores."""
+
+    tags: NDArray[np.int64]
+    scores: NDArray[np.float64]
+
+
+class Gradients(NamedTuple):
+    """Gradients with the shapes of what they belong to. The last three are float64."""
+
+    emissions: NDArray[np.floating[Any]]
+    transitions: NDArray[np.float64]
+    start: NDArray[np.float64]
+    end: NDArray[np.float64]
+
+
+class LinearChain:
+    """A distribution over tag sequences, given each token's emission scores.
+
+    A path y scores ``start[y_1] + sum emissions[t, y_t] + sum transitions[y_t-1, y_t] + end[y_T]``
+    and has probability ``exp(score - log Z)``. A chain is immutable, picklable and safe to share
+    between threads.
+
+    Parameters
+    ----------
+    transitions : (K, K) array
+        ``transitions[i, j]`` scores tag j after tag i. ``-inf`` forbids, here and in every score.
+    start, end : (K,) arrays, optional
+        Scores of the first and last tag; 0 by default.
+    constraints : Constraints, optional
+        Forbids paths in every method.
+
+    Notes
+    -----
+    Every method takes `emissions` in one of three layouts:
+
+    - a padded batch ``(B, T, K)``, with ``lengths`` ``(B,)``, a ``mask`` ``(B, T)`` or neither;
+    - one sequence ``(T, K)``, with an optional ``mask`` ``(T,)``; results drop the batch axis;
+    - packed sequences ``(N, K)``, with ``lengths``; per-token results stay packed.
+
+    A token that is masked off or tagged `IGNORE` is removed: its neighbours become adjacent.
+    Per-token results keep the emissions' float32 or float64; per-sequence results are float64.
+
+    Examples
+    --------
+    >>> chain = LinearChain([[1.0, -1.0], [-1.0, 1.0]])
+    >>> emissions = np.array([[2.0, 0.0], [0.0, 1.0], [2.0, 0.0]])
+    >>> chain.viterbi(emissions).tags
+    array([0, 0, 0])
+    >>> print(chain.score(emissions, [0, 1, 0]))
+    3.0
+    """
+
+    __slots__ = ("_constraints", "_end", "_num_tags", "_parameters", "_start", "_transitions")
+
+    def __init__(
+        self,
+        transitions: ArrayLike,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        *,
+        constraints: Constraints | None = None,
+    ) -> None:
+        matrix = as_numbers(transitions, "transitions")
+        self._num_tags = num_tags = count_tags(matrix)
+        self._transitions = _scores(matrix, "transitions", (num_tags, num_tags))
+        self._start = _scores(start, "start", (num_tags,))
+        self._end = _scores(end, "end", (num_tags,))
+        self._constraints = constraints
+
+        scores = [self._transitions, self._start, self._end]
+        if constraints is not None:
+            if not isinstance(constraints, Constraints):
+                raise TypeError(
+                    "constraints must be a Constraints, such as "
+                    f"Constraints.from_scheme(labels, 'BIO'), got {type(constraints).__name__}"
+                )
+            check_shape(constraints.transitions, matrix.shape, "constraints", "like transitions")
+            allowed = [constraints.transitions, constraints.start, constraints.end]
+            scores = [np.where(*pair, -np.inf) for pair in zip(allowed, scores, strict=True)]
+        self._parameters = engine.Parameters(isa.kernels, *scores)
+
+    @classmethod
+    def from_start_stop(cls, matrix: ArrayLike, start_tag: int, stop_tag: int) -> Self:
+        """Make a chain from the matrix of PyTorch's BiLSTM-CRF tutorial.
+
+        Parameters
+        ----------
+        matrix : (K, K) array
+            ``matrix[i, j]`` scores moving **to** i **from** j.
+        start_tag, stop_tag : int
+            The two tags that stand for the ends of a sequence. They stay among the K tags, so
+            emissions and tags need no change.
+        """
+        scores = as_numbers(matrix, "matrix")
+        num_tags = count_tags(scores, "matrix")
+        for name, tag in [("start_tag", start_tag), ("stop_tag", stop_tag)]:
+            if not 0 <= _integer(tag, name) < num_tags:
+                raise ValueError(f"{name} must be from 0 to {num_tags - 1}, got {tag}")
+        scores = _scores(scores, "matrix", scores.shape)
+        return cls(scores.T, scores[:, int(start_tag)], scores[int(stop_tag)])
+
+    @property
+    def num_tags(self) -> int:
+        """K."""
+        return self._num_tags
+
+    @property
+    def transitions(self) -> NDArray[np.float64]:
+        """(K, K) as [from, to], read-only, without the constraints."""
+        return self._transitions
+
+    @property
+    def start(self) -> NDArray[np.float64]:
+        """(K,), read-only, without the constraints."""
+        return self._start
+
+    @property
+    def end(self) -> NDArray[np.float64]:
+        """(K,), read-only, without the constraints."""
+        return self._end
+
+    @property
+    def constraints(self) -> Constraints | None:
+        """The constraints that the chain was made with."""
+        return self._constraints
+
+    def score(
+        self,
+        emissions: ArrayLike,
+        tags: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """The unnormalised score of each given path, ``(B,)``.
+
+        For partial labels (see `nll`), the log-sum-exp of the paths through the candidates.
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        return self._values(SCORE, batch)
+
+    def log_partition(
+        self,
+        emissions: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """log Z, the log-sum-exp of every path's score, ``(B,)``; ``-inf`` if no path is allowed.
+
+        Examples
+        --------
+        >>> chain = LinearChain(np.zeros((2, 2)))
+        >>> np.exp(chain.log_partition(np.zeros((2, 3, 2)), lengths=[3, 1])).round(9)
+        array([8., 2.])
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask)
+        return self._values(PARTITION, batch, tolerate=("no path",))
+
+    def nll(
+        self,
+        emissions: ArrayLike,
+        tags: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """The loss ``log Z - score``, ``(B,)``, never negative.
+
+        Parameters
+        ----------
+        emissions : (B, T, K) array
+        tags : (B, T) array of int, or (B, T, K) array of bool
+            A path for each sequence, or partial labels: the candidate tags at each token. The loss
+            then sums over the paths through them.
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        return self._values(LOSS, batch)
+
+    def nll_and_grad(
+        self,
+        emissions: ArrayLike,
+        tags: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> tuple[NDArray[np.float64], Gradients]:
+        """The loss, as in `nll`, and its gradients: expected counts minus observed counts.
+
+        Parameters
+        ----------
+        sample_weight : (B,) array, optional
+            Each sequence's weight in the gradients.
+
+        Returns
+        -------
+        nll : (B,) array
+            Unweighted.
+        gradients : Gradients
+            Of ``sum(sample_weight * nll)``.
+
+        Examples
+        --------
+        >>> loss, gradients = LinearChain(np.zeros((2, 2))).nll_and_grad(np.zeros((2, 2)), [0, 1])
+        >>> gradients.transitions
+        array([[ 0.25, -0.75],
+               [ 0.25,  0.25]])
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        losses, by_token = np.empty(batch.size), np.empty_like(batch.emissions)
+        weights = batch.weights(sample_weight)
+        counts = run(
+            LOSS, self._parameters, batch, losses, count=True, marginals=by_token, weights=weights
+        )
+        return batch.per_sequence(losses), Gradients(by_token, counts[:-2], counts[-2], counts[-1])
+
+    def viterbi(
+        self,
+        emissions: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Paths:
+        """The best path of each sequence: tags ``(B, T)`` and scores ``(B,)``.
+
+        Ties go to the lowest tag, at the last token and at each step back.
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask)
+        tags, scores = np.empty(batch.emissions.shape[:-1], np.int64), np.empty(batch.size)
+        run(VITERBI, self._parameters, batch, scores, paths=tags)
+        return Paths(tags, batch.per_sequence(scores))
+
+    def nbest(
+        self,
+        emissions: ArrayLike,
+        n: int,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Paths:
+        """The `n` best paths, best first: tags ``(B, n, T)`` and scores ``(B, n)``.
+
+        Rows past a sequence's last path hold `IGNORE` and ``-inf``. Packed tags are ``(n, N)``.
+
+        Examples
+        --------
+        >>> LinearChain(np.zeros((2, 2))).nbest([[1.0, 3.0]], 3).scores
+        array([  3.,   1., -inf])
+        """
+        batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
+        tags, scores = np.empty(batch.paths_shape(n), np.int64), np.empty((batch.size, n))
+        run(NBEST, self._parameters, batch, scores, paths=tags, num_paths=n)
+        return Paths(tags, batch.per_sequence(scores))
+
+    def marginals(
+        self,
+        emissions: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.floating[Any]]:
+        """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
+        batch = Batch(emissions, self._num_tags, lengths, mask)
+        marginals = np.empty_like(batch.emissions)
+        self._values(PARTITION, batch, marginals=marginals)
+        return marginals
+
+    def pair_marginals(
+        self,
+        emissions: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.floating[Any]]:
+        """``p(the previous kept tag is i, y_t = j)`` at ``[b, t, i, j]``.
+
+        It is 0 at each sequence's first kept token and at removed ones.
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask)
+        pairs = np.zeros((*batch.emissions.shape, self._num_tags), batch.emissions.dtype)
+        self._values(PARTITION, batch, pairs=pairs)
+        return pairs
+
+    def sample(
+        self,
+        emissions: ArrayLike,
+        n: int,
+        rng: np.random.Generator | int | None = None,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.int64]:
+        """`n` independent, exact draws for each sequence, ``(B, n, T)``, or ``(n, N)`` if packed.
+
+        `rng` is whatever `numpy.random.default_rng` takes. Draws do not depend on the threads.
+        """
+        batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
+        tags = np.empty(batch.paths_shape(n), np.int64)
+        uniforms = np.random.default_rng(rng).random(tags.shape)
+        self._values(PARTITION, batch, paths=tags, uniforms=uniforms, num_paths=n)
+        return tags
+
+    def entropy(
+        self,
+        emissions: ArrayLike,
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> NDArray[np.float64]:
+        """The entropy of each sequence's distribution over paths, in nats, ``(B,)``."""
+        return self._values(
+            PARTITION, Batch(emissions, self._num_tags, lengths, mask), entropy=True
+        )
+
+    def _values(
+        self, operation: engine.Operation, batch: Batch, **options: Any
+    ) -> NDArray[np.float64]:
+        values = np.empty(batch.size)
+        run(operation, self._parameters, batch, values, **options)
+        result: NDArray[np.float64] = batch.per_sequence(values)
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        names = ["transitions", "start", "end", "constraints"]
+        return {name: getattr(self, name) for name in names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        LinearChain.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        constrained = "" if self._constraints is None else ", constrained"
+        return f"<LinearChain of {self._num_tags} tags{constrained}>"
+
+
+def _scores(given: ArrayLike | None, name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """A checked, private, float64 copy."""
+    if given is None:
+        return frozen(np.zeros(shape))
+    scores = as_numbers(given, name)
+    check_shape(scores, shape, name, "one score for each tag")
+    scores = scores.astype(np.float64, order="C")
+    if not engine.below_infinity(scores):
+        refuse_where(~(scores < np.inf), scores, name, "finite scores or -inf")
+    return frozen(scores)
+
+
+def _integer(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {value!r}") from None
+
+
+def _path_count(n: int) -> int:
+    if (n := _integer(n, "n")) < 1:
+        raise ValueError(f"n must be at least 1, got {n}")
+    return n

@@ -1,0 +1,79 @@
+"""Compiles src_c/. The rest of the packaging is in pyproject.toml."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+GENERATED = Path("build/generated")
+HEADERS = sorted(map(str, Path("src_c").rglob("*.h")))
+PLATFORM = sysconfig.get_platform()
+MSVC = sys.platform == "win32"
+
+# Never -march=native or -ffast-math: a wheel must run anywhere, and -inf and NaN carry meaning.
+# Contraction is off so that a sum rounds the same wherever it is inlined.
+FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
+if PLATFORM.endswith(("x86_64", "amd64")):
+    INSTRUCTION_SETS["avx2"] = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["/arch:AVX512"] if MSVC else ["-mavx512f", "-mfma"]
+elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
+    INSTRUCTION_SETS["neon"] = []
+
+
+def translate(name: str) -> str:
+    """Run Cython on src_c/<name>.pyx and return the C file."""
+    (module,) = cythonize(
+        Extension(f"fastcrf._native.{name}", [f"src_c/{name}.pyx"]),
+        build_dir=str(GENERATED),
+        include_path=["src_c"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "auto_pickle": False,
+        },
+    )
+    return module.sources[0]
+
+
+def extension(name: str, source: str, flags: list[str], depends: list[str]) -> Extension:
+    return Extension(
+        f"fastcrf._native.{name}",
+        [source],
+        include_dirs=["src_c"],
+        depends=HEADERS + depends,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        extra_compile_args=FLAGS + flags,
+    )
+
+
+def kernel_extension(kernels: str, isa: str, bits: int) -> Extension:
+    """The one kernel source under another name, for one instruction set and precision."""
+    name = f"{isa}_f{bits}"
+    wrapper = Path(kernels).with_name(f"{name}.c")
+    text = (
+        f"#define FASTCRF_{isa.upper()}\n"
+        f"#define FASTCRF_BITS {bits}\n"
+        f"#define PyInit_kernels PyInit_{name}\n"
+        '#include "kernels.c"\n'
+    )
+    if not wrapper.exists() or wrapper.read_text() != text:
+        wrapper.write_text(text)
+    return extension(name, str(wrapper), INSTRUCTION_SETS[isa], [kernels])
+
+
+kernels = translate("kernels")
+setup(
+    ext_modules=[
+        *(kernel_extension(kernels, isa, bits) for isa in INSTRUCTION_SETS for bits in (32, 64)),
+        *(extension(name, translate(name), [], []) for name in ["engine"]),
+    ],
+    options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
+)

@@ -1,0 +1,82 @@
+# A chain's parameters, laid out for the recursions.
+
+# While every score is within this of its table's highest, no tag's probability can underflow far
+# enough to matter, and the forward pass needs no backward pass to vouch for it.
+cdef double TAME_RANGE = 20
+
+
+cdef inline real score_limit() noexcept nogil:
+    """The largest score that fast Viterbi handles. Past it, rounding would hide real gaps."""
+    return 2048 if sizeof(real) == sizeof(float) else 1e7
+
+
+cdef double highest(const double *scores, Py_ssize_t count, double sign) noexcept nogil:
+    """max(sign * scores), in four independent chains."""
+    cdef double[4] peak = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
+    cdef Py_ssize_t i, lane
+    for i in range(count // 4):
+        for lane in range(4):
+            peak[lane] = max(peak[lane], sign * scores[4 * i + lane])
+    for i in range(count // 4 * 4, count):
+        peak[0] = max(peak[0], sign * scores[i])
+    return max(max(peak[0], peak[1]), max(peak[2], peak[3]))
+
+
+cdef bint fill_table(real *table, Py_ssize_t stride, const double *scores, int rows, int K,
+                     double *shift) noexcept nogil:
+    """Pad the scores' rows. With `shift`, store exp(scores - shift) for the highest score.
+
+    Returns whether the table is tame.
+    """
+    cdef int vectors = vectors_for(K), i, j
+    cdef double peak = highest(scores, rows * K, 1), offset = 0
+    cdef real *row
+    if shift:
+        shift[0] = offset = peak if peak > -INFINITY else 0
+    for i in range(rows):
+        row = table + i * stride
+        vstore(row + (vectors - 1) * LANES, vsplat(-INFINITY))
+        for j in range(K):
+            row[j] = <real> (scores[i * K + j] - offset)
+        if shift:
+            for j in range(vectors):
+                vstore(row + j * LANES, vexp(vload(row + j * LANES)))
+    if shift:
+        return peak + highest(scores, rows * K, -1) < TAME_RANGE
+    return peak < score_limit()
+
+
+cdef void transpose(Tables *tables, int K, real padding) noexcept nogil:
+    cdef const real *outgoing = <const real *> tables.outgoing
+    cdef real *incoming = <real *> tables.incoming
+    cdef Py_ssize_t stride = tables.stride, band, i, j
+    for j in range(K):
+        vstore(incoming + j * stride + (vectors_for(K) - 1) * LANES, vsplat(padding))
+    for band in range(0, K, 16):  # the lines of 16 rows stay in cache while j sweeps along them
+        for j in range(K):
+            for i in range(band, min(band + 16, K)):
+                incoming[j * stride + i] = outgoing[i * stride + j]
+
+
+cdef void prepare(const Chain *chain, Tables *tables, bint exponentiate) noexcept nogil:
+    cdef int K = chain.num_tags
+    cdef uint64_t mode = flush_denormals()
+    tables.tame = (
+        fill_table(<real *> tables.start, 0, chain.start, 1, K,
+                   &tables.start_shift if exponentiate else NULL)
+        & fill_table(<real *> tables.end, 0, chain.end, 1, K,
+                     &tables.end_shift if exponentiate else NULL)
+        & fill_table(<real *> tables.outgoing, tables.stride, chain.transitions, K, K,
+                     &tables.transition_shift if exponentiate else NULL))
+    transpose(tables, K, 0 if exponentiate else -INFINITY)
+    restore_denormals(mode)
+
+
+cdef void prepare_factors(const Chain *chain, Tables *tables) noexcept nogil:
+    """exp(scores - their maximum), padded with 0. Tame: all within TAME_RANGE."""
+    prepare(chain, tables, True)
+
+
+cdef void prepare_scores(const Chain *chain, Tables *tables) noexcept nogil:
+    """The scores as they are, padded with -inf. Tame: all below score_limit()."""
+    prepare(chain, tables, False)

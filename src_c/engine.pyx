@@ -1,0 +1,32 @@
+"""Runs a batch through the kernels: removes masked tokens, forms groups, and picks the kernel.
+
+Each sequence goes to the fast kernel of its own precision, then to the fast float64 kernel, then
+to the careful one, until one of them vouches for its answer. Shapes and types are the caller's to
+check; values are checked here, and reported rather than raised.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdint cimport int64_t, uint8_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from job cimport *
+
+include "buffers.pxi"
+include "checks.pxi"
+include "instruction_sets.pxi"
+include "chain/parameters.pxi"
+include "chain/sequences.pxi"
+include "chain/solver.pxi"
+include "chain/call.pxi"
+
+# glibc hands freed memory back to the system once there is twice as much of it as the largest block
+# freed so far. A training step's few buffers cross that line, and faulting them in again at every
+# step can cost more than the arithmetic. Freeing one untouched block moves the line, just as
+# freeing any NumPy array of this size would.
+cdef volatile size_t large_block = <size_t> malloc(8 << 20)
+free(<void *> large_block)

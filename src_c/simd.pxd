@@ -1,0 +1,50 @@
+# The C vector primitives. `real` is float or double and `vec` holds LANES of them, by compiler
+# flag; simd/vector.h and simd/matrix.h say what each function computes.
+
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "<simd/vector.h>" nogil:
+    ctypedef double real
+    ctypedef struct vec:
+        pass
+
+    const int LANES
+    const unsigned ALL_LANES
+    const real TINY
+    const real EPSILON
+
+    vec vload(const real *p)
+    void vstore(real *p, vec v)
+    vec vload_head(const real *p, int n, vec fill)
+    void vstore_head(real *p, vec v, int n)
+    vec vsplat(real x)
+    real vfirst(vec v)
+    vec vadd(vec a, vec b)
+    vec vsub(vec a, vec b)
+    vec vmul(vec a, vec b)
+    vec vmin(vec a, vec b)
+    vec vmax(vec a, vec b)
+    vec vfma(vec a, vec b, vec c)
+    vec vexp(vec x)
+    vec vmax_across(vec v)
+    vec vsum_across(vec v)
+    unsigned vequal_bits(vec a, vec b)
+    unsigned vless_bits(vec a, vec b)
+    vec vzero_below(vec v, vec bound)
+    vec vrescaler(vec v)
+
+    int lowest_bit(uint64_t bits)
+    int exponent_of(real power)
+    uint64_t flush_denormals()
+    void restore_denormals(uint64_t mode)
+
+
+cdef extern from "<simd/matrix.h>" nogil:
+    void sum_product(real *out, const real *x, Py_ssize_t stride, Py_ssize_t rows,
+                     const real *matrix, Py_ssize_t matrix_stride, int inner, int vectors)
+    void max_plus(real *out, real *total, const real *x, Py_ssize_t stride, Py_ssize_t rows,
+                  const real *matrix, Py_ssize_t matrix_stride, int inner, int vectors)
+    void add_outer_products(real *out, const real *gate, Py_ssize_t out_stride, real weight,
+                            const real *x, const real *y, Py_ssize_t stride, Py_ssize_t steps,
+                            int rows, int vectors)

@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+
+from fastcrf._native import isa
+from tests.processes import ROOT, output, python
+
+
+@pytest.mark.parametrize("name", isa.available())
+def test_the_environment_chooses_the_instruction_set(name):
+    report = output("import fastcrf; fastcrf.show_config()", FASTCRF_ISA=name)
+    assert f"instruction set  {name} " in report
+
+
+@pytest.mark.parametrize("name", [*sorted(set(isa.NAMES) - set(isa.available())), "sse9"])
+def test_an_instruction_set_that_cannot_run_is_refused(name):
+    error = python("import fastcrf", FASTCRF_ISA=name).stderr
+    assert f"FASTCRF_ISA is '{name}', but" in error
+    assert "baseline" in error
+
+
+def test_an_unbuilt_checkout_says_how_to_build_it(tmp_path):
+    unbuilt = shutil.ignore_patterns("*.so", "*.pyd")
+    shutil.copytree(ROOT / "fastcrf", tmp_path / "fastcrf", ignore=unbuilt)
+    assert "pip install -e ." in python("import fastcrf", cwd=tmp_path).stderr
+
+
+def test_importing_loads_no_framework():
+    loaded = output("import sys, fastcrf; print(*sys.modules)").split()
+    assert not {"torch", "jax", "sklearn", "scipy", "pandas", "dask", "tqdm"} & set(loaded)

@@ -73,7 +73,7 @@ kernels = translate("kernels")
 setup(
     ext_modules=[
         *(kernel_extension(kernels, isa, bits) for isa in INSTRUCTION_SETS for bits in (32, 64)),
-        *(extension(name, translate(name), [], []) for name in ["engine"]),
+        *(extension(name, translate(name), [], []) for name in ["engine", "encoding"]),
     ],
     options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
 )

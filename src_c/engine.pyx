@@ -9,12 +9,14 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport INFINITY, NAN, isfinite
-from libc.stdint cimport int64_t, uint8_t
+from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from job cimport *
+from sparse cimport *
+from training cimport Block, TrainingKernels
 
 include "buffers.pxi"
 include "checks.pxi"
@@ -23,6 +25,8 @@ include "chain/parameters.pxi"
 include "chain/sequences.pxi"
 include "chain/solver.pxi"
 include "chain/call.pxi"
+include "training/shard.pxi"
+include "training/quasi_newton.pxi"
 
 # glibc hands freed memory back to the system once there is twice as much of it as the largest block
 # freed so far. A training step's few buffers cross that line, and faulting them in again at every

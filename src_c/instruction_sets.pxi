@@ -14,7 +14,9 @@ cdef class InstructionSet:
     """The float32 and float64 kernels of one instruction set."""
 
     cdef const Kernels *kernels[2]
+    cdef readonly int lanes     # of float32
 
     def __cinit__(self, single, double_):
         self.kernels[0] = <const Kernels *> PyCapsule_GetPointer(single, "fastcrf.kernels")
         self.kernels[1] = <const Kernels *> PyCapsule_GetPointer(double_, "fastcrf.kernels")
+        self.lanes = self.kernels[0].lanes

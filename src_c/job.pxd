@@ -4,6 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 
+from training cimport TrainingKernels
+
 
 cdef enum:
     IGNORE = -100
@@ -109,6 +111,7 @@ cdef struct Kernels:
     Prepare prepare[2]          # by Form
     Solve fast[2]               # by Algorithm; leaves PENDING what it cannot vouch for
     Solve careful[2]            # by Algorithm; settles everything; float64 only
+    TrainingKernels training
 
 
 cdef inline void *align(void *memory) noexcept nogil:

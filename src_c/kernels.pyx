@@ -12,6 +12,7 @@ from libc.string cimport memset
 
 from job cimport *
 from simd cimport *
+from training cimport Block, TrainingKernels
 
 include "chain/rows.pxi"
 include "chain/tables.pxi"
@@ -20,6 +21,8 @@ include "chain/forward_backward.pxi"
 include "chain/log_space.pxi"
 include "chain/viterbi.pxi"
 include "chain/nbest.pxi"
+include "training/features.pxi"
+include "training/history.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
@@ -27,6 +30,7 @@ kernels.prepare[<int> FACTORS] = prepare_factors
 kernels.prepare[<int> SCORES] = prepare_scores
 kernels.fast[<int> SUM_PATHS] = sum_paths
 kernels.fast[<int> BEST_PATHS] = best_path
+kernels.training = TrainingKernels(emit, scatter, project, combine)
 if sizeof(real) == sizeof(double):
     kernels.careful[<int> SUM_PATHS] = sum_paths_in_log_space
     kernels.careful[<int> BEST_PATHS] = best_paths

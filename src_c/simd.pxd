@@ -48,3 +48,7 @@ cdef extern from "<simd/matrix.h>" nogil:
     void add_outer_products(real *out, const real *gate, Py_ssize_t out_stride, real weight,
                             const real *x, const real *y, Py_ssize_t stride, Py_ssize_t steps,
                             int rows, int vectors)
+    void matrix_product(real *out, const real *x, const real *weights, Py_ssize_t rows,
+                        int columns, int vectors)
+    void add_transposed_product(real *out, const real *x, const real *y, Py_ssize_t rows,
+                                int columns, int vectors)

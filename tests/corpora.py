@@ -2,8 +2,12 @@
 
 import gzip
 import itertools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+
+from fastcrf.data.spans import entity_scores
 
 
 def read_ocr(folder, part):
@@ -20,3 +24,107 @@ def read_ocr(folder, part):
         X.append(pixels)
         y.append([int(row[0]) - 1 for row in word])
     return X, y
+
+
+def read_columns(path):
+    """Sentences as lists of rows, from a CoNLL or CoNLL-U file."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        blocks = file.read().strip().split("\n\n")
+    if ".conllu" not in path.name:
+        return [[line.split() for line in block.split("\n")] for block in blocks]
+    sentences = [[line.split("\t") for line in block.split("\n")] for block in blocks]
+    return [[row for row in rows if row[0].isdigit()] for rows in sentences]
+
+
+CHUNK_WINDOWS = [
+    *(("w", 0, (offset,)) for offset in range(-2, 3)),
+    ("w", 0, (-1, 0)),
+    ("w", 0, (0, 1)),
+    *(("pos", 1, tuple(range(i, i + n))) for n in (1, 2, 3) for i in range(-2, 4 - n)),
+]
+
+
+def chunk_attributes(rows):
+    """Words and runs of POS tags around each token, as lists of names."""
+    tokens = [[] for _ in rows]
+    for t, names in enumerate(tokens):
+        for name, column, offsets in CHUNK_WINDOWS:
+            if t + offsets[0] >= 0 and t + offsets[-1] < len(rows):
+                text = "|".join(rows[t + offset][column] for offset in offsets)
+                names.append(f"{name}[{offsets[0]}:{offsets[-1]}]={text}")
+    tokens[0].append("__BOS__")
+    tokens[-1].append("__EOS__")
+    return tokens
+
+
+def word_attributes(words):
+    """Each word's form and its neighbours, as dicts."""
+    lower = ["<s>", *(word.lower() for word in words), "</s>"]
+    return [
+        {
+            "bias": 1.0,
+            "lower": lower[t + 1],
+            "suffix3": word[-3:],
+            "suffix2": word[-2:],
+            "isupper": word.isupper(),
+            "istitle": word.istitle(),
+            "isdigit": word.isdigit(),
+            "previous": lower[t],
+            "next": lower[t + 2],
+        }
+        for t, word in enumerate(words)
+    ]
+
+
+def read_chunks(folder, part):
+    sentences = read_columns(folder / "conll2000" / f"{part}.txt")
+    return list(map(chunk_attributes, sentences)), [[row[2] for row in rows] for rows in sentences]
+
+
+def read_ewt(folder, part, label):
+    name = f"en_ewt-ud-{part}.conllu" + ".gz" * (part == "train")
+    sentences = read_columns(folder / "ud_english_ewt" / name)
+    X = [word_attributes([row[1] for row in rows]) for rows in sentences]
+    return X, [list(map(label, rows)) for rows in sentences]
+
+
+def read_pos(folder, part):
+    return read_ewt(folder, part, lambda row: row[4])
+
+
+def read_morphology(folder, part):
+    return read_ewt(folder, {"train": "dev"}.get(part, part), lambda row: f"{row[3]}|{row[5]}")
+
+
+class Workload(NamedTuple):
+    """A training task, with the objective and the held-out result that CRFsuite reaches."""
+
+    read: Callable
+    options: dict
+    objective: float
+    result: float
+
+    def score(self, truth, predicted):
+        if self.read is read_chunks:
+            return 100 * entity_scores(truth, predicted).f1
+        return 100 * np.mean(np.concatenate(truth) == np.concatenate(predicted))
+
+    @property
+    def tolerance(self):
+        """How far above CRFsuite's an objective may be: further if that one had not converged."""
+        return 5e-3 if "max_iterations" in self.options else 1e-4
+
+
+ALL_TRANSITIONS = {"all_possible_transitions": True}
+WORKLOADS = {
+    "chunking": Workload(read_chunks, {"c2": 1}, 13_139.36, 93.61),
+    "pos": Workload(
+        read_pos, {"c1": 0.1, "c2": 0.1, "max_iterations": 100, **ALL_TRANSITIONS}, 22_568.65, 93.42
+    ),
+    "morphology": Workload(
+        read_morphology, {"c2": 1, "max_iterations": 30, **ALL_TRANSITIONS}, 16_459.33, 84.36
+    ),
+    "ocr": Workload(
+        read_ocr, {"c2": 1, "all_possible_states": True, **ALL_TRANSITIONS}, 10_102.71, 85.84
+    ),
+}

@@ -15,6 +15,7 @@ def below_infinity(scores: NDArray[Any]) -> bool: ...
 def from_zero_to(counts: NDArray[Any], limit: int) -> bool: ...
 
 class InstructionSet:
+    lanes: int
     def __init__(self, single: object, double_: object) -> None: ...
 
 class Parameters:
@@ -48,3 +49,71 @@ class Call:
         self, first: int, last: int, counts: NDArray[Any] | None, checks_signals: bool
     ) -> list[tuple[int, int, str]]: ...
     def cancel(self) -> None: ...
+
+def compile_blocks(
+    tokens: Any,
+    features: Any,
+    chosen: NDArray[Any],
+    block_bounds: NDArray[Any],
+    places: NDArray[Any],
+    is_row: NDArray[Any],
+    width: int,
+    row_bounds: NDArray[Any],
+    rows: NDArray[Any],
+    row_values: NDArray[Any] | None,
+    pair_bounds: NDArray[Any],
+    cells: NDArray[Any],
+    slots: NDArray[Any],
+    pair_values: NDArray[Any] | None,
+) -> None: ...
+
+class ShardKernel:
+    def __init__(
+        self,
+        shard: object,
+        table: NDArray[Any],
+        gradient: NDArray[Any],
+        emissions: NDArray[Any],
+        residuals: NDArray[Any],
+        row_values: NDArray[Any] | None,
+        pair_values: NDArray[Any] | None,
+        dense: NDArray[Any],
+    ) -> None: ...
+    def evaluate(
+        self,
+        parameters: Parameters,
+        weights: NDArray[Any],
+        counts: NDArray[Any],
+        checks_signals: bool,
+    ) -> list[tuple[int, int, str]]: ...
+    def add_gradient(self, out: NDArray[Any], first: int, last: int) -> None: ...
+    def cancel(self) -> None: ...
+
+class QuasiNewtonKernel:
+    def __init__(
+        self,
+        isa: InstructionSet,
+        c1: float,
+        c2: float,
+        scale: NDArray[Any],
+        direction: NDArray[Any],
+        history: NDArray[Any],
+    ) -> None: ...
+    def move(
+        self, first: int, last: int, old_weights: NDArray[Any], weights: NDArray[Any], step: float
+    ) -> tuple[float, float, float, int]: ...
+    def regularise(
+        self, first: int, last: int, weights: NDArray[Any], gradient: NDArray[Any]
+    ) -> tuple[float]: ...
+    def remember(
+        self,
+        first: int,
+        last: int,
+        old_weights: NDArray[Any],
+        old_gradient: NDArray[Any],
+        weights: NDArray[Any],
+        gradient: NDArray[Any],
+        slot: int,
+        pairs: int,
+    ) -> list[float]: ...
+    def aim(self, first: int, last: int, coefficients: NDArray[Any]) -> tuple[float]: ...

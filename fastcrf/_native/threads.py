@@ -6,7 +6,9 @@ OpenMP would be the usual choice, but it hangs in a forked child once the parent
 import operator
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -15,6 +17,7 @@ T = TypeVar("T")
 MAX_THREADS = 1024
 
 _chosen: int | None = None
+_limit: ContextVar[int | None] = ContextVar("fastcrf threads", default=None)
 
 
 def set_num_threads(n: int | None) -> None:
@@ -34,8 +37,8 @@ def set_num_threads(n: int | None) -> None:
 
 def get_num_threads() -> int:
     """Return how many threads a call may use. See `set_num_threads`."""
-    if _chosen is not None:
-        return _chosen
+    if chosen := _limit.get() or _chosen:
+        return chosen
     if own := os.environ.get("FASTCRF_NUM_THREADS", "").strip():
         if not (own.isdecimal() and 1 <= int(own) <= MAX_THREADS):
             raise ValueError(f"FASTCRF_NUM_THREADS must be from 1 to {MAX_THREADS}, got {own!r}")
@@ -51,6 +54,27 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def count_for(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does, where -1 is every core, but with None as our default."""
+    if n_jobs is None:
+        return get_num_threads()
+    if not hasattr(n_jobs, "__index__") or n_jobs == 0 or n_jobs > MAX_THREADS:
+        raise ValueError(
+            f"n_jobs must be None, negative, or from 1 to {MAX_THREADS}, got {n_jobs!r}"
+        )
+    return int(n_jobs) if n_jobs > 0 else max(usable_cores() + 1 + int(n_jobs), 1)
+
+
+@contextmanager
+def limited_to(count: int) -> Iterator[None]:
+    """Set the number of threads for calls from this thread alone."""
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 class _Pool:

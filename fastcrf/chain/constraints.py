@@ -29,7 +29,7 @@ class Constraints:
     array([ True,  True, False])
     """
 
-    __slots__ = ("_end", "_start", "_transitions")
+    __slots__ = ("_end", "_labels", "_start", "_transitions")
 
     def __init__(
         self, transitions: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
@@ -39,6 +39,7 @@ class Constraints:
         self._transitions = frozen(allowed.copy())
         self._start = _edge(start, "start", num_tags)
         self._end = _edge(end, "end", num_tags)
+        self._labels: list[Any] | None = None  # lets training match them to its own
 
     @classmethod
     def from_scheme(cls, labels: Iterable[str] | Mapping[int, str], scheme: str) -> Self:
@@ -51,7 +52,8 @@ class Constraints:
         scheme : {"BIO", "IOB1", "BIOES", "BILOU", "BMES"}
         """
         rules = get_scheme(scheme)
-        parts = [split_label(label, rules) for label in _in_tag_order(labels)]
+        ordered = list(_in_tag_order(labels))
+        parts = [split_label(label, rules) for label in ordered]
         check_num_tags(len(parts))
         types = np.unique([kind for _, kind in parts], return_inverse=True)[1]
 
@@ -60,7 +62,9 @@ class Constraints:
 
         start, end = has_prefix(rules.opens + "O"), ~has_prefix(rules.unfinished)
         within = np.outer(has_prefix(rules.extendable), has_prefix(rules.continues))
-        return cls(np.outer(end, start) | (within & (types[:, None] == types)), start, end)
+        made = cls(np.outer(end, start) | (within & (types[:, None] == types)), start, end)
+        made._labels = ordered
+        return made
 
     @property
     def transitions(self) -> NDArray[np.bool_]:
@@ -87,7 +91,8 @@ class Constraints:
         return self._transitions.tobytes(), self._start.tobytes(), self._end.tobytes()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._transitions, self._start, self._end)
+        arrays = self._transitions, self._start, self._end
+        return type(self), arrays, (None, {"_labels": self._labels})
 
     def __repr__(self) -> str:
         allowed, size = np.count_nonzero(self._transitions), self._transitions.size

@@ -10,7 +10,7 @@
 
 #include "vector.h"
 
-typedef enum { SUM_PRODUCT, MAX_PLUS, ADD_GATED } product_kind;
+typedef enum { SUM_PRODUCT, MAX_PLUS, ADD, ADD_GATED } product_kind;
 
 typedef struct {
     real *out;
@@ -86,6 +86,7 @@ INLINE void tile(product_kind kind, const product *p, ptrdiff_t row, int rows, p
     UNROLL for (int r = 0; r < rows; r++) {
         UNROLL for (int v = 0; v < vectors; v++) {
             ptrdiff_t at = (row + r) * out_stride + column + v * LANES;
+            if (kind == ADD) cell[r][v] = vadd(cell[r][v], vload(out + at));
             if (kind == ADD_GATED)
                 cell[r][v] = vfma(vmul(cell[r][v], vload(gate + at)), weight, vload(out + at));
             if (kind == MAX_PLUS) vstore(total + at, vadd(cell[r][v], vload(total + at)));
@@ -100,7 +101,7 @@ INLINE void strip(product_kind kind, const product *p, ptrdiff_t row, int rows, 
     int done = 0;
     /* A tile of one vector waits on its own sums, so 3 + 1 is split as 2 + 2. */
     for (; vectors - done >= widest && !(widest == 3 && vectors - done == 4); done += widest)
-        tile(kind, p, row, rows, done * LANES, widest, vectors > 3 && rows > 1 && kind != ADD_GATED);
+        tile(kind, p, row, rows, done * LANES, widest, vectors > 3 && rows > 1 && kind < ADD);
     if (widest == 3 && vectors - done == 4) {
         tile(kind, p, row, rows, done * LANES, 2, 0);
         done += 2;
@@ -139,6 +140,25 @@ NOINLINE void add_outer_products(real *out, const real *gate, ptrdiff_t out_stri
                                  int rows, int vectors) {
     const product p = {out, out_stride, x, 1, stride, y, stride, steps, gate, weight};
     multiply(ADD_GATED, &p, rows, vectors);
+}
+
+/* out = x weights, for x of `rows` by `columns` and the other two with rows of `vectors` vectors */
+NOINLINE void matrix_product(real *out, const real *x, const real *weights, ptrdiff_t rows,
+                             int columns, int vectors) {
+    const ptrdiff_t width = vectors * LANES;
+    const product p = {out, width, x, columns, 1, weights, width, columns};
+    multiply(SUM_PRODUCT, &p, rows, vectors);
+}
+
+/* out += x' y, shaped likewise, a few rows at a time so that y's stay in the L1 cache */
+NOINLINE void add_transposed_product(real *out, const real *x, const real *y, ptrdiff_t rows,
+                                     int columns, int vectors) {
+    const ptrdiff_t width = vectors * LANES, few = 64;
+    for (ptrdiff_t row = 0; row < rows; row += few) {
+        const product p = {out, width, x + row * columns, 1, columns, y + row * width, width,
+                           rows - row < few ? rows - row : few};
+        multiply(ADD, &p, columns, vectors);
+    }
 }
 
 #endif

@@ -25,24 +25,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(_MSC_VER)
-#include <intrin.h>
-#define INLINE static __forceinline
-#define NOINLINE static __declspec(noinline)
-#define UNROLL
-#define PREFETCH(p) ((void)0)
-#define CYTHON_FORCED_INLINE __forceinline
-#else
-#define INLINE static inline __attribute__((always_inline))
-#define NOINLINE static __attribute__((noinline, unused))
-#define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(p) __builtin_prefetch(p)
-#define CYTHON_FORCED_INLINE inline __attribute__((always_inline))
-#endif
+#include "compiler.h"
 
 /* The recursions are specialised by passing them constants, so `cdef inline` must be binding. */
 #undef CYTHON_INLINE
-#define CYTHON_INLINE CYTHON_FORCED_INLINE
+#define CYTHON_INLINE FORCED_INLINE
 
 #if FASTCRF_BITS == 32
 typedef float real;

@@ -1,0 +1,51 @@
+"""Errors that say where in the data they arose."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any, NamedTuple
+
+
+class Place(NamedTuple):
+    argument: str
+    sequence: int
+    token: int | None = None
+    attribute: str = ""
+
+    def __str__(self) -> str:
+        text = f"{self.argument}, sequence {self.sequence}"
+        if self.token is not None:
+            text += f", token {self.token}"
+        if self.attribute:
+            text += f", attribute {self.attribute.removesuffix(':')[:80]!r}"
+        return text
+
+
+def error_at(error: Exception, place: Place) -> Exception:
+    """The same TypeError or ValueError with its `place` in front, unless it has one already."""
+    if hasattr(error, "place"):
+        return error
+    placed = (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {error}")
+    vars(placed).update(place=place, problem=str(error))  # for callers who know the file and line
+    return placed
+
+
+def is_list_like(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
+
+
+def sequences_of(X: Any, name: str) -> Iterator[Any]:
+    """Iterate over sequences, unless `X` is plainly something else."""
+    if type(X) is not list and (
+        not is_list_like(X) or hasattr(X, "columns") or hasattr(X, "tocsr")
+    ):
+        raise TypeError(
+            f"{name} must be a list or iterator of sequences, got {brief(X)}; "
+            "put a single sequence in a list"
+        )
+    sequences: Iterator[Any] = iter(X)
+    return sequences
+
+
+def brief(value: object) -> str:
+    plain = isinstance(value, str | bytes | float | int | list | tuple | dict | set | None)
+    return reprlib.repr(value) if plain else f"an object of type {type(value).__name__}"

@@ -1,0 +1,82 @@
+"""Encoded sequences, and the features that score them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native import encoding
+
+
+class Tokens(NamedTuple):
+    """Token t has the attributes and values from ``bounds[t]`` to ``bounds[t + 1]``."""
+
+    bounds: NDArray[np.int64]
+    attributes: NDArray[np.int32]  # -1 where unknown
+    values: NDArray[np.float64] | None  # None if all are 1
+
+
+class Examples(NamedTuple):
+    """Packed sequences. A token has its row of `tokens` and its row of `dense`."""
+
+    lengths: NDArray[np.int64]
+    tokens: Tokens
+    dense: NDArray[np.floating[Any]]  # (N, D)
+    dense_attributes: NDArray[np.int32]  # (D,)
+
+
+class Features(NamedTuple):
+    """Attribute a pairs with the rising tags from ``bounds[a]`` to ``bounds[a + 1]``."""
+
+    bounds: NDArray[np.int64]
+    tags: NDArray[np.uint16]
+    num_tags: int
+
+    @classmethod
+    def from_keys(cls, keys: NDArray[np.int64], num_attributes: int, num_tags: int) -> "Features":
+        """From the sorted values of ``attribute * num_tags + tag``."""
+        attributes, tags = np.divmod(keys, num_tags)
+        sizes = np.bincount(attributes, minlength=num_attributes)
+        return cls(bounds_of(sizes), tags.astype(np.uint16), num_tags)
+
+    def attributes(self) -> NDArray[np.int64]:
+        """Each feature's attribute."""
+        return np.arange(len(self.bounds) - 1).repeat(np.diff(self.bounds))
+
+
+def emissions_of(
+    examples: Examples, features: Features, weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Packed (N, K) scores."""
+    count, columns = examples.dense.shape
+    if columns:
+        matrix = np.zeros((columns, features.num_tags))
+        one_each = Tokens(np.arange(columns + 1), examples.dense_attributes, None)
+        encoding.score_tokens(one_each, features, weights, matrix)
+        scores = examples.dense.astype(np.float64, copy=False) @ matrix
+    else:
+        scores = np.zeros((count, features.num_tags))
+    encoding.score_tokens(examples.tokens, features, weights, scores)
+    return scores
+
+
+def bounds_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
+    """[0, sizes[0], sizes[0] + sizes[1], ...]"""
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=bounds[1:])
+    return bounds
+
+
+def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
+    """The concatenation of ``range(start, start + size)``."""
+    bounds = bounds_of(sizes)
+    result: NDArray[np.int64] = np.repeat(starts - bounds[:-1], sizes)
+    result += np.arange(bounds[-1])
+    return result
+
+
+def locate(lengths: Any, row: int) -> tuple[int, int]:
+    """The sequence that holds a packed row, and the row's position in it."""
+    bounds = bounds_of(np.asarray(lengths, np.int64))
+    sequence = int(bounds.searchsorted(row, side="right")) - 1
+    return sequence, row - int(bounds[sequence])

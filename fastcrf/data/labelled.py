@@ -1,0 +1,56 @@
+"""Reads sequences and their labels side by side."""
+
+from collections.abc import Sized
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastcrf.chain.arrays import as_numbers, check_shape, refuse_where
+from fastcrf.data.errors import sequences_of
+from fastcrf.data.examples import Examples
+from fastcrf.data.reader import Reader
+from fastcrf.data.targets import TargetReader, Targets
+
+_MISSING = object()
+
+
+class Labelled(NamedTuple):
+    examples: Examples
+    targets: Targets
+    weights: NDArray[np.float64]  # one for each sequence
+
+
+def read_labelled(
+    X: Any, y: Any, tokens: Reader, labels: TargetReader, sample_weight: ArrayLike | None = None
+) -> Labelled:
+    """Go through `X` and `y` once. A sequence of weight 0 is read as an empty one."""
+    pairs = zip_longest(
+        sequences_of(X, tokens.name), sequences_of(y, labels.name), fillvalue=_MISSING
+    )
+    mismatch = f"{tokens.name} and {labels.name} must have as many sequences"
+    if isinstance(X, Sized) and isinstance(y, Sized) and len(X) != len(y):
+        raise ValueError(f"{mismatch}, got {len(X)} and {len(y)}")
+    weights = None if sample_weight is None else _checked(sample_weight)
+    weightless = set() if weights is None else set(np.flatnonzero(weights == 0).tolist())
+
+    for index, (sequence, truth) in enumerate(pairs):
+        if sequence is _MISSING or truth is _MISSING:
+            shorter = tokens.name if sequence is _MISSING else labels.name
+            raise ValueError(f"{mismatch}, but {shorter} ends after {index}")
+        if index in weightless:
+            sequence, truth = [], []
+        labels.add(truth, tokens.add(sequence))
+
+    if weights is None:
+        weights = np.ones(len(tokens.lengths))
+    check_shape(weights, (len(tokens.lengths),), "sample_weight", "one for each sequence")
+    return Labelled(tokens.finish(), labels.finish(), weights)
+
+
+def _checked(sample_weight: ArrayLike) -> NDArray[np.float64]:
+    weights = as_numbers(sample_weight, "sample_weight").astype(np.float64)
+    outside = ~((weights >= 0) & (weights <= 1e12))
+    refuse_where(outside, weights, "sample_weight", "values from 0 to 1e12")
+    return weights

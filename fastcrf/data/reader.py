@@ -1,0 +1,163 @@
+"""Encodes sequences of tokens, in any of the forms that users have."""
+
+from array import array
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding import MAX_VALUE, Encoder, Vocabulary
+from fastcrf.data.dense import Columns, as_rows, assemble
+from fastcrf.data.errors import Place, brief, error_at, is_list_like
+from fastcrf.data.examples import Examples, Tokens, locate
+from fastcrf.data.layout import Layout
+from fastcrf.data.values import interpret, split_frame
+
+
+class Reader:
+    """Collects sequences as `Examples`. After an error it is of no further use.
+
+    With `learn`, new attributes join the vocabulary and the layout. Errors count sequences from
+    `first`, in the argument called `name`.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        layout: Layout,
+        *,
+        learn: bool,
+        name: str = "X",
+        first: int = 0,
+    ) -> None:
+        self.vocabulary, self.layout, self.learn = vocabulary, layout, learn
+        self.name, self.first = name, first
+        self.encoder = Encoder(vocabulary, learn, interpret)
+        self.lengths = array("q")
+        self.groups: dict[object, Columns] = {}
+        self.unnamed_tokens = 0
+
+    def add(self, sequence: Any) -> int:
+        """Read one sequence and return its length."""
+        before = self.encoder.tokens
+        try:
+            if type(sequence) is list:
+                self._add_tokens(sequence)
+            else:
+                self._add_other(sequence)
+        except (TypeError, ValueError) as error:
+            raise self._at(error, len(self.lengths)) from None
+        self.lengths.append(self.encoder.tokens - before)
+        return self.lengths[-1]
+
+    def finish(self) -> Examples:
+        for group in self.groups.values():
+            matrix = group.matrix()
+            if not -MAX_VALUE <= float(matrix.min()) <= float(matrix.max()) <= MAX_VALUE:
+                row, column = np.argwhere(~(abs(matrix) <= MAX_VALUE))[0]
+                place = locate(self.lengths, group.tokens()[row])
+                raise self._at(_bad_value(matrix[row, column]), *place, group.names[column])
+        dense = assemble(list(self.groups.values()), self.encoder.tokens)
+        bounds, attributes, values = self.encoder.take()
+        tokens = Tokens(
+            np.frombuffer(bounds, np.int64),
+            np.frombuffer(attributes, np.int32),
+            np.frombuffer(values) if values else None,
+        )
+        return Examples(np.frombuffer(self.lengths, np.int64), tokens, *dense)
+
+    def _add_other(self, sequence: Any) -> None:
+        if hasattr(sequence, "tocsr"):
+            self._add_sparse(sequence)
+        elif hasattr(sequence, "columns"):
+            self._add_frame(sequence)
+        elif hasattr(sequence, "__array__") and np.asarray(sequence).dtype.kind not in "OUST":
+            self._add_array(as_rows(sequence))
+        elif is_list_like(sequence):
+            self._add_tokens(list(sequence))
+        else:
+            raise TypeError(
+                "a sequence must be a list of tokens, an array, a sparse matrix or a DataFrame, "
+                f"got {brief(sequence)}; is one level of lists missing?"
+            )
+
+    def _add_tokens(self, tokens: list[Any]) -> None:
+        before, unnamed = self.encoder.tokens, self.unnamed_tokens
+        try:
+            self.encoder.add_tokens(tokens, self._add_vector)
+        except (TypeError, ValueError) as error:
+            token, attribute = self.encoder.place()
+            raise self._at(error, len(self.lengths), token - before, attribute) from None
+        if len(tokens) > self.unnamed_tokens - unnamed:
+            self.layout.meet_names(self.learn)
+
+    def _add_vector(self, token: int, name: str | None, vector: NDArray[Any]) -> None:
+        self.unnamed_tokens += name is None
+        self.layout.meet_vector(name, len(vector), self.learn)
+        self._add_dense(token, name, as_rows(vector)[None])
+
+    def _add_array(self, rows: NDArray[Any]) -> None:
+        if rows.ndim and len(rows) == 0:
+            return
+        if rows.ndim != 2:
+            raise ValueError(
+                f"an array must have shape (tokens, columns), got {rows.shape}; "
+                "is one level of lists missing?"
+            )
+        self.layout.meet_vector(None, rows.shape[1], self.learn)
+        self._add_dense(self.encoder.tokens, None, rows)
+        self.encoder.add_rows(len(rows))
+
+    def _add_frame(self, frame: Any) -> None:
+        if len(frame) == 0:
+            return
+        self.layout.meet_names(self.learn)
+        self.layout.meet_frame(frame.columns, self.learn)
+        names, matrix, tokens = split_frame(frame)
+        self._add_dense(self.encoder.tokens, names, as_rows(matrix))
+        if tokens is None:
+            self.encoder.add_rows(len(frame))
+        else:
+            self._add_tokens(tokens)
+
+    def _add_dense(self, token: int, key: tuple[str, ...] | str | None, rows: NDArray[Any]) -> None:
+        """`key` is the columns' names, or the name that their numbers follow, or None."""
+        if rows.size == 0:
+            return
+        group_key = key, rows.shape[1], rows.dtype
+        if (group := self.groups.get(group_key)) is None:
+            if isinstance(key, tuple):
+                names = list(key)
+            else:
+                names = [str(j) if key is None else f"{key}:{j}" for j in range(rows.shape[1])]
+            group = self.groups[group_key] = Columns(names, self._numbers(names), rows.dtype)
+        group.add(token, rows)
+
+    def _add_sparse(self, matrix: Any) -> None:
+        if matrix.ndim != 2:
+            raise ValueError(f"a sparse matrix must have two dimensions, got shape {matrix.shape}")
+        self.layout.meet_vector(None, matrix.shape[1], self.learn)
+        rows = matrix.tocsr(copy=True)
+        rows.check_format()
+        rows.eliminate_zeros()
+        bounds, values = rows.indptr.astype(np.int64), as_rows(rows.data).astype(np.float64)
+        if (bad := ~(abs(values) <= MAX_VALUE)).any():
+            entry = int(bad.argmax())
+            place = locate(np.diff(bounds), entry)[0], str(rows.indices[entry])
+            raise self._at(_bad_value(values[entry]), len(self.lengths), *place)
+        columns, positions = np.unique(rows.indices, return_inverse=True)
+        attributes = self._numbers(map(str, columns.tolist()))[positions]
+        self.encoder.add_rows(matrix.shape[0], bounds, attributes, values)
+
+    def _numbers(self, names: Iterable[str]) -> NDArray[np.int32]:
+        return np.frombuffer(self.vocabulary.numbers(names, self.learn), np.int32)
+
+    def _at(
+        self, error: Exception, sequence: int, token: int | None = None, attribute: str = ""
+    ) -> Exception:
+        return error_at(error, Place(self.name, self.first + sequence, token, attribute))
+
+
+def _bad_value(value: float) -> ValueError:
+    return ValueError(f"values must be finite and at most {MAX_VALUE} in size, got {value}")

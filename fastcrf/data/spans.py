@@ -1,0 +1,120 @@
+"""Entities: the spans that labels mark, and how well one set of them matches another."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from fastcrf.chain.schemes import Scheme, get_scheme, split_label
+from fastcrf.data.errors import Place, brief, error_at, is_list_like, sequences_of
+
+# Every scheme's prefixes together. This is how the CoNLL evaluation script reads labels: any label
+# but O is part of some span, so an I that follows O opens one.
+LENIENT = Scheme("BIO, BIOES, BILOU or BMES", "BSU", "IMEL", extendable="BIM", unfinished="")
+
+_split = lru_cache(4096)(split_label)
+
+
+class Span(NamedTuple):
+    """An entity of type `label` over ``tokens[start:end]``."""
+
+    start: int
+    end: int
+    label: str
+    probability: float
+
+
+class EntityScores(NamedTuple):
+    """Exact-match scores as fractions. `support` counts the true entities."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int
+    by_type: dict[str, "EntityScores"]
+
+
+def joins(previous: tuple[str, str], current: tuple[str, str]) -> bool:
+    """Whether two neighbouring (prefix, type) labels belong to one span."""
+    same_type = previous[1] == current[1]
+    return same_type and previous[0] in LENIENT.extendable and current[0] in LENIENT.continues
+
+
+def find_spans(labels: Sequence[Any], strict: Scheme | None = None) -> list[tuple[int, int, str]]:
+    """(start, end, type) of each span, or with `strict` of each well-formed one."""
+    parts = [_split(label, strict or LENIENT) for label in labels]
+    spans, start = [], 0
+    for end, (prefix, kind) in enumerate(parts, 1):
+        if end < len(parts) and joins(parts[end - 1], parts[end]):
+            continue
+        if prefix != "O" and (strict is None or _well_formed(parts, start, end, strict)):
+            spans.append((start, end, kind))
+        start = end
+    return spans
+
+
+def _well_formed(parts: list[tuple[str, str]], start: int, end: int, scheme: Scheme) -> bool:
+    (first, kind), (before, kind_before) = parts[start], parts[start - 1] if start else ("O", "")
+    follows = first in scheme.continues and before in scheme.extendable and kind == kind_before
+    return (first in scheme.opens or follows) and parts[end - 1][0] not in scheme.unfinished
+
+
+def entity_scores(
+    y_true: Iterable[Sequence[str]], y_pred: Iterable[Sequence[str]], *, scheme: str | None = None
+) -> EntityScores:
+    """Precision, recall and F1 of whole entities, over all of them and for each type.
+
+    Parameters
+    ----------
+    y_true, y_pred : lists of label sequences
+    scheme : {"BIO", "IOB1", "BIOES", "BILOU", "BMES"}, optional
+        Count only the spans that are well formed in this scheme. By default, labels of any scheme
+        are read as the CoNLL evaluation script reads them: an ``I`` after ``O`` opens a span.
+
+    Examples
+    --------
+    >>> truth, guess = [["B-PER", "I-PER", "O", "B-LOC"]], [["B-PER", "I-PER", "O", "I-LOC"]]
+    >>> entity_scores(truth, guess).recall, entity_scores(truth, guess, scheme="BIO").recall
+    (1.0, 0.5)
+    """
+    strict = None if scheme is None else get_scheme(scheme)
+    truths, guesses = paired(y_true, y_pred)
+    true, found = _all_spans(truths, strict, "y_true"), _all_spans(guesses, strict, "y_pred")
+    counts = [Counter(span[-1] for span in spans) for spans in (true & found, found, true)]
+    kinds = sorted(counts[1] | counts[2])
+    by_type = {kind: _scores(*(count[kind] for count in counts)) for kind in kinds}
+    return _scores(*(count.total() for count in counts))._replace(by_type=by_type)
+
+
+def paired(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any]]:
+    """Both as lists of label sequences, checked to have one shape."""
+    truths, guesses = list(sequences_of(y_true, "y_true")), list(sequences_of(y_pred, "y_pred"))
+    if len(truths) != len(guesses):
+        raise ValueError(
+            f"y_true and y_pred must have as many sequences, got {len(truths)} and {len(guesses)}"
+        )
+    for index, (truth, guess) in enumerate(zip(truths, guesses, strict=True)):
+        if not (is_list_like(truth) or is_list_like(guess)):
+            raise TypeError(f"expected lists of labels, got {brief(truth)} as sequence {index}")
+        if len(truth) != len(guess):
+            raise ValueError(
+                f"sequence {index} has {len(truth)} labels in y_true but {len(guess)} in y_pred"
+            )
+    return truths, guesses
+
+
+def _all_spans(
+    sequences: list[Sequence[str]], strict: Scheme | None, name: str
+) -> set[tuple[int, int, int, str]]:
+    spans: set[tuple[int, int, int, str]] = set()
+    for index, labels in enumerate(sequences):
+        try:
+            spans.update((index, *span) for span in find_spans(labels, strict))
+        except (TypeError, ValueError) as error:
+            raise error_at(error, Place(name, index)) from None
+    return spans
+
+
+def _scores(right: int, found: int, true: int) -> EntityScores:
+    f1 = 2 * right / max(found + true, 1)
+    return EntityScores(right / max(found, 1), right / max(true, 1), f1, true, {})

@@ -1,0 +1,79 @@
+"""What the less common kinds of token and value mean."""
+
+from collections.abc import Mapping, Set
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding import MAX_VALUE
+from fastcrf.data.errors import brief
+
+
+def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArray[Any]:
+    """The plain form of a value that the encoder does not know by its type."""
+    if isinstance(value, str):
+        return str.encode(value, "utf-8", "surrogatepass")
+    if isinstance(value, bytes):
+        return bytes(value)
+    if _is_real(value):
+        return _as_float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.ndim > 1:
+            raise ValueError(f"a vector must have one dimension, got shape {array.shape}")
+        if array.dtype.kind in "fiub":
+            return array if array.ndim else float(array)
+        value = array.tolist() if array.ndim else None
+    if hasattr(value, "__len__") and hasattr(value, "__iter__"):
+        items = list(value)
+        if all(isinstance(item, str | bytes) for item in items):
+            # A set's order changes from run to run, and the attributes' numbers would with it.
+            return sorted(items, key=repr) if isinstance(value, Set) else items
+        if all(map(_is_real, items)) and not isinstance(value, Set):
+            return np.array(list(map(_as_float, items)))
+    raise TypeError(
+        "expected a string, a number, a dict, a list of strings or a vector of numbers, "
+        f"got {brief(value)}"
+    )
+
+
+def _is_real(value: object) -> bool:
+    unreal = complex | np.complexfloating | np.timedelta64
+    return isinstance(value, Number | np.bool_) and not isinstance(value, unreal)
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"values must be at most {MAX_VALUE} in size") from None
+
+
+def split_frame(frame: Any) -> tuple[tuple[str, ...], NDArray[Any], list[dict[str, Any]] | None]:
+    """A DataFrame's numeric columns, as names and a matrix, and its others as a dict per row."""
+    numeric: dict[str, NDArray[Any]] = {}
+    others: dict[str, list[Any]] = {}
+    for key in frame.columns:
+        name, column = str(key), frame[key]
+        values = np.asarray(column)
+        if values.ndim != 1 or name in numeric or name in others:
+            raise ValueError(f"a DataFrame's columns must have distinct names, got {name!r} twice")
+        kind = getattr(column.dtype, "kind", values.dtype.kind)
+        if kind in "mM":  # times and durations count as seconds
+            numeric[name] = (
+                np.asarray(column, f"{kind}8[us]") - np.zeros(1, f"{kind}8[s]")
+            ) / np.timedelta64(1, "s")
+        elif str(column.dtype) == "category":
+            pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+            others[name] = [None if absent else str(item) for item, absent in pairs]
+        elif values.dtype.kind in "fiub":
+            numeric[name] = values
+        else:
+            others[name] = values.tolist()
+    matrix = np.column_stack(list(numeric.values())) if numeric else np.zeros((len(frame), 0))
+    rows = [dict(zip(others, row, strict=True)) for row in zip(*others.values(), strict=True)]
+    return tuple(numeric), matrix, rows if others else None

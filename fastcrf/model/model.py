@@ -1,0 +1,198 @@
+"""The trained model: features in, labels out."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.data.errors import sequences_of
+from fastcrf.data.examples import emissions_of
+from fastcrf.data.reader import Reader
+from fastcrf.data.spans import Span
+from fastcrf.data.targets import Label
+from fastcrf.model import files, own_format
+from fastcrf.model.contents import Contents, Iteration
+from fastcrf.model.span_probabilities import SpanScorer
+
+# Emission scores and dense values that prediction holds at once: enough to keep threads busy.
+BATCH_CELLS = 1 << 19
+
+
+class Candidate(NamedTuple):
+    """One labelling of a sequence."""
+
+    labels: list[Label]
+    probability: float
+
+
+class Model:
+    """A trained CRF, from `fastcrf.train` or `fastcrf.load`.
+
+    A model is immutable, picklable and safe to share between threads. Each method takes `X` as
+    `train` does, ignores attributes that it does not know, and returns a list with an item for each
+    sequence.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        if not isinstance(contents, Contents):
+            raise TypeError("a Model comes from fastcrf.train or fastcrf.load")
+        self._contents = contents
+
+    @property
+    def labels(self) -> list[Label]:
+        """The labels, in the order of their tags."""
+        return list(self._contents.labels)
+
+    @property
+    def chain(self) -> LinearChain:
+        """The transitions and constraints, for use with `emissions`."""
+        return self._contents.chain
+
+    @property
+    def history(self) -> list[Iteration]:
+        """The steps that led to the weights. ``history[-1].loss`` is the regularised objective."""
+        return list(self._contents.history)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that it was trained with."""
+        return dict(self._contents.options)
+
+    @property
+    def attributes(self) -> list[str]:
+        """The attributes that have a weight."""
+        return self._contents.vocabulary.names()
+
+    @property
+    def state_features(self) -> dict[tuple[str, Label], float]:
+        """``{(attribute, label): weight}``, for the weights that are not 0. Built at each use."""
+        features = self._contents.features
+        names = np.array(self.attributes, object)[features.attributes()]
+        pairs = zip(names, self._label_array[features.tags], strict=True)
+        return dict(zip(pairs, self._contents.weights.tolist(), strict=True))
+
+    @property
+    def transition_features(self) -> dict[tuple[Label, Label], float]:
+        """``{(from, to): weight}``, for the weights that are not 0."""
+        labels, scores = self._contents.labels, self.chain.transitions
+        return {(labels[i], labels[j]): float(scores[i, j]) for i, j in np.argwhere(scores)}
+
+    def predict(self, X: Iterable[Any]) -> list[list[Label]]:
+        """The most probable labels."""
+        return [path for batch in self._batches(X) for path in self._best(*batch)]
+
+    def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
+        """Each token's probability of each label, as ``(T, K)`` arrays in the order of `labels`."""
+        return [
+            rows
+            for scores, lengths in self._batches(X)
+            for rows in _split(self.chain.marginals(scores, lengths=lengths), lengths)
+        ]
+
+    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Label, float]]]:
+        """The same probabilities, as a ``{label: probability}`` dict for each token."""
+        labels = self._contents.labels
+        return [
+            [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
+            for rows in self.predict_proba(X)
+        ]
+
+    def predict_nbest(self, X: Iterable[Any], n: int) -> list[list[Candidate]]:
+        """Up to `n` ``(labels, probability)`` pairs, most probable first."""
+        results = []
+        for scores, lengths in self._batches(X):
+            tags, path_scores = self.chain.nbest(scores, n, lengths=lengths)
+            log_z = self.chain.log_partition(scores, lengths=lengths)
+            chances = np.exp(np.minimum(path_scores - log_z[:, None], 0)).tolist()
+            counts = np.isfinite(path_scores).sum(axis=1)
+            for paths, chance, count in zip(_split(tags.T, lengths), chances, counts, strict=True):
+                labels = self._label_array[paths.T[:count]].tolist()
+                results.append(list(map(Candidate, labels, chance)))
+        return results
+
+    def predict_spans(self, X: Iterable[Any]) -> list[list[Span]]:
+        """The entities of the best labels, as ``(start, end, label, probability)``.
+
+        Labels must be those of a tag scheme, such as ``B-PER``. The probability is that of exactly
+        ``tokens[start:end]`` being an entity of that type, summed over all paths.
+        """
+        scorer = self._span_scorer
+        return [
+            scorer.spans(rows, path)
+            for batch in self._batches(X)
+            for rows, path in zip(_split(*batch), self._best(*batch), strict=True)
+        ]
+
+    def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
+        """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
+        return [rows for batch in self._batches(X) for rows in _split(*batch)]
+
+    def save(self, path: files.PathLike) -> None:
+        """Write the model to one file, atomically. `fastcrf.load` reads it."""
+        files.write_atomically(path, own_format.dumps(self._contents))
+
+    def _batches(self, X: Iterable[Any]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
+        """Packed emissions and lengths, for some sequences at a time."""
+        contents, sequences, first = self._contents, sequences_of(X, "X"), 0
+        while True:
+            reader = Reader(contents.vocabulary, contents.layout, learn=False, first=first)
+            room = self._batch_tokens
+            for sequence in sequences:
+                room -= reader.add(sequence)
+                if room <= 0:
+                    break
+            examples = reader.finish()
+            yield emissions_of(examples, contents.features, contents.weights), examples.lengths
+            if room > 0:
+                return
+            first += len(examples.lengths)
+
+    def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
+        tags = self.chain.viterbi(scores, lengths=lengths).tags
+        return _split(self._label_array[tags].tolist(), lengths)
+
+    @cached_property
+    def _batch_tokens(self) -> int:
+        layout = self._contents.layout
+        dense = sum(layout.vectors.values()) + min(layout.columns or 0, 1024)
+        return max(BATCH_CELLS // (self.chain.num_tags + 16 + max(dense, 0)), 256)
+
+    @cached_property
+    def _label_array(self) -> NDArray[Any]:
+        return np.array(self._contents.labels, object)
+
+    @cached_property
+    def _span_scorer(self) -> SpanScorer:
+        return SpanScorer(self._contents.labels, self.chain)
+
+    def __getstate__(self) -> bytes:
+        return own_format.dumps(self._contents)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._contents = own_format.loads(state)
+
+    def __repr__(self) -> str:
+        contents = self._contents
+        return (
+            f"<Model of {len(contents.labels):,} labels, {len(contents.vocabulary):,} attributes "
+            f"and {len(contents.weights):,} state features>"
+        )
+
+
+def load(path: files.PathLike) -> Model:
+    """Open a model file. It is checked in full, and no code in it is run.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, corrupt, foreign, or from a newer fastcrf.
+    """
+    return Model(files.read(path))
+
+
+def _split(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:
+    return [packed[first:last] for first, last in pairwise(accumulate(lengths.tolist(), initial=0))]

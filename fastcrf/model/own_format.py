@@ -1,0 +1,136 @@
+"""fastcrf's model file: an uncompressed .npz with a JSON header. See docs/model-format.md."""
+
+import io
+import json
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding import vocabulary_from_buffers
+from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.data.examples import Features
+from fastcrf.data.layout import Layout
+from fastcrf.data.targets import LabelIndex
+from fastcrf.model.contents import Contents, Iteration, require
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+VERSION = 1
+MAGIC = b"PK\x03\x04"
+
+_CHAIN = ["transitions", "start", "end"]
+_DTYPES = {
+    "header": "|u1",
+    "names": "|u1",
+    "name_bounds": "<i8",
+    "feature_bounds": "<i8",
+    "feature_tags": "<u2",
+    "weights": "<f8",
+    **dict.fromkeys(_CHAIN, "<f8"),
+    **{f"allowed_{name}": "|u1" for name in _CHAIN},
+}
+
+
+class _Foreign(ValueError):
+    """A file that is sound, but not a model that this version reads."""
+
+
+def dumps(contents: Contents) -> bytes:
+    chain, features = contents.chain, contents.features
+    header = {
+        "format": "fastcrf",
+        "version": VERSION,
+        "labels": contents.labels,
+        "constrained": chain.constraints is not None,
+        "layout": asdict(contents.layout),
+        "options": contents.options,
+        "history": [step._asdict() for step in contents.history],
+    }
+    names, name_bounds = contents.vocabulary.buffers()
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
+        "names": np.frombuffer(names, np.uint8),
+        "name_bounds": np.frombuffer(name_bounds, np.int64),
+        "feature_bounds": features.bounds,
+        "feature_tags": features.tags,
+        "weights": contents.weights,
+    }
+    for name in _CHAIN:
+        arrays[name] = getattr(chain, name)
+        if chain.constraints is not None:
+            arrays[f"allowed_{name}"] = getattr(chain.constraints, name)
+    arrays = {name: np.asarray(array, _DTYPES[name]) for name, array in arrays.items()}
+    np.savez(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def loads(data: bytes) -> Contents:
+    from zipfile import ZipFile  # a slow import, which most programs never need
+
+    try:
+        with ZipFile(io.BytesIO(data)) as archive:
+            return _read_contents(archive)
+    except (_Foreign, MemoryError):
+        raise
+    except Exception as error:  # zipfile, NumPy and json have many ways to say it
+        raise ValueError(f"the model is truncated or corrupt: {error}") from error
+
+
+def _read_contents(archive: "ZipFile") -> Contents:
+    header = _read_header(archive)
+    labels = list(LabelIndex(header["labels"]))
+    constraints = None
+    if header["constrained"]:
+        constraints = Constraints(*(_read(archive, f"allowed_{name}") for name in _CHAIN))
+    chain = LinearChain(*(_read(archive, name) for name in _CHAIN), constraints=constraints)
+
+    flat = ["names", "name_bounds", "feature_bounds", "feature_tags", "weights"]
+    names, name_bounds, bounds, tags, weights = (_read(archive, name).ravel() for name in flat)
+    vocabulary = vocabulary_from_buffers(names, name_bounds)
+    features = Features(bounds, tags, len(labels))
+
+    given = header["layout"]
+    layout = Layout(
+        bool(given["named"]),
+        None if given["columns"] is None else int(given["columns"]),
+        {name: int(size) for name, size in given["vectors"].items()},
+        None if given["frame_columns"] is None else list(map(str, given["frame_columns"])),
+    )
+    history = [Iteration(**step) for step in header["history"]]
+    options = dict(header["options"])
+    return Contents(labels, vocabulary, features, weights, chain, layout, options, history).check()
+
+
+def _read_header(archive: "ZipFile") -> dict[str, Any]:
+    header = None
+    if "header.npy" in archive.namelist():
+        header = json.loads(_read(archive, "header").tobytes())
+    if not isinstance(header, dict) or header.get("format") != "fastcrf":
+        raise _Foreign("this is a zip archive, but not a fastcrf model")
+    if header["version"] > VERSION:
+        raise _Foreign(
+            f"the model has the newer format version {header['version']}, and this fastcrf reads "
+            f"up to {VERSION}; upgrade fastcrf"
+        )
+    require(header["version"] >= 1, "there is no such format version")
+    return header
+
+
+def _read(archive: "ZipFile", name: str) -> NDArray[Any]:
+    """One array. Unlike numpy.load, this allocates no more than the file really holds."""
+    member = archive.getinfo(f"{name}.npy")
+    require(member.compress_type == 0, f"{name} is compressed")
+    data = archive.read(member)
+    stream = io.BytesIO(data)
+    require(np.lib.format.read_magic(stream) == (1, 0), f"{name} has an unknown .npy version")
+    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+    require(dtype == _DTYPES[name] and not fortran_order, f"{name} has the wrong type")
+    size = len(data) - stream.tell()
+    require(size == math.prod(shape) * dtype.itemsize, f"{name} lacks the size that it declares")
+    array = np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape)
+    return np.require(array, dtype.newbyteorder("="), "A")

@@ -1,0 +1,10 @@
+"""A scikit-learn estimator that replaces sklearn-crfsuite's."""
+
+from fastcrf._extras import needs_extra
+
+with needs_extra("sklearn"):
+    from fastcrf.sklearn import metrics, scorers
+    from fastcrf.sklearn.estimator import CRF
+    from fastcrf.sklearn.per_token import PerToken
+
+__all__ = ["CRF", "PerToken", "metrics", "scorers"]

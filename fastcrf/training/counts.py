@@ -1,0 +1,103 @@
+"""How often attributes, tags and their pairs occur in training data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native import encoding
+from fastcrf.data.examples import Examples, bounds_of, ranges
+from fastcrf.data.labelled import Labelled
+
+
+class Counts(NamedTuple):
+    """Sums over sequences, times their weights. Candidate tags share their token equally."""
+
+    keys: NDArray[np.int64]  # attribute * K + tag of each pair that occurs, sorted
+    frequencies: NDArray[np.float64]  # each pair's sum of |value|
+    is_dense: NDArray[np.bool_]  # (A,)
+    uses: NDArray[np.int64]  # (A,) values that are not 0, unweighted
+    squares: NDArray[np.float64]  # (A,) the sum of their squares
+    chain: NDArray[np.float64]  # (K + 2, K) transitions, then starts, then ends
+
+
+class _Observations(NamedTuple):
+    """Every (token, tag) that the labels name, in order of token."""
+
+    tokens: NDArray[np.int64]
+    tags: NDArray[np.int16]
+    shares: NDArray[np.float64]  # of the token
+    weights: NDArray[np.float64]  # that, times the sequence's weight
+
+
+def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
+    examples, seen = data.examples, _observe(data)
+    keys, frequencies = _count_pairs(examples, seen, num_attributes, num_tags)
+
+    dense, columns = examples.dense, examples.dense_attributes
+    uses, squares = np.zeros(num_attributes, np.int64), np.zeros(num_attributes)
+    encoding.count_uses(examples.tokens, np.arange(len(dense)), uses, squares)
+    is_dense = np.zeros(num_attributes, bool)
+    is_dense[columns] = True
+    uses[columns] += np.count_nonzero(dense, axis=0)
+    squares[columns] += np.einsum("td,td->d", dense, dense, dtype=float)
+    return Counts(
+        keys, frequencies, is_dense, uses, squares, _count_chain(examples, seen, num_tags)
+    )
+
+
+def _observe(data: Labelled) -> _Observations:
+    tags, candidates = data.targets
+    known = np.flatnonzero(tags >= 0)
+    tokens = np.concatenate([known, candidates[:, 0]])
+    order = tokens.argsort(kind="stable")
+    tokens = tokens[order]
+    named = np.concatenate([tags[known], candidates[:, 1].astype(np.int16)])[order]
+    shares = 1 / np.bincount(tokens)[tokens]
+    weights = shares * data.weights.repeat(data.examples.lengths)[tokens]
+    return _Observations(tokens, named, shares, weights)
+
+
+def _count_pairs(
+    examples: Examples, seen: _Observations, num_attributes: int, num_tags: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """One tag at a time, so that nothing of the size of attributes x tags is needed."""
+    totals, met = np.zeros(num_attributes), np.zeros(num_attributes, bool)
+    order = seen.tags.argsort(kind="stable")
+    bounds = bounds_of(np.bincount(seen.tags, minlength=num_tags))
+    keys, frequencies = [], []
+    for tag in range(num_tags):
+        own = order[bounds[tag] : bounds[tag + 1]]
+        tokens, weights = seen.tokens[own], seen.weights[own]
+        encoding.sum_by_attribute(examples.tokens, tokens, weights, totals, met)
+        sizes = abs(examples.dense[tokens])
+        totals[examples.dense_attributes] += np.einsum("t,td->d", weights, sizes)
+        met[examples.dense_attributes] = True
+        attributes = np.flatnonzero(met)
+        keys.append(attributes * num_tags + tag)
+        frequencies.append(totals[attributes])
+        totals[attributes], met[attributes] = 0, False
+    all_keys = np.concatenate(keys)
+    order = all_keys.argsort(kind="stable")  # which merges the sorted runs
+    return all_keys[order], np.concatenate(frequencies)[order]
+
+
+def _count_chain(examples: Examples, seen: _Observations, num_tags: int) -> NDArray[np.float64]:
+    tokens, tags, shares, weights = seen
+    is_first = np.zeros(len(examples.dense) + 1, bool)
+    is_first[bounds_of(examples.lengths)] = True
+    first, last = is_first[tokens], is_first[tokens + 1]
+
+    # Pair each observation with all those of the next token.
+    sizes = np.bincount(tokens, minlength=len(is_first))
+    onward = np.where(last, 0, sizes[tokens + 1])
+    before = np.arange(len(tokens)).repeat(onward)
+    after = ranges(bounds_of(sizes)[tokens + 1], onward)
+
+    def total(cells: NDArray[Any], amounts: NDArray[np.float64], rows: int) -> NDArray[Any]:
+        return np.bincount(cells, amounts, rows * num_tags).reshape(rows, num_tags)
+
+    moves = tags[before].astype(np.int64) * num_tags + tags[after]
+    transitions = total(moves, weights[before] * shares[after], num_tags)
+    edges = [total(tags[edge], weights[edge], 1) for edge in (first, last)]
+    return np.vstack([transitions, *edges], dtype=float)

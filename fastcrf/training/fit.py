@@ -1,0 +1,124 @@
+"""The stages of one fit, in the order in which they come."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastcrf._native import threads
+from fastcrf._native.encoding import Vocabulary
+from fastcrf.chain.constraints import Constraints
+from fastcrf.data.labelled import Labelled, read_labelled
+from fastcrf.data.layout import Layout
+from fastcrf.data.reader import Reader
+from fastcrf.data.targets import UNKNOWN, HeldOutIndex, Label, TargetReader
+from fastcrf.model import files
+from fastcrf.model.contents import Contents
+from fastcrf.model.model import Model
+from fastcrf.training import counts, labelling, lbfgs
+from fastcrf.training.monitor import Development, Record, progress_bar
+from fastcrf.training.objective import Likelihood
+from fastcrf.training.options import count, flag, number, resolve
+from fastcrf.training.space import Space
+
+
+class Fit:
+    """Checks the settings of `train`, then: `read`, `choose_features`, `steps`, `finish`."""
+
+    def __init__(
+        self,
+        algorithm: str | None,
+        options: Mapping[str, Any],
+        *,
+        labels: Iterable[Label] | None = None,
+        constraints: str | Constraints | None = None,
+        start_end: bool = False,
+        warm_start: Model | None = None,
+        early_stopping: int | None = None,
+        checkpoint: files.PathLike | None = None,
+        checkpoint_seconds: float = 300,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.options = resolve(algorithm, options) | {"start_end": flag("start_end", start_end)}
+        if isinstance(early_stopping, bool):
+            raise TypeError("early_stopping must be a number of iterations, such as 10, or None")
+        if early_stopping is not None:
+            self.options["early_stopping"] = count("early_stopping", early_stopping, 1)
+        if isinstance(constraints, str):
+            self.options["constraints"] = constraints
+        if not isinstance(warm_start, Model | None):
+            raise TypeError(f"warm_start must be a Model or None, got {type(warm_start).__name__}")
+        if checkpoint is not None:
+            files.check_writable(checkpoint)
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = number("checkpoint_seconds", checkpoint_seconds)
+        self.constraints, self.num_threads = constraints, threads.count_for(n_jobs)
+
+        self.warm = None if warm_start is None else warm_start._contents
+        self.vocabulary, self.layout = Vocabulary(), Layout()
+        if self.warm is not None:
+            self.vocabulary.merge(self.warm.vocabulary, np.arange(len(self.warm.vocabulary)), True)
+        self.index = labelling.start_index(
+            labels, constraints, self.warm.labels if self.warm else []
+        )
+
+    def check_development(self, X_dev: Any, y_dev: Any) -> None:
+        if (X_dev is None) != (y_dev is None):
+            raise ValueError("pass both X_dev and y_dev, or neither")
+        if X_dev is None and "early_stopping" in self.options:
+            raise ValueError("early_stopping needs X_dev and y_dev")
+
+    def read(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Labelled:
+        tokens = Reader(self.vocabulary, self.layout, learn=True)
+        return read_labelled(X, y, tokens, TargetReader(self.index), sample_weight)
+
+    def count(self, data: Labelled) -> counts.Counts:
+        if (data.targets.tags == UNKNOWN).all():
+            raise ValueError("there is no training data: X and y hold no labelled token")
+        return counts.count(data, len(self.vocabulary), len(self.index))
+
+    def choose_features(self, observed: counts.Counts) -> None:
+        labels = list(self.index)
+        constraints = labelling.constraints_for(labels, self.constraints)
+        self.space = Space(observed, labels, constraints, self.options, self.warm)
+
+    def read_development(self, X_dev: Any, y_dev: Any) -> Development | None:
+        if X_dev is None:
+            return None
+        tokens = Reader(self.vocabulary, self.layout, learn=False, name="X_dev")
+        labels = TargetReader(HeldOutIndex(self.index, closed=True), "y_dev")
+        return Development(read_labelled(X_dev, y_dev, tokens, labels), self.space)
+
+    def steps(self, data: Labelled) -> Iterator[lbfgs.Step]:
+        """These keep their own form of the data, so the caller may let go of it."""
+        space, num_threads = self.space, self.num_threads
+        objective = Likelihood(data, space, num_threads)
+        return lbfgs.minimise(objective, space.start, space.scale, self.options, num_threads)
+
+    def finish(
+        self, steps: Iterator[lbfgs.Step], development: Development | None, verbose: bool
+    ) -> Model:
+        record, saved = Record(development, self.options.get("early_stopping")), time.monotonic()
+        total = self.options["max_iterations"] or None
+        with threads.limited_to(self.num_threads), progress_bar(verbose, total) as show:
+            for step in steps:
+                show(record.add(step))
+                if record.is_out_of_patience():
+                    break
+                if self.checkpoint and time.monotonic() - saved >= self.checkpoint_seconds:
+                    self._model(record).save(self.checkpoint)
+                    saved = time.monotonic()
+        model = self._model(record)
+        if self.checkpoint:
+            model.save(self.checkpoint)
+        return model
+
+    def _model(self, record: Record) -> Model:
+        space, weights = self.space, record.weights
+        contents = Contents(
+            list(self.index), self.vocabulary, space.features, weights[: space.num_states],
+            space.chain(weights), self.layout, self.options, record.history(),
+        )  # fmt: skip
+        return Model(contents.pruned())

@@ -1,0 +1,85 @@
+"""The training options that CRFsuite has, with its defaults."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
+
+_FEATURES = {"min_freq": 0.0, "all_possible_states": False, "all_possible_transitions": False}
+
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "lbfgs": {
+        **_FEATURES,
+        "c1": 0.0,
+        "c2": 1.0,
+        "max_iterations": 0,  # no limit
+        "num_memories": 6,
+        "epsilon": 1e-5,
+        "period": 10,
+        "delta": 1e-5,
+        "linesearch": "MoreThuente",
+        "max_linesearch": 20,
+    },
+}
+
+
+def number(name: str, value: Any) -> float:
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and at least 0, got {value}")
+    return float(value)
+
+
+def count(name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
+    if isinstance(value, float) and value.is_integer():  # a random search may draw 100.0
+        value = int(value)
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if not least <= value <= most:
+        expected = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be {expected}, got {value}")
+    return operator.index(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def _line_search(name: str, value: Any) -> str:
+    if value not in LINE_SEARCHES:
+        raise ValueError(f"{name} must be one of {', '.join(LINE_SEARCHES)}, got {value!r}")
+    return str(value)
+
+
+# By name, or else by the type of the default.
+_CHECKS: dict[str | type, Callable[[str, Any], Any]] = {
+    "linesearch": _line_search,
+    "num_memories": lambda name, value: count(name, value, 1, 1000),
+    "max_linesearch": lambda name, value: count(name, value, 1),
+    float: number,
+    int: count,
+    bool: flag,
+}
+
+
+def resolve(algorithm: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The algorithm and all its options, checked. None means the default."""
+    algorithm = "lbfgs" if algorithm is None else algorithm
+    if algorithm not in DEFAULTS:
+        raise ValueError(f"algorithm must be one of {', '.join(DEFAULTS)}, got {algorithm!r}")
+    options = dict(DEFAULTS[algorithm])
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name not in options:
+            raise ValueError(f"{algorithm} has no option {name}; it has {', '.join(options)}")
+        options[name] = (_CHECKS.get(name) or _CHECKS[type(options[name])])(name, value)
+    return {"algorithm": algorithm, **options}

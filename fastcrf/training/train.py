@@ -1,0 +1,90 @@
+"""fastcrf.train."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fastcrf.chain.constraints import Constraints
+from fastcrf.data.targets import Label
+from fastcrf.model.files import PathLike
+from fastcrf.model.model import Model
+from fastcrf.training.fit import Fit
+
+
+def train(
+    X: Iterable[Any],
+    y: Iterable[Any],
+    *,
+    algorithm: str | None = "lbfgs",
+    sample_weight: ArrayLike | None = None,
+    labels: Iterable[Label] | None = None,
+    constraints: str | Constraints | None = None,
+    start_end: bool = False,
+    warm_start: Model | None = None,
+    X_dev: Iterable[Any] | None = None,
+    y_dev: Iterable[Any] | None = None,
+    early_stopping: int | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 300,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Model:
+    """Fit a CRF by minimising ``sum(sample_weight * nll) + c1 |w|_1 + c2 |w|^2``.
+
+    Parameters
+    ----------
+    X : iterable of sequences
+        Read once. A sequence is a list of tokens, each a dict or a list of attribute names; or a
+        ``(T, D)`` array, a SciPy sparse matrix or a DataFrame.
+    y : iterable of label sequences
+        A label is a string or an integer; None if it is unknown; or a set of candidates.
+    algorithm : {"lbfgs"}
+    sample_weight : (len(X),) array, optional
+        Each sequence counts this many times.
+    labels : list, optional
+        All the labels, in order. By default, those of `y` in order of appearance.
+    constraints : str or Constraints, optional
+        Holds in training and in prediction: a scheme's name, such as ``"BIO"``, or a `Constraints`.
+        One made from bare matrices needs `labels`, unless the labels are its indices.
+    start_end : bool
+        Also learn a weight for each label as the first and as the last of a sequence.
+    warm_start : Model, optional
+        Start from this model's weights. The data may bring new attributes and labels.
+    X_dev, y_dev : optional
+        Held-out data, scored at each iteration in the model's `history`.
+    early_stopping : int, optional
+        Stop after this many iterations without a better held-out accuracy, and keep the best.
+    checkpoint : path, optional
+        Save the model there, atomically, every `checkpoint_seconds` and at the end. To resume a fit
+        that was killed, pass ``warm_start=fastcrf.load(checkpoint)``.
+    n_jobs : int, optional
+        Threads; -1 is every core. By default `fastcrf.get_num_threads()`.
+    verbose : bool
+        Show a progress bar with the loss, on stderr.
+    **options
+        CRFsuite's, with its defaults: ``c1=0``, ``c2=1``, ``max_iterations=None``, ``min_freq=0``,
+        ``all_possible_states=False``, ``all_possible_transitions=False``, ``num_memories=6``,
+        ``epsilon=1e-5``, ``period=10``, ``delta=1e-5``, ``linesearch="MoreThuente"`` and
+        ``max_linesearch=20``.
+
+    Examples
+    --------
+    >>> X = [[{"word": "Ada"}, {"word": "sings"}], [{"word": "sings"}]]
+    >>> model = train(X, [["NAME", "VERB"], ["VERB"]], c2=0.1)
+    >>> model.predict([[{"word": "Ada"}]])
+    [['NAME']]
+    """
+    fit = Fit(
+        algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
+        warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
+        checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+    )  # fmt: skip
+    fit.check_development(X_dev, y_dev)
+    data = fit.read(X, y, sample_weight)
+    fit.choose_features(fit.count(data))
+    development = fit.read_development(X_dev, y_dev)
+    steps = fit.steps(data)
+    del data  # before the optimiser takes its memory
+    return fit.finish(steps, development, verbose)

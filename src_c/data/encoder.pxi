@@ -1,0 +1,198 @@
+# Reads tokens in python-crfsuite's notation, with no Python string built for any attribute.
+
+cdef enum:
+    MAX_DEPTH = 32
+    # Names that are hashed before any is looked up, so that their cache misses overlap.
+    LOOKAHEAD = 64
+
+# Sums over a corpus of values any larger could overflow float32 gradients.
+cdef double VALUE_LIMIT = 1e25
+MAX_VALUE = VALUE_LIMIT
+
+
+cdef struct Waiting:
+    Py_ssize_t end              # in Encoder.names; the name starts where the last one ends
+    uint32_t hash
+
+
+@cython.final
+cdef class Encoder:
+    """Collects tokens as rows of attribute numbers and values. An unknown attribute is -1.
+
+    `interpret(value)` turns any value that is not of a plain type into one that is, or into an
+    array. Arrays go to `add_vector(token, name, array)`; a token that is an array has no name.
+    Either may raise TypeError or ValueError, and `place` then says where the reading stopped.
+    """
+
+    cdef Vocabulary vocabulary
+    cdef bint grow
+    cdef object interpret
+    cdef Growing bounds         # int64: token t has the entries from bounds[t] to bounds[t + 1]
+    cdef Growing attributes     # int32
+    cdef Growing values         # float64; empty while every value is 1
+    cdef int64_t entries
+    cdef readonly Py_ssize_t tokens
+
+    cdef Growing name           # the keys that lead to the current value
+    cdef Growing names
+    cdef Waiting waiting[LOOKAHEAD]
+    cdef int num_waiting
+    cdef object add_vector
+
+    def __cinit__(self, Vocabulary vocabulary not None, bint grow, interpret):
+        self.vocabulary, self.grow, self.interpret = vocabulary, grow, interpret
+        self.bounds, self.attributes, self.values = Growing(), Growing(), Growing()
+        self.name, self.names = Growing(), Growing()
+        self.name.extend(0)
+        self.bounds.append(&self.entries, sizeof(int64_t))
+
+    def add_tokens(self, tokens, add_vector):
+        """Read dicts, or lists of names."""
+        self.add_vector = add_vector
+        try:
+            for token in tokens:
+                self.name.size = 0
+                self.add_token(token)
+                self.end_token()
+            self.name.size = 0
+        finally:
+            self.add_vector = None
+            self.look_up()
+
+    def add_rows(self, Py_ssize_t count, bounds=None, attributes=None, values=None):
+        """Add tokens that are numbered already, or that have no attributes."""
+        cdef Buffers held = Buffers()
+        cdef const int64_t *edges = <const int64_t *> held.hold(bounds)
+        cdef const int32_t *numbers = <const int32_t *> held.hold(attributes)
+        cdef const double *amounts = <const double *> held.hold(values)
+        cdef Py_ssize_t t, i
+        for t in range(count):
+            if edges:
+                for i in range(edges[t], edges[t + 1]):
+                    self.attributes.append(numbers + i, sizeof(int32_t))
+                    self.add_value(amounts[i])
+            self.end_token()
+
+    def place(self):
+        """The token being read, counted from the first of all, and the attribute, if any."""
+        return self.tokens, decode_name(self.name.data, self.name.size)
+
+    def take(self):
+        """Hand over the bounds, attributes and values. The encoder is then spent."""
+        return self.bounds.take(), self.attributes.take(), self.values.take()
+
+    cdef inline int end_token(self) except -1:
+        self.tokens += 1
+        return self.bounds.append(&self.entries, sizeof(int64_t))
+
+    cdef int add_token(self, object token) except -1:
+        if isinstance(token, dict):
+            return self.add_dict(token, 0)
+        if type(token) is list and self.add_names(token):
+            return 0
+        if isinstance(token, (str, bytes)):
+            raise TypeError("expected a dict or a list of attribute names, got the bare string "
+                            f"{token[:40]!r}")
+        plain = self.interpret(token)
+        if isinstance(plain, (dict, list)):
+            return self.add_token(plain)
+        if isinstance(plain, float):
+            raise TypeError(f"expected a dict or a list of attribute names, got {token!r}")
+        self.add_vector(self.tokens, None, plain)
+        return 0
+
+    cdef int add_dict(self, object mapping, int depth) except -1:
+        cdef Py_ssize_t position = 0, prefix = self.name.size
+        cdef PyObject *key
+        cdef PyObject *value
+        if depth > MAX_DEPTH:
+            raise ValueError(f"dicts nest over {<int> MAX_DEPTH} deep; does one contain itself?")
+        while PyDict_Next(mapping, &position, &key, &value):
+            self.name.size = prefix
+            if type(<object> key) is not str and not isinstance(<object> key, (str, bytes)):
+                raise TypeError(f"keys must be strings, got {<object> key!r}")
+            append_text(self.name, <object> key)
+            self.add_item(<object> value, depth)
+        return 0
+
+    cdef int add_item(self, object value, int depth) except -1:
+        """Read the value of the key in `name`."""
+        if type(value) is str or type(value) is bytes:
+            self.name.extend(1)[0] = b":"
+            return self.add_attribute(value, 1)
+        if value is True or value is False:
+            return self.add_attribute(None, value is True)
+        if isinstance(value, float):
+            return self.add_attribute(None, PyFloat_AsDouble(value))
+        if type(value) is int and -2**53 < value < 2**53:
+            return self.add_attribute(None, PyFloat_AsDouble(value))
+        if type(value) is dict or type(value) is list:
+            self.name.extend(1)[0] = b":"
+            if type(value) is dict:
+                return self.add_dict(value, depth + 1)
+            if self.add_names(value):
+                return 0
+            self.name.size -= 1
+        value = self.interpret(value)
+        if isinstance(value, (str, bytes, float, dict, list)):
+            return self.add_item(value, depth)
+        self.add_vector(self.tokens, decode_name(self.name.data, self.name.size), value)
+        return 0
+
+    cdef bint add_names(self, object items) except -1:
+        """Read a list of strings, or return False if it starts with something else."""
+        cdef Py_ssize_t i
+        for i in range(PyList_Size(items)):
+            item = <object> PyList_GetItem(items, i)
+            if type(item) is not str and not isinstance(item, (str, bytes)):
+                if i == 0:
+                    return False
+                raise TypeError(f"a list of attribute names must hold only strings, got {item!r}")
+            self.add_attribute(item, 1)
+        return True
+
+    cdef inline int add_attribute(self, object suffix, double value) except -1:
+        """Add the attribute whose name is `name`, and then `suffix` if there is one."""
+        cdef Py_ssize_t start = self.names.size
+        if not fabs(value) <= VALUE_LIMIT:
+            raise ValueError(f"values must be finite and at most {MAX_VALUE} in size, got {value}")
+        if self.name.size or suffix is None:
+            self.names.append(self.name.data, self.name.size)
+        if suffix is not None:
+            append_text(self.names, suffix)
+        return self.end_attribute(start, value)
+
+    cdef inline int end_attribute(self, Py_ssize_t start, double value) except -1:
+        """Add the attribute whose name was written to `names` from `start` on."""
+        cdef uint32_t hash = hash_name(self.names.data + start, self.names.size - start)
+        PREFETCH(self.vocabulary.slots + (hash & self.vocabulary.mask))
+        self.waiting[self.num_waiting] = Waiting(self.names.size, hash)
+        self.num_waiting += 1
+        self.add_value(value)
+        return self.look_up() if self.num_waiting == LOOKAHEAD else 0
+
+    cdef inline int add_value(self, double value) except -1:
+        cdef double one = 1
+        if value != 1 or self.values.size:
+            while self.values.size < self.entries * <int64_t> sizeof(double):
+                self.values.append(&one, sizeof(double))
+            self.values.append(&value, sizeof(double))
+        self.entries += 1
+        return 0
+
+    cdef int look_up(self) except -1:
+        cdef Vocabulary vocabulary = self.vocabulary
+        cdef int count = self.num_waiting, i
+        cdef int32_t *numbers = <int32_t *> self.attributes.extend(count * sizeof(int32_t))
+        cdef Py_ssize_t start = 0
+        self.num_waiting = self.names.size = 0
+        for i in range(count):  # first a guess at each number, to fetch its bounds and its name
+            numbers[i] = max(vocabulary.slots[self.waiting[i].hash & vocabulary.mask].successor, 1)
+            PREFETCH(vocabulary.bounds_of(numbers[i] - 1))
+        for i in range(count):
+            PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i] - 1)[0])
+        for i in range(count):
+            numbers[i] = vocabulary.number(self.names.data + start, self.waiting[i].end - start,
+                                           self.waiting[i].hash, self.grow)
+            start = self.waiting[i].end
+        return 0

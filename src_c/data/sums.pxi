@@ -1,0 +1,48 @@
+# Sums over encoded tokens.
+
+
+def score_tokens(tokens, features, weights, out):
+    """Add each token's emission scores to its row of `out`, (N, K) float64."""
+    cdef Buffers held = Buffers()
+    cdef Tokens rows = held.hold_tokens(tokens)
+    cdef Features table = held.hold_features(features)
+    cdef const double *amounts = <const double *> held.hold(weights)
+    cdef double *scores = <double *> held.hold(out)
+    cdef Py_ssize_t count = len(out), t
+    with nogil:
+        for t in range(count):
+            add_emissions(scores + t * table.num_tags, &rows, t, &table, amounts)
+
+
+def sum_by_attribute(tokens, chosen, shares, totals, seen):
+    """totals[a] += share * |value| and seen[a] = True, over the attributes of the chosen tokens."""
+    cdef Buffers held = Buffers()
+    cdef Tokens rows = held.hold_tokens(tokens)
+    cdef const int64_t *which = <const int64_t *> held.hold(chosen)
+    cdef const double *weights = <const double *> held.hold(shares)
+    cdef double *sums = <double *> held.hold(totals)
+    cdef char *flags = <char *> held.hold(seen)
+    cdef Py_ssize_t count = len(chosen), i, entry
+    with nogil:
+        for i in range(count):
+            for entry in range(rows.bounds[which[i]], rows.bounds[which[i] + 1]):
+                sums[rows.attributes[entry]] += weights[i] * fabs(value_of(&rows, entry))
+                flags[rows.attributes[entry]] = True
+
+
+def count_uses(tokens, chosen, uses, squares):
+    """Over the chosen tokens' entries that are not 0: uses[a] += 1, and squares[a] += value^2."""
+    cdef Buffers held = Buffers()
+    cdef Tokens rows = held.hold_tokens(tokens)
+    cdef const int64_t *which = <const int64_t *> held.hold(chosen)
+    cdef int64_t *counts = <int64_t *> held.hold(uses)
+    cdef double *sums = <double *> held.hold(squares)
+    cdef Py_ssize_t count = len(chosen), i, entry
+    cdef double value
+    with nogil:
+        for i in range(count):
+            for entry in range(rows.bounds[which[i]], rows.bounds[which[i] + 1]):
+                value = value_of(&rows, entry)
+                counts[rows.attributes[entry]] += value != 0
+                if sums:
+                    sums[rows.attributes[entry]] += value * value

@@ -1,0 +1,187 @@
+# Attribute names as UTF-8, numbered in order of arrival, in an open-addressing hash table.
+
+cdef extern from "<simd/compiler.h>" nogil:
+    void PREFETCH(const void *address)
+
+cdef extern from "Python.h":
+    const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) noexcept
+
+# Numbers do not depend on the seed. It keeps a crafted corpus or model from colliding on purpose.
+cdef uint64_t HASH_SEED = int.from_bytes(os.urandom(8), "little")
+
+
+cdef struct Slot:
+    uint32_t hash
+    int32_t successor           # the name's number plus one; 0 marks a vacant slot
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t word) noexcept nogil:
+    state = (state ^ word) * 0x9E3779B97F4A7C15ULL
+    return state ^ (state >> 29)
+
+
+cdef inline uint32_t hash_name(const char *name, Py_ssize_t size) noexcept nogil:
+    cdef uint64_t state = HASH_SEED + size, word = 0
+    cdef Py_ssize_t at = 0
+    if size < 8:
+        for at in range(size):
+            word = word << 8 | <unsigned char> name[at]
+    else:
+        while at + 8 < size:
+            memcpy(&word, name + at, 8)
+            state = mix(state, word)
+            at += 8
+        memcpy(&word, name + size - 8, 8)
+    return <uint32_t> (mix(mix(state, word), HASH_SEED) >> 32)
+
+
+cdef inline int append_text(Growing out, object text) except -1:
+    """Append a str as UTF-8, or bytes as they are."""
+    cdef Py_ssize_t size = 0
+    cdef char *data = NULL
+    if type(text) is str or isinstance(text, str):
+        data = <char *> PyUnicode_AsUTF8AndSize(text, &size)
+        if data:
+            return out.append(data, size)
+        PyErr_Clear()
+        text = str.encode(text, "utf-8", "surrogatepass")
+    PyBytes_AsStringAndSize(text, &data, &size)
+    return out.append(data, size)
+
+
+cdef str decode_name(const char *name, Py_ssize_t size):
+    try:
+        return PyUnicode_DecodeUTF8(name, size, "surrogatepass")
+    except UnicodeDecodeError:  # it came as bytes
+        return PyUnicode_DecodeUTF8(name, size, "surrogateescape")
+
+
+@cython.final
+cdef class Vocabulary:
+    """Numbers names. Any number of threads may look names up in one that no longer grows."""
+
+    cdef Growing text
+    cdef Growing bounds         # int64: name i is text[bounds[i]:bounds[i + 1]]
+    cdef Slot *slots
+    cdef size_t mask
+    cdef int32_t count
+
+    def __cinit__(self):
+        cdef int64_t zero = 0
+        self.text, self.bounds = Growing(), Growing()
+        self.text.extend(0)
+        self.bounds.append(&zero, sizeof(int64_t))
+        self.reserve(0)
+
+    def __dealloc__(self):
+        free(self.slots)
+
+    def __len__(self):
+        return self.count
+
+    def __reduce__(self):
+        return vocabulary_from_buffers, self.buffers()
+
+    cdef int reserve(self, Py_ssize_t count) except -1:
+        """Keep the table at most half full with `count` names."""
+        cdef size_t size = 16, old, at
+        if count >= 1 << 30:
+            raise ValueError("expected fewer than 2^30 distinct attributes")
+        while size < 2 * <size_t> count + 2:
+            size *= 2
+        cdef Slot *slots = <Slot *> calloc(size, sizeof(Slot))
+        if not slots:
+            raise MemoryError
+        for old in range(self.mask + 1 if self.slots else 0):
+            if self.slots[old].successor:
+                at = self.slots[old].hash & (size - 1)
+                while slots[at].successor:
+                    at = (at + 1) & (size - 1)
+                slots[at] = self.slots[old]
+        free(self.slots)
+        self.slots, self.mask = slots, size - 1
+        return 0
+
+    cdef inline const int64_t *bounds_of(self, Py_ssize_t number) noexcept:
+        return <const int64_t *> self.bounds.data + number
+
+    cdef inline int32_t number(self, const char *name, Py_ssize_t size, uint32_t hash,
+                               bint grow) except -2:
+        """The name's number. A new name gets the next one if `grow`, and otherwise -1."""
+        cdef size_t at = hash & self.mask
+        cdef const int64_t *bounds
+        cdef int64_t end
+        while self.slots[at].successor:
+            if self.slots[at].hash == hash:
+                bounds = self.bounds_of(self.slots[at].successor - 1)
+                if bounds[1] - bounds[0] == size and not memcmp(self.text.data + bounds[0], name,
+                                                                size):
+                    return self.slots[at].successor - 1
+            at = (at + 1) & self.mask
+        if not grow:
+            return -1
+        self.text.append(name, size)
+        end = self.text.size
+        self.bounds.append(&end, sizeof(int64_t))
+        self.count += 1
+        self.slots[at] = Slot(hash, self.count)
+        if 2 * <size_t> self.count > self.mask:
+            self.reserve(self.count + 1)
+        return self.count - 1
+
+    def numbers(self, names, bint grow):
+        """int32 numbers for str or bytes names, as `number` gives them."""
+        cdef Growing name = Growing(), out = Growing()
+        cdef int32_t number
+        for each in names:
+            name.size = 0
+            append_text(name, each)
+            number = self.number(name.data, name.size, hash_name(name.data, name.size), grow)
+            out.append(&number, sizeof(int32_t))
+        return out.take()
+
+    def merge(self, Vocabulary other not None, chosen, bint grow):
+        """`numbers`, for the names that have the int64 numbers `chosen` in another vocabulary."""
+        cdef Buffers held = Buffers()
+        cdef const int64_t *wanted = <const int64_t *> held.hold(chosen)
+        cdef Growing out = Growing()
+        cdef const int64_t *bounds
+        cdef const char *name
+        cdef Py_ssize_t i, size
+        cdef int32_t number
+        for i in range(len(chosen)):
+            bounds = other.bounds_of(wanted[i])
+            name, size = other.text.data + bounds[0], bounds[1] - bounds[0]
+            number = self.number(name, size, hash_name(name, size), grow)
+            out.append(&number, sizeof(int32_t))
+        return out.take()
+
+    def names(self):
+        cdef const int64_t *bounds = self.bounds_of(0)
+        cdef Py_ssize_t i
+        return [decode_name(self.text.data + bounds[i], bounds[i + 1] - bounds[i])
+                for i in range(self.count)]
+
+    def buffers(self):
+        """All the names end to end, and their int64 bounds."""
+        return (PyBytes_FromStringAndSize(self.text.data, self.text.size),
+                PyBytes_FromStringAndSize(self.bounds.data, self.bounds.size))
+
+
+def vocabulary_from_buffers(text, bounds):
+    """The inverse of Vocabulary.buffers. It checks its input, which may come from a file."""
+    cdef Buffers held = Buffers()
+    cdef const char *names = <const char *> held.hold(text)
+    cdef const char *edges = <const char *> held.hold(bounds)
+    cdef Py_ssize_t count = held.views[1].len // <Py_ssize_t> sizeof(int64_t) - 1, i, size
+    cdef int64_t[2] edge
+    cdef Vocabulary vocabulary = Vocabulary()
+    vocabulary.reserve(max(count, 0))
+    for i in range(count):
+        memcpy(edge, edges + i * sizeof(int64_t), sizeof(edge))
+        if not 0 <= edge[0] <= edge[1] <= held.views[0].len:
+            raise ValueError(f"the name of attribute {i} lies outside the names")
+        size = edge[1] - edge[0]
+        if vocabulary.number(names + edge[0], size, hash_name(names + edge[0], size), True) != i:
+            raise ValueError(f"attribute {i} repeats an earlier name")
+    return vocabulary

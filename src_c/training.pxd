@@ -1,0 +1,32 @@
+# What the engine's training code and the kernels say to each other.
+
+from libc.stdint cimport int64_t, uint32_t
+
+
+# Some sequences' attributes, compiled against a table of weights in the kernels' precision.
+#
+# A frequent attribute has a whole row of the table, with 0 for the tags that it has no feature for.
+# A rare one is expanded into (cell of the emissions, slot of the table) pairs, so that the loop
+# over them has no branch to mispredict. Dense columns are a matrix product.
+cdef struct Block:
+    Py_ssize_t tokens
+    int width                   # of a row of the table or the emissions; whole vectors
+    const int64_t *row_bounds   # (tokens + 1,) into rows
+    const uint32_t *rows        # where each starts in the table
+    const void *row_values      # NULL if all are 1
+    Py_ssize_t pairs
+    const uint32_t *cells
+    const uint32_t *slots
+    const void *pair_values
+    int columns                 # their rows open the table
+    const void *dense           # (tokens, columns)
+
+
+cdef struct TrainingKernels:
+    void (*emit)(const Block *, const void *table, void *emissions) noexcept nogil
+    void (*scatter)(const Block *, const void *residuals, void *gradient) noexcept nogil
+    # The optimiser's history is float32, so these serve only in that precision.
+    void (*project)(const void *rows, Py_ssize_t stride, int count, const void *a, const void *b,
+                    Py_ssize_t size, double *products) noexcept nogil
+    void (*combine)(const void *rows, Py_ssize_t stride, int count, const void *coefficients,
+                    Py_ssize_t size, void *out) noexcept nogil

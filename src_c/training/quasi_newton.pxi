@@ -1,0 +1,136 @@
+# The passes over the weights that L-BFGS and OWL-QN make. fastcrf.training.lbfgs has the method.
+#
+# Each works on the weights from `first` to `last`, so that threads can share it, and returns its
+# part of the sums. History is float32, in coordinates divided by `scale`.
+
+cdef enum:
+    # Weights per piece: the piece's new history stays in the L1 cache, and float32 sums stay short.
+    PIECE = 2048
+
+
+cdef inline double steepest(double weight, double gradient, double c1) noexcept nogil:
+    """The gradient with the L1 term: at 0, its one-sided slope if either side goes down."""
+    cdef double kinked = max(gradient - c1, 0.0) + min(gradient + c1, 0.0)
+    return kinked if weight == 0 else gradient + copysign(c1, weight)
+
+
+@cython.final
+cdef class QuasiNewtonKernel(Buffers):
+    cdef InstructionSet isa
+    cdef double c1, c2
+    cdef const double *scale
+    cdef double *direction
+    cdef float *history         # the slope, then each (s, y) pair, in zero-padded rows
+    cdef Py_ssize_t stride
+
+    def __cinit__(self, InstructionSet isa not None, double c1, double c2, scale, direction,
+                  history):
+        self.isa, self.c1, self.c2 = isa, c1, c2
+        self.scale = <const double *> self.hold(scale)
+        self.direction = <double *> self.hold(direction)
+        self.history = <float *> self.hold(history)
+        self.stride = history.shape[1]
+
+    def move(self, Py_ssize_t first, Py_ssize_t last, old_weights, weights, double step):
+        """Take a step, which under L1 stops each weight at 0.
+
+        Returns |w|_1, |w|^2, the slope times the move, and the number of weights that are not 0.
+        """
+        cdef Buffers held = Buffers()
+        cdef const double *old = <const double *> held.hold(old_weights)
+        cdef double *new = <double *> held.hold(weights)
+        cdef double absolute = 0, square = 0, gain = 0, weight
+        cdef Py_ssize_t active = 0, i
+        cdef bint clip = self.c1 > 0
+        with nogil:
+            for i in range(first, last):
+                weight = old[i] + step * self.direction[i]
+                if clip:
+                    weight *= weight * old[i] >= 0
+                    gain += self.history[i] / self.scale[i] * (weight - old[i])
+                    absolute += fabs(weight)
+                new[i] = weight
+                square += weight * weight
+                active += weight != 0
+        return absolute, square, gain, active
+
+    def regularise(self, Py_ssize_t first, Py_ssize_t last, weights, gradient):
+        """Add the L2 term's gradient. Returns the slope along the direction."""
+        cdef Buffers held = Buffers()
+        cdef const double *w = <const double *> held.hold(weights)
+        cdef double *g = <double *> held.hold(gradient)
+        cdef double slope = 0, twice = 2 * self.c2
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(first, last):
+                g[i] += twice * w[i]
+                slope += g[i] * self.direction[i]
+        return (slope,)
+
+    def remember(self, Py_ssize_t first, Py_ssize_t last, old_weights, old_gradient, weights,
+                 gradient, int slot, int pairs):
+        """Store the slope, and in `slot` the step s and the gradient's change y.
+
+        Returns |slope|^2 unscaled and scaled, then y . row and slope . row for the pairs' rows.
+        """
+        cdef Buffers held = Buffers()
+        cdef const double *old_w = <const double *> held.hold(old_weights)
+        cdef const double *old_g = <const double *> held.hold(old_gradient)
+        cdef const double *w = <const double *> held.hold(weights)
+        cdef const double *g = <const double *> held.hold(gradient)
+        cdef const double *scale = self.scale
+        cdef float *slope = self.history
+        cdef float *s = self.history + (1 + 2 * slot) * self.stride
+        cdef float *y = s + self.stride
+        cdef bytearray out = bytearray((2 + 4 * pairs) * sizeof(double))
+        cdef double *sums = <double *> held.hold(out)
+        cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
+        cdef double c1 = self.c1, plain = 0, scaled = 0, value
+        cdef Py_ssize_t end, i
+        with nogil:
+            while first < last:
+                end = min(first + PIECE, last)
+                for i in range(first, end):
+                    s[i] = <float> ((w[i] - old_w[i]) / scale[i])
+                    y[i] = <float> ((g[i] - old_g[i]) * scale[i])
+                for i in range(first, end):
+                    value = steepest(w[i], g[i], c1) if c1 else g[i]
+                    plain += value * value
+                    value *= scale[i]
+                    scaled += value * value
+                    slope[i] = <float> value
+                kernels.project(slope + self.stride + first, self.stride, 2 * pairs, y + first,
+                                slope + first, whole_lines(end - first), sums + 2)
+                first = end
+        sums[0], sums[1] = plain, scaled
+        return memoryview(out).cast("d").tolist()
+
+    def aim(self, Py_ssize_t first, Py_ssize_t last, coefficients):
+        """Combine the history's first rows into the direction, which under L1 never climbs.
+
+        Returns the slope along it.
+        """
+        cdef Buffers held = Buffers()
+        cdef const float *factors = <const float *> held.hold(coefficients)
+        cdef int count = len(coefficients)
+        cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
+        cdef float[PIECE] piece
+        cdef double slope = 0, along
+        cdef bint clip = self.c1 > 0, keep
+        cdef Py_ssize_t size, i
+        with nogil:
+            while first < last:
+                size = min(<Py_ssize_t> PIECE, last - first)
+                kernels.combine(self.history + first, self.stride, count, factors,
+                                whole_lines(size), piece)
+                for i in range(size):
+                    along = <double> piece[i] * self.history[first + i]
+                    keep = (along < 0) | (not clip)
+                    self.direction[first + i] = keep * (piece[i] * self.scale[first + i])
+                    slope += keep * along
+                first += size
+        return (slope,)
+
+
+cdef inline Py_ssize_t whole_lines(Py_ssize_t floats) noexcept nogil:
+    return (floats + 15) // 16 * 16

@@ -1,5 +1,6 @@
 """Hands a batch to the engine, on as many threads as it is worth."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from fastcrf.chain.batch import Batch
 
 # Multiply-adds of one pass, about 100 microseconds of them, that repay waking a thread.
 WORK_PER_THREAD = 2_000_000
+
+# A framework's own thread count, which its adapter sets for the length of a call.
+borrowed_threads: ContextVar[int | None] = ContextVar("borrowed_threads", default=None)
 
 
 def run(
@@ -37,7 +41,8 @@ def run(
     if batch.size > 1:
         work = batch.emissions.size * (num_tags + 256 // num_tags)
         if (worth := work // WORK_PER_THREAD) > 1:
-            parts = min(worth, batch.size, num_threads or threads.get_num_threads())
+            limit = num_threads or borrowed_threads.get() or threads.get_num_threads()
+            parts = min(worth, batch.size, limit)
 
     if parts == 1:
         counts = np.zeros((num_tags + 2, num_tags)) if count else None

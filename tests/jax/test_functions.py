@@ -1,0 +1,244 @@
+"""The JAX functions against enumeration, on the default device: a GPU if JAX has one."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import fastcrf.jax as crf
+from tests.framework_case import BIO, Case
+from tests.processes import output
+
+
+@pytest.fixture(params=[None, BIO], ids=["free", "BIO"])
+def case(request):
+    return Case(request.param)
+
+
+def assert_close(found, expected, tolerance=1e-5):
+    for one, other in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        assert one.shape == np.shape(other)
+        np.testing.assert_allclose(np.asarray(one, float), other, tolerance, tolerance)
+
+
+def with_gradients(function, scores, weights=1):
+    values, pull_back = jax.vjp(function, *map(jnp.asarray, scores))
+    return values, pull_back(jnp.broadcast_to(weights, values.shape).astype(values.dtype))
+
+
+def loss(case, tags=Case.tags, **options):
+    options = {"mask": case.mask, "constraints": case.constraints} | options
+    return lambda emissions, *chain: crf.nll(emissions, tags, *chain, **options)
+
+
+@pytest.mark.parametrize("weights", [0.2, Case.weights], ids=["equal", "unequal"])
+@pytest.mark.parametrize("labels", ["tags", "ignoring_tags", "candidates"])
+@pytest.mark.parametrize("transform", [lambda function: function, jax.jit], ids=["eager", "jit"])
+def test_losses_and_gradients(case, weights, labels, transform):
+    tags = getattr(case, labels)
+    function = loss(case, tags, mask=None if labels == "ignoring_tags" else case.mask)
+    found = transform(lambda *inputs: with_gradients(function, *inputs))(case.scores, weights)
+    assert_close(found, case.loss(tags, weights))
+
+
+@pytest.mark.parametrize("weights", [-3.0, Case.weights], ids=["equal", "unequal"])
+def test_log_partition_and_its_gradients(case, weights):
+    def function(*scores):
+        return crf.log_partition(*scores, mask=case.mask, constraints=case.constraints)
+
+    assert_close(with_gradients(function, case.scores, weights), case.log_partition(weights))
+
+
+def everything(case):
+    """A function of per-sequence inputs and the chain, and what it should return."""
+
+    def function(emissions, tags, mask, *chain):
+        options = {"mask": mask, "constraints": case.constraints}
+        others = [crf.log_partition, crf.viterbi, crf.marginals]
+        losses = crf.nll(emissions, tags, *chain, **options)
+        return losses, *(each(emissions, *chain, **options) for each in others)
+
+    return function, (case.loss()[0], case.log_partition()[0], case.best(), case.marginals())
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [lambda function: function, jax.jit, lambda f: jax.jit(jax.vmap(f, (0, 0, 0, *[None] * 3)))],
+    ids=["eager", "jit", "vmap"],
+)
+def test_every_function(case, transform):
+    function, expected = everything(case)
+    found = transform(function)(case.emissions, case.tags, case.mask.astype(int), *case.scores[1:])
+    assert_close(found, expected)
+
+
+def test_batches_may_have_several_axes():
+    case = Case()
+    function, expected = everything(case)
+    inputs, expected = jax.tree.map(
+        lambda x: np.stack([x, x[::-1]]), ((case.emissions, case.tags, case.mask), expected)
+    )
+    assert_close(function(*inputs, *case.scores[1:]), expected)
+
+
+def test_vmap_composes_with_grad(case):
+    def one(emissions, tags, weight, *chain):
+        return weight * crf.nll(emissions, tags, *chain, constraints=case.constraints)
+
+    inputs = case.emissions, case.ignoring_tags, case.weights, *case.scores[1:]
+    axes, leaves = (0, 0, 0, None, None, None), (0, 3, 4, 5)
+    outside = jax.grad(lambda *inputs: jax.vmap(one, axes)(*inputs).sum(), leaves)(*inputs)
+    assert_close(outside, case.loss(weights=case.weights)[1])
+    inside = jax.vmap(jax.grad(one, leaves), axes)(*inputs)
+    assert_close(inside[1][1], case.loss(weights=case.weights * np.eye(5)[1])[1][1])
+
+
+def test_nested_vmaps_may_map_the_chain():
+    emissions, tags = jnp.zeros((3, 1, 2)), jnp.zeros((3, 1), int)
+    starts = np.arange(12.0).reshape(2, 3, 2) ** 0.5
+    weights = jnp.array([1.0, 2.0, 4.0])
+
+    def total(start):
+        return (weights * crf.nll(emissions, tags, jnp.zeros((2, 2)), start)).sum()
+
+    wrong = np.exp(starts[..., 1:]) / np.exp(starts).sum(-1, keepdims=True)
+    assert_close(jax.vmap(jax.vmap(jax.grad(total)))(starts), 7 * wrong * [-1, 1])
+
+
+def test_lengths_keep_the_first_tokens():
+    case = Case()
+    order = np.argsort(~case.mask, axis=1, kind="stable")
+    emissions, tags = (each[np.arange(5)[:, None], order] for each in [case.emissions, case.tags])
+    lengths, chain = case.mask.sum(1), case.scores[1:]
+    assert_close(crf.nll(emissions, tags, *chain, lengths=lengths), case.loss()[0])
+    best = jax.vmap(lambda x, length: crf.viterbi(x, *chain, lengths=length))(emissions, lengths)
+    assert_close(best.scores, case.best()[1])
+
+
+@pytest.mark.parametrize("shape", [(0, 4, 3), (2, 0, 3)])
+def test_a_batch_without_tokens_has_no_loss(shape):
+    found = with_gradients(
+        lambda emissions, transitions: crf.nll(emissions, jnp.zeros(shape[:2], int), transitions),
+        [jnp.zeros(shape), jnp.ones((3, 3))],
+    )
+    assert_close(found, [np.zeros(shape[0]), np.zeros(shape), np.zeros((3, 3))])
+
+
+def test_float64_is_kept():
+    case = Case(BIO)
+    with jax.enable_x64(True):
+        found = with_gradients(loss(case), case.scores, case.weights)
+        assert_close(found, case.loss(weights=case.weights), 1e-12)
+
+
+@pytest.mark.parametrize("narrow", [jnp.float16, jnp.bfloat16])
+def test_narrow_floats_are_computed_in_float32(narrow):
+    case = Case()
+    losses, gradients = with_gradients(loss(case), [each.astype(narrow) for each in case.scores])
+    assert (losses.dtype, gradients[0].dtype) == (jnp.float32, narrow)
+    assert_close(losses, case.loss()[0])
+    assert_close(gradients, case.loss()[1], float(jnp.finfo(narrow).eps))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("weights", [1.0, Case.weights], ids=["equal", "unequal"])
+def test_a_non_finite_emission_spoils_its_own_sequence_and_the_chain(bad, weights):
+    case = Case()
+    losses, expected = case.loss(weights=weights)
+    case.emissions[1, 2, 2] = bad
+    losses[1] = expected[0][1] = np.nan
+    expected[1:] = [each * np.nan for each in expected[1:]]
+    assert_close(with_gradients(loss(case), case.scores, weights), (losses, expected))
+
+
+def test_inference_may_run_under_grad_but_not_feed_the_loss():
+    case = Case()
+    function, expected = everything(case)
+
+    def results(emissions):
+        return function(emissions, case.tags, case.mask, *case.scores[1:])
+
+    def with_metrics(emissions):
+        found = results(emissions)
+        return found[0].sum(), found
+
+    found = jax.jit(jax.grad(with_metrics, has_aux=True))(case.emissions)
+    assert_close(found, (case.loss()[1][0], expected))
+    with pytest.raises(NotImplementedError, match="viterbi has no derivatives"):
+        jax.grad(lambda emissions: results(emissions)[2].scores.sum())(case.emissions)
+    with pytest.raises(NotImplementedError, match="marginals has no derivatives"):
+        jax.grad(lambda emissions: results(emissions)[3][0, 0, 0])(case.emissions)
+
+
+def test_a_second_derivative_is_an_error():
+    case = Case()
+    first = jax.grad(lambda emissions: loss(case)(emissions, *case.scores[1:]).sum())
+    with pytest.raises(ValueError, match="callbacks do not support JVP"):
+        jax.grad(lambda emissions: (first(emissions) ** 2).sum())(case.emissions)
+
+
+def test_gradients_pass_through_scan_and_checkpoint():
+    case = Case()
+
+    def total(emissions, *chain):
+        one = jax.checkpoint(lambda row: crf.nll(*row, *chain))
+        return jax.lax.map(one, (emissions, case.ignoring_tags)).sum()
+
+    assert_close(jax.grad(total, range(4))(*case.scores), case.loss()[1])
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"emissions": np.zeros((5, 4, 2))}, ValueError, r"emissions must have shape \(..., T, 3"),
+        ({"transitions": np.zeros((3, 2))}, ValueError, "transitions must be a square matrix"),
+        ({"end": np.zeros(2)}, ValueError, r"end must have shape \(3,\)"),
+        ({"tags": Case.tags.T}, ValueError, r"tags must have shape \(5, 4\)"),
+        ({"tags": Case.tags / 1}, TypeError, "tags must hold integers"),
+        ({"mask": Case.mask.T}, ValueError, r"mask must have shape \(5, 4\)"),
+        ({"mask": Case.mask, "lengths": [1] * 5}, ValueError, "either lengths or mask"),
+        ({"lengths": [5] * 5}, Exception, "lengths must hold values from 0 to 4"),
+        ({"tags": Case.tags + 1}, Exception, "got 3 at sequence 0, position 1"),
+        ({"constraints": BIO}, Exception, "forbidden.* at sequence 1, position 2"),
+    ],
+)
+def test_bad_input_is_explained(change, error, message):
+    inputs = {"emissions": Case().emissions, "tags": Case.tags, "transitions": np.zeros((3, 3))}
+    with pytest.raises(error, match=message):
+        crf.nll(**inputs | change).block_until_ready()
+
+
+def test_the_accelerators_callback_gives_the_same_results(monkeypatch, request):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *args, cpu, default: default(*args))
+    jax.clear_caches()
+    request.addfinalizer(jax.clear_caches)
+    case = Case(BIO)
+    function, expected = everything(case)
+    mapped = jax.vmap(lambda *inputs: function(*inputs, *case.scores[1:]))
+    assert "pure_callback" in str(jax.make_jaxpr(loss(case))(*case.scores))
+    assert_close(mapped(case.emissions, case.tags, case.mask), expected)
+    found = with_gradients(loss(case), case.scores, case.weights)
+    assert_close(found, case.loss(weights=case.weights))
+
+
+def test_a_batch_may_be_sharded_over_devices():
+    code = """
+        import jax, numpy as np
+        from jax.sharding import AxisType, PartitionSpec as P
+        import fastcrf.jax as crf
+        from tests.framework_case import Case
+
+        case = Case()
+        specs = (P("batch"), P("batch"), P(), P(), P())
+        by_hand = jax.shard_map(crf.nll, in_specs=specs, out_specs=P("batch"))
+        ways = [(AxisType.Auto, crf.nll), (AxisType.Explicit, crf.nll), (AxisType.Auto, by_hand)]
+        for kind, nll in ways:
+            with jax.set_mesh(jax.make_mesh((5,), ("batch",), (kind,))):
+                inputs = jax.device_put((case.emissions, case.ignoring_tags), P("batch"))
+                total = lambda *args: (nll(*args) * case.weights).sum()
+                found = jax.jit(jax.grad(total, (0, 2, 3, 4)))(*inputs, *case.scores[1:])
+            for pair in zip(found, case.loss(weights=case.weights)[1], strict=True):
+                np.testing.assert_allclose(*pair, atol=1e-5)
+            print(len(inputs[0].devices()))
+    """
+    assert output(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="5").split() == ["5"] * 3

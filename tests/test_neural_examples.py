@@ -1,0 +1,93 @@
+"""The PyTorch and JAX examples, each run briefly."""
+
+import importlib
+import re
+import sys
+
+import numpy as np
+import pytest
+import torch
+import torchcrf
+
+from tests.processes import ROOT
+
+# "paris" is a place, or part of a name; "jordanson" is two subwords; one entity opens with I-.
+SENTENCES = [
+    "ann/B-PER paris/I-PER met/O bob/B-PER",
+    "bob/B-PER left/O paris/B-LOC",
+    "ann/B-PER jordanson/I-PER left/O new/B-LOC york/I-LOC",
+    "#/O met/O jordanson/I-PER",
+]
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return importlib.import_module
+
+
+@pytest.fixture
+def run(example, monkeypatch, capsys):
+    def main(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        example(name).main()
+        return capsys.readouterr().out
+
+    return main
+
+
+@pytest.fixture
+def columns(tmp_path):
+    text = "\n\n".join(SENTENCES * 8).replace(" ", "\n").replace("/", "\t")
+    (tmp_path / "columns.txt").write_text(text)
+    return tmp_path / "columns.txt"
+
+
+@pytest.mark.parametrize("name", ["bilstm_crf", "jax_trainer"])
+def test_a_tagger_learns_a_column_file(run, columns, name):
+    assert "accuracy: 100.00% of 120 tokens" in run(name, columns, columns, "--epochs", 20)
+
+
+def test_the_demo_task_needs_no_files(run):
+    printed = run("jax_trainer", "--epochs", 3)
+    assert float(re.search(r"accuracy: ([\d.]+)%", printed)[1]) > 70
+
+
+def test_either_layer_gives_the_same_loss_curve(example):
+    text, bilstm = example("tagged_text"), example("bilstm_crf")
+    sentences = text.demo_sentences()[:60]
+    token_ids, tag_ids = text.number_tokens(sentences), text.number_labels(sentences)
+    batches = [text.pad(batch, token_ids, tag_ids) for batch in text.batches(sentences, 4)]
+    curves = []
+    for layer in [bilstm.CRF, torchcrf.CRF]:
+        torch.manual_seed(0)
+        model = bilstm.Tagger(len(token_ids), len(tag_ids), layer)
+        optimizer = torch.optim.Adam(model.parameters(), bilstm.LEARNING_RATE)
+        curves.append([bilstm.train_step(model, optimizer, *batch) for batch in batches])
+    np.testing.assert_allclose(*curves, rtol=1e-4)
+
+
+def test_a_tiny_encoder_learns_the_entities(run, columns, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    words = "[PAD] [UNK] [CLS] [SEP] [MASK] ann bob paris met left new york jordan ##son #"
+    vocabulary = {word: number for number, word in enumerate(words.split())}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(tmp_path)
+    config = transformers.DistilBertConfig(
+        vocab_size=len(vocabulary), dim=32, hidden_dim=32, n_layers=1, n_heads=2, dropout=0
+    )
+    torch.manual_seed(0)
+    transformers.DistilBertModel(config).save_pretrained(tmp_path)
+    printed = run("transformer_crf", columns, columns, "--model", tmp_path, "--epochs", 60)
+    assert "(56 right of 56 predicted and 56 expected)" in printed
+
+
+def test_column_files_are_read_as_corpora_write_them(example, tmp_path):
+    path = tmp_path / "columns.txt"
+    path.write_bytes("\ufeff-DOCSTART- O\r\né NN B\r\n\t\r\n\r\n#\tO\r\n\u00a0 O".encode())
+    assert example("tagged_text").read_columns(path) == [
+        (["é"], ["B"]),
+        (["#", "\u00a0"], ["O", "O"]),
+    ]
+    path.write_text("a O\nb\n")
+    with pytest.raises(SystemExit, match=r"columns\.txt:2: expected a token and a label"):
+        example("tagged_text").read_columns(path)

@@ -14,8 +14,8 @@ with one_core():
 torch.set_num_threads(1)
 
 
-def torch_inputs(workload, layer=torchcrf.CRF):
-    crf = layer(len(workload.start), batch_first=True)
+def torch_inputs(workload, layer=torchcrf.CRF, device="cpu"):
+    crf = layer(len(workload.start), batch_first=True).to(device)
     crf.load_state_dict(
         {
             "start_transitions": torch.tensor(workload.start),
@@ -23,24 +23,26 @@ def torch_inputs(workload, layer=torchcrf.CRF):
             "transitions": torch.tensor(workload.transitions),
         }
     )
-    emissions = torch.tensor(workload.emissions, requires_grad=True)
-    return crf, emissions, torch.tensor(workload.tags), torch.tensor(workload.mask)
+    arrays = [workload.emissions, workload.tags, workload.mask]
+    emissions, tags, mask = (torch.tensor(array, device=device) for array in arrays)
+    return crf, emissions.requires_grad_(), tags, mask
 
 
-def torch_loss(workload, layer=torchcrf.CRF):
+def torch_loss(workload, layer=torchcrf.CRF, device="cpu"):
     """The summed loss and its gradient for the emissions, computed with all the others."""
-    crf, emissions, tags, mask = torch_inputs(workload, layer)
+    crf, emissions, tags, mask = torch_inputs(workload, layer, device)
     leaves = [emissions, *crf.parameters()]
 
     def call():
         loss = -crf(emissions, tags, mask)
-        return loss.item(), torch.autograd.grad(loss, leaves)[0].numpy()
+        gradients = torch.autograd.grad(loss, leaves)
+        return loss.item(), gradients[0]  # item() waits for a GPU to finish
 
     return call
 
 
-def torch_viterbi(workload, layer=torchcrf.CRF):
-    crf, emissions, _, mask = torch_inputs(workload, layer)
+def torch_viterbi(workload, layer=torchcrf.CRF, device="cpu"):
+    crf, emissions, _, mask = torch_inputs(workload, layer, device)
     return torch.no_grad()(lambda: crf.decode(emissions, mask))
 
 

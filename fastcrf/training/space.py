@@ -91,7 +91,9 @@ def _inherit(
     if lost := [label for label in warm.labels if label not in tag_of]:
         raise ValueError(f"the labels must include those of the warm start, but lack {lost[:5]}")
     tags, old = np.array([tag_of[label] for label in warm.labels]), warm.chain
-    chain[np.ix_(np.append(tags, [-2, -1]), tags)] = np.vstack([old.transitions, old.start, old.end])
+    chain[np.ix_(np.append(tags, [-2, -1]), tags)] = np.vstack(
+        [old.transitions, old.start, old.end]
+    )
     return warm.features.attributes() * len(labels) + tags[warm.features.tags], warm.weights, chain
 
 

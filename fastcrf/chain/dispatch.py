@@ -1,6 +1,5 @@
 """Hands a batch to the engine, on as many threads as it is worth."""
 
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,6 @@ from fastcrf.chain.batch import Batch
 # Multiply-adds of one pass, about 100 microseconds of them, that repay waking a thread.
 WORK_PER_THREAD = 2_000_000
 
-# A framework's own thread count, which its adapter sets for the length of a call.
-borrowed_threads: ContextVar[int | None] = ContextVar("borrowed_threads", default=None)
-
 
 def run(
     operation: engine.Operation,
@@ -24,7 +20,6 @@ def run(
     *,
     count: bool = False,
     tolerate: tuple[str, ...] = (),
-    num_threads: int | None = None,
     **buffers: Any,
 ) -> Any:
     """Fill `values` and the `buffers` of `engine.Call`, or raise for the first bad sequence.
@@ -41,8 +36,7 @@ def run(
     if batch.size > 1:
         work = batch.emissions.size * (num_tags + 256 // num_tags)
         if (worth := work // WORK_PER_THREAD) > 1:
-            limit = num_threads or borrowed_threads.get() or threads.get_num_threads()
-            parts = min(worth, batch.size, limit)
+            parts = min(worth, batch.size, threads.get_num_threads())
 
     if parts == 1:
         counts = np.zeros((num_tags + 2, num_tags)) if count else None

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from fastcrf.chain.dispatch import borrowed_threads
+from fastcrf._native import threads
 
 Results = TypeVar("Results")
 
@@ -25,11 +25,8 @@ class Operator(Generic[Results]):
     def __init__(self, function: Callable[..., Results]) -> None:
         @functools.wraps(function)
         def on_torch_threads(*args: Any) -> Results:
-            before = borrowed_threads.set(torch.get_num_threads())
-            try:
+            with threads.limited_to(torch.get_num_threads()):
                 return function(*args)
-            finally:
-                borrowed_threads.reset(before)
 
         self._function = on_torch_threads
         self._operator = torch.library.custom_op(

@@ -22,7 +22,7 @@ cdef enum Status:
     BAD_TAG
     NO_PATH
     FORBIDDEN_TAGS      # the given path, or every path through the candidates
-    OVERFLOW
+    OVERFLOW            # scores too large to add or to compare
     NUM_STATUSES
 
 
@@ -54,6 +54,7 @@ cdef struct Tables:
     double end_shift
     double transition_shift
     bint tame                   # see prepare_factors and prepare_scores
+    bint usable                 # no score is so large that it would swamp the emissions
 
 
 cdef struct Sequence:

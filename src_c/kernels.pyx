@@ -5,7 +5,7 @@ vectors, `width` values in all.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, M_LN2, isfinite, log
+from libc.math cimport INFINITY, M_LN2, fabs, isfinite, log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memset

@@ -30,6 +30,8 @@ def set_num_threads(n: int | None) -> None:
         ``OMP_NUM_THREADS``, else the cores that this process may use.
     """
     global _chosen
+    if n is not None and not hasattr(n, "__index__"):
+        raise TypeError(f"the number of threads must be an integer or None, got {n!r}")
     if n is not None and not 1 <= (n := operator.index(n)) <= MAX_THREADS:
         raise ValueError(f"expected from 1 to {MAX_THREADS} threads, got {n}")
     _chosen = n
@@ -75,6 +77,10 @@ def limited_to(count: int) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def gets_signals() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 class _Pool:

@@ -77,7 +77,7 @@ class Batch:
         else:
             check_shape(given, shape[:-1], "tags", "one for each row of emissions")
             if given.dtype.kind == "u" and given.itemsize == 8:  # none may wrap round to IGNORE
-                given = np.minimum(given, np.iinfo(np.int64).max)
+                refuse_where(given >= 2**63, given, "tags", f"values from 0 to {shape[-1] - 1}")
             self.tags = contiguous(given, np.int64)
         return self
 
@@ -88,7 +88,8 @@ class Batch:
         if not (self.single and weights.ndim == 0):
             check_shape(weights, (self.size,), "sample_weight", "one for each sequence")
         limit = np.finfo(self.emissions.dtype).max
-        refuse_where(~(abs(weights) <= limit), weights, "sample_weight", "finite values")
+        expected = f"values that are finite in {self.emissions.dtype}"
+        refuse_where(~(abs(weights) <= limit), weights, "sample_weight", expected)
         return weights
 
     def paths_shape(self, n: int) -> tuple[int, ...]:
@@ -122,7 +123,7 @@ class Batch:
         elif failure == "no path":
             problem = "no path is left: -inf scores or constraints forbid every tag"
         elif failure == "overflow":
-            problem = "the scores overflow float64 when summed; use -inf to forbid a tag"
+            problem = "the scores overflow what float64 can add and compare (use -inf to forbid)"
         elif self.tags is None:
             problem = "no allowed path goes through the candidate tags"
         elif failure == "bad tag":

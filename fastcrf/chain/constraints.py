@@ -113,6 +113,8 @@ def _in_tag_order(labels: Iterable[str] | Mapping[int, str]) -> Iterable[str]:
                 f"got {list(labels)[:5]}"
             )
         return [labels[tag] for tag in range(len(labels))]
+    if not isinstance(labels, Iterable):
+        raise TypeError(f"labels must be a list of strings, got {labels!r}")
     if isinstance(labels, set | frozenset):
         raise TypeError("labels must be in the order of their tags, got a set, which has no order")
     return labels

@@ -57,7 +57,7 @@ def _run_in_parts(
 
     def run_part(part: int) -> tuple[Any, list[tuple[int, int, str]]]:
         counts = np.zeros((num_tags + 2, num_tags)) if count else None
-        return counts, call.run(bounds[part], bounds[part + 1], counts, part == 0)
+        return counts, call.run(bounds[part], bounds[part + 1], counts, threads.gets_signals())
 
     (counts, failures), *others = threads.run_parts(run_part, parts, call.cancel)
     for more_counts, more_failures in others:

@@ -39,6 +39,11 @@ cdef inline real underflow_floor(int K) noexcept nogil:
     return 10 * K * TINY
 
 
+cdef inline bint is_moderate(double weight) noexcept nogil:
+    """Whether sums of this weight neither overflow nor underflow."""
+    return sizeof(real) == sizeof(double) or weight == 0 or 1e-20 < fabs(weight) < 1e20
+
+
 cdef inline bint exponentiate(real *rows, double *peaks, Py_ssize_t length,
                               int vectors) noexcept nogil:
     """F[t] = exp(emissions[t] - peak[t]), in place. Returns whether every row allows some tag."""
@@ -213,6 +218,7 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
         g.length[s] = group[s].length
         readable[s] = read_emissions(job, group[s], g.factors + s * g.stride, INFINITY, vectors)
         readable[s] &= exponentiate(g.factors + s * g.stride, group[s].peaks, g.length[s], vectors)
+        readable[s] &= is_moderate(group[s].weight)
     forward(g, tables, worker, K, vectors)
     if worker.stopped:
         return
@@ -245,6 +251,8 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
 
 cdef void sum_paths(const Job *job, const Tables *tables, Worker *worker, Sequence **group,
                     int size) noexcept nogil:
+    if not tables.usable:
+        return
     # With a constant row width the compiler unrolls the row loops and keeps rows in registers.
     cdef int vectors = vectors_for(job.chain.num_tags)
     cdef uint64_t mode = flush_denormals()

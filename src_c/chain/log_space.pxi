@@ -45,15 +45,12 @@ cdef bint log_forward(Worker *worker, Sequence *sequence, const Posterior *p,
             log_step(alpha, alpha - width, p.tables.incoming, p.tables.stride, K)
         add_rows(alpha, alpha, p.ahead + t * width, vectors)
         shift = recentre(alpha, vectors)
-        if t == sequence.length - 1:
-            shift += log_sum_exp(alpha, <const real *> p.tables.end, vectors)
-        if not isfinite(shift):
-            fail(sequence, NO_PATH if shift < 0 else OVERFLOW, t)
-            return False
         sequence.log_z += shift
-        if should_stop(worker, 32 * token_work(K)):
+        if not check_shift(p.tables, sequence, t, shift) or should_stop(worker, 32 * token_work(K)):
             return False
-    return True
+    shift = log_sum_exp(alpha, <const real *> p.tables.end, vectors)
+    sequence.log_z += shift
+    return check_shift(p.tables, sequence, sequence.length - 1, shift)
 
 
 cdef bint log_backward(Worker *worker, const Sequence *sequence, const Posterior *p,

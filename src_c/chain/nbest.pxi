@@ -72,7 +72,7 @@ cdef bint recentred_best_scores(const Lattice *g, const Tables *tables, Worker *
     """best_scores for one sequence. Fails it where its last path ends."""
     cdef int vectors = vectors_for(K), width = vectors * LANES
     cdef Py_ssize_t t
-    cdef real *best
+    cdef real *best = g.best
     cdef real peak
 
     add_rows(g.best, g.best, <const real *> tables.start, vectors)
@@ -82,14 +82,10 @@ cdef bint recentred_best_scores(const Lattice *g, const Tables *tables, Worker *
             max_plus(g.arriving + t * width, best, best - width, 0, 1,
                      <const real *> tables.outgoing, tables.stride, K, vectors)
         peak = recentre(best, vectors)
-        if t == sequence.length - 1 and peak > -INFINITY:
-            peak = vfirst(best_total(best, <const real *> tables.end, vectors))
-        if peak == -INFINITY:
-            fail(sequence, NO_PATH, t)
+        if not check_shift(tables, sequence, t, peak) or should_stop(worker, 4 * token_work(K)):
             return False
-        if should_stop(worker, 4 * token_work(K)):
-            return False
-    return True
+    peak = vfirst(best_total(best, <const real *> tables.end, vectors))
+    return check_shift(tables, sequence, sequence.length - 1, peak)
 
 
 cdef void queue_children(Queue *queue, const Lattice *g, const Tables *tables,

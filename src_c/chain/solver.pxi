@@ -1,5 +1,13 @@
 # One thread's way through a range of sequences, a window at a time.
 
+cdef extern from "<fenv.h>" nogil:
+    ctypedef struct fenv_t:
+        pass
+    const fenv_t *FE_DFL_ENV
+    int fegetenv(fenv_t *mode)
+    int fesetenv(const fenv_t *mode)
+
+
 cdef enum:
     # Sequences that are sorted by length together before they are cut into groups.
     WINDOW = 64
@@ -19,16 +27,20 @@ FAILURE_NAMES = {
 
 
 cdef void poll(Worker *worker) noexcept nogil:
+    cdef fenv_t mode
     worker.work_until_poll = POLL_INTERVAL
     if (<Solver> worker.owner).cancelled and (<Solver> worker.owner).cancelled[0]:
         worker.stopped = True
     elif (<Solver> worker.owner).checks_signals and not worker.stopped:
+        fegetenv(&mode)
+        fesetenv(FE_DFL_ENV)  # signal handlers must not run with denormals flushed
         with gil:
             try:
                 PyErr_CheckSignals()
             except BaseException as error:
                 (<Solver> worker.owner).error = error
                 worker.stopped = True
+        fesetenv(&mode)
 
 
 @cython.final

@@ -3,11 +3,13 @@
 # While every score is within this of its table's highest, no tag's probability can underflow far
 # enough to matter, and the forward pass needs no backward pass to vouch for it.
 cdef double TAME_RANGE = 20
+# Where scores this large decide between paths, float64 has rounded away the ordinary ones.
+cdef double CAREFUL_LIMIT = 1e10
 
 
 cdef inline real score_limit() noexcept nogil:
     """The largest score that fast Viterbi handles. Past it, rounding would hide real gaps."""
-    return 2048 if sizeof(real) == sizeof(float) else 1e7
+    return 256 if sizeof(real) == sizeof(float) else 1e7
 
 
 cdef double highest(const double *scores, Py_ssize_t count, double sign) noexcept nogil:
@@ -22,19 +24,16 @@ cdef double highest(const double *scores, Py_ssize_t count, double sign) noexcep
     return max(max(peak[0], peak[1]), max(peak[2], peak[3]))
 
 
-cdef bint fill_table(real *table, Py_ssize_t stride, const double *scores, int rows, int K,
+cdef void fill_table(Tables *tables, real *table, const double *scores, int rows, int K,
                      double *shift) noexcept nogil:
-    """Pad the scores' rows. With `shift`, store exp(scores - shift) for the highest score.
-
-    Returns whether the table is tame.
-    """
+    """Pad the scores' rows. With `shift`, store exp(scores - shift) for the highest score."""
     cdef int vectors = vectors_for(K), i, j
     cdef double peak = highest(scores, rows * K, 1), offset = 0
     cdef real *row
     if shift:
         shift[0] = offset = peak if peak > -INFINITY else 0
     for i in range(rows):
-        row = table + i * stride
+        row = table + i * tables.stride
         vstore(row + (vectors - 1) * LANES, vsplat(-INFINITY))
         for j in range(K):
             row[j] = <real> (scores[i * K + j] - offset)
@@ -42,8 +41,11 @@ cdef bint fill_table(real *table, Py_ssize_t stride, const double *scores, int r
             for j in range(vectors):
                 vstore(row + j * LANES, vexp(vload(row + j * LANES)))
     if shift:
-        return peak + highest(scores, rows * K, -1) < TAME_RANGE
-    return peak < score_limit()
+        tables.tame &= peak + highest(scores, rows * K, -1) < TAME_RANGE
+        tables.usable &= fabs(offset) < CAREFUL_LIMIT
+    else:
+        tables.tame &= peak < score_limit()
+        tables.usable &= peak < CAREFUL_LIMIT
 
 
 cdef void transpose(Tables *tables, int K, real padding) noexcept nogil:
@@ -61,13 +63,13 @@ cdef void transpose(Tables *tables, int K, real padding) noexcept nogil:
 cdef void prepare(const Chain *chain, Tables *tables, bint exponentiate) noexcept nogil:
     cdef int K = chain.num_tags
     cdef uint64_t mode = flush_denormals()
-    tables.tame = (
-        fill_table(<real *> tables.start, 0, chain.start, 1, K,
-                   &tables.start_shift if exponentiate else NULL)
-        & fill_table(<real *> tables.end, 0, chain.end, 1, K,
-                     &tables.end_shift if exponentiate else NULL)
-        & fill_table(<real *> tables.outgoing, tables.stride, chain.transitions, K, K,
-                     &tables.transition_shift if exponentiate else NULL))
+    tables.tame = tables.usable = True
+    fill_table(tables, <real *> tables.start, chain.start, 1, K,
+               &tables.start_shift if exponentiate else NULL)
+    fill_table(tables, <real *> tables.end, chain.end, 1, K,
+               &tables.end_shift if exponentiate else NULL)
+    fill_table(tables, <real *> tables.outgoing, chain.transitions, K, K,
+               &tables.transition_shift if exponentiate else NULL)
     transpose(tables, K, 0 if exponentiate else -INFINITY)
     restore_denormals(mode)
 
@@ -80,3 +82,13 @@ cdef void prepare_factors(const Chain *chain, Tables *tables) noexcept nogil:
 cdef void prepare_scores(const Chain *chain, Tables *tables) noexcept nogil:
     """The scores as they are, padded with -inf. Tame: all below score_limit()."""
     prepare(chain, tables, False)
+
+
+cdef bint check_shift(const Tables *tables, Sequence *sequence, Py_ssize_t t,
+                      double shift) noexcept nogil:
+    """For the careful kernels: fail the sequence if its best score moved too far at token t."""
+    if tables.usable and fabs(shift) < CAREFUL_LIMIT:
+        return True
+    # Far below a peak near the largest float, a finite emission would have turned into -inf.
+    fail(sequence, NO_PATH if shift == -INFINITY and sequence.peaks[t] < 1e290 else OVERFLOW, t)
+    return False

@@ -17,7 +17,23 @@ cdef struct Lattice:
     real *best                  # and after it, less some shift per row; at first, the emissions
 
 
-cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, int K,
+cdef inline bint has_straggler(const real *best, int vectors) noexcept nogil:
+    """Whether a tag is too far behind to be summed precisely, yet might still catch up.
+
+    Between two looks a tag gains at most an emission and a transition a step, and one shift, each
+    below the limit. So none can come back from a -10000 mask without being seen on its way.
+    """
+    cdef vec upper = vsplat(-score_limit())
+    cdef vec lower = vsplat(-score_limit() * (2 * RECENTRE_EVERY + 4))
+    cdef unsigned found = 0
+    cdef int j
+    for j in range(vectors):
+        found |= (vless_bits(vload(best + j * LANES), upper)
+                  & vless_bits(lower, vload(best + j * LANES)))
+    return found != 0
+
+
+cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, bint *precise, int K,
                              int vectors) noexcept nogil:
     """best[t, j] = emissions[t, j] + max_i (best[t-1, i] + transitions[i, j])"""
     cdef int active = g.size, s
@@ -37,6 +53,7 @@ cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, in
                 best = g.best + s * g.stride + t * width
                 # A shift no larger than the limit cannot hide a fall far below it.
                 lower_row(best, vmax(row_max(best, vectors), vsplat(-score_limit())), vectors)
+                precise[s] &= not has_straggler(best, vectors)
         if should_stop(worker, active * token_work(K)):
             return
 
@@ -118,7 +135,7 @@ cdef void write_path(const Job *job, const Sequence *sequence, Py_ssize_t rank) 
 cdef inline void viterbi(const Job *job, const Tables *tables, Worker *worker, Sequence **group,
                          int size, int vectors) noexcept nogil:
     cdef int s
-    cdef bint[GROUP] readable
+    cdef bint[GROUP] precise
     cdef Lattice g
 
     g.size = size
@@ -130,16 +147,16 @@ cdef inline void viterbi(const Job *job, const Tables *tables, Worker *worker, S
 
     for s in range(size):
         g.length[s] = group[s].length
-        readable[s] = read_emissions(job, group[s], g.best + s * g.stride, score_limit(), vectors)
-        if not readable[s]:  # keep NaN away from the search for predecessors
+        precise[s] = read_emissions(job, group[s], g.best + s * g.stride, score_limit(), vectors)
+        if not precise[s]:  # keep NaN away from the search for predecessors
             memset(g.best + s * g.stride, 0, g.stride * sizeof(real))
-    best_scores(g, tables, worker, job.chain.num_tags, vectors)
+    best_scores(g, tables, worker, precise, job.chain.num_tags, vectors)
     if worker.stopped:
         return
     backtrack(g, tables, group, vectors)
 
     for s in range(size):
-        if readable[s] and stays_in_range(g.best + s * g.stride, group[s], tables, vectors):
+        if precise[s] and stays_in_range(g.best + s * g.stride, group[s], tables, vectors):
             group[s].status = SOLVED
             write_path(job, group[s], 0)
             job.values[group[s].index] = path_score(job, group[s], False)

@@ -87,8 +87,49 @@ def test_a_huge_constant_row_changes_no_loss_or_path(rng, dtype, offset):
 def test_float32_viterbi_keeps_small_gaps_far_behind_a_dead_end(each_isa):
     transitions = np.array([[0, -np.inf, -np.inf], [-np.inf, 0, 0], [-np.inf, 0, 0]])
     chain = LinearChain(transitions, end=[-np.inf, 0, 0])
-    emissions = np.tile(np.float32([2000, 0, 1e-3]), (100, 1))
+    emissions = np.tile(np.float32([200, 0, 1e-4]), (100, 1))
     assert (chain.viterbi(emissions).tags == 2).all()
+
+
+@pytest.mark.parametrize(("length", "lead"), [(100_000, 5), (2000, 200), (200, 255)])
+def test_float32_viterbi_keeps_the_small_gains_of_a_path_that_comes_back(each_isa, length, lead):
+    emissions = np.zeros((length, 2), np.float32)
+    emissions[: length // 2, 0] = emissions[length // 2 :, 1] = lead
+    emissions[length * 2 // 5 : length // 2, 1] = gain = 1e-9 * length * lead
+    emissions[-1, 0] = gain * length / 20  # half of what the other path gained while behind
+    assert (LinearChain([[0, -np.inf], [-np.inf, 0]]).viterbi(emissions).tags == 1).all()
+
+
+LOWEST = float(np.finfo(np.float32).min)
+
+
+@pytest.mark.parametrize(
+    ("chain", "emissions"),
+    [
+        (([[0, LOWEST], [LOWEST, 0]],), [[0, LOWEST], [LOWEST, 0], [0, 0]]),
+        ((np.zeros((3, 3)), [-np.inf, 0, 0]), [[1e17, 0, 1]]),
+        ((np.full((2, 2), -1e20),), [[0, 1], [0, 1], [2, 0]]),
+        (([[0, -np.inf], [0, 1e20]], [0, -1e20]), [[0, 1], [0, 1]]),
+        ((np.zeros((2, 2)), [-np.inf, 0]), [[1e308, -1e308]]),
+    ],
+)
+def test_scores_that_swamp_the_rest_are_refused(each_isa, chain, emissions):
+    chain = LinearChain(*chain)
+    for method in (chain.log_partition, chain.marginals, chain.entropy, chain.viterbi):
+        with pytest.raises(ValueError, match="overflow what float64 can add and compare"):
+            method(emissions)
+
+
+def test_a_mask_of_minus_1e9_that_must_be_broken_still_works(each_isa):
+    emissions = np.array([[[0, -1e9], [-1e9, 0], [0, 1]]])
+    check_every_method(LinearChain([[0, -1e9], [-1e9, 0]]), emissions, slack=1e5)
+
+
+@pytest.mark.parametrize("weight", [1e-50, 1e36])
+def test_extreme_weights_scale_the_transition_gradient(dtype, weight):
+    chain, emissions = LinearChain(np.zeros((2, 2))), np.zeros((2001, 2), dtype)
+    _, gradients = chain.nll_and_grad(emissions, np.zeros(2001, int), weight)
+    assert_allclose(gradients.transitions / weight, [[-1500, 500], [500, 500]])
 
 
 def test_float32_holds_up_over_100000_tokens(rng, each_isa):

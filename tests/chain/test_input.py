@@ -131,7 +131,7 @@ def test_no_path_is_an_error_but_for_the_partition(dtype, name):
         ([0, 3, 0], r"from 0 to 2, or IGNORE \(-100\), got 3 at sequence 0, position 1"),
         ([0, 0, -1], "got -1 at sequence 0, position 2"),
         ([0, 2**32, 0], "got 4294967296 at sequence 0, position 1"),
-        (np.array([0, 2**64 - 100, 0], np.uint64), "from 0 to 2.* position 1"),
+        (np.array([0, 2**64 - 100, 0], np.uint64), r"from 0 to 2, but tags\[1\] is 184467"),
         (np.eye(3, dtype=bool)[[0, 2, 0]], "candidate tags at sequence 0, position 1"),
         (np.zeros((3, 3), bool), "candidate tags at sequence 0, position 0"),
     ],

@@ -56,7 +56,7 @@ def test_many_threads_may_share_a_fresh_chain(problem):
 
 
 BUSY = """
-    import os, signal, threading, time, numpy as np, fastcrf
+    import os, signal, sys, threading, numpy as np, fastcrf
     fastcrf.set_num_threads(2)
     chain, emissions = fastcrf.LinearChain(np.zeros((64, 64))), np.zeros((64, 100, 64))
 """
@@ -77,18 +77,21 @@ def test_a_forked_child_starts_its_own_threads():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 @pytest.mark.parametrize("method", ["marginals", "viterbi"])
-@pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_stops_a_call_that_would_take_minutes(method, threads):
+@pytest.mark.parametrize(("threads", "first"), [(1, 8000), (2, 8000), (2, 0)])
+def test_ctrl_c_stops_a_call_that_would_take_minutes(method, threads, first):
     code = f"""
     fastcrf.set_num_threads({threads})
     big = fastcrf.LinearChain(np.zeros((4096, 4096)))
     big.{method}(np.zeros((1, 4096)))
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    def interrupt(*_):
+        assert sys.float_info.min / 4 > 0, "denormals are flushed"
+        raise KeyboardInterrupt
+    signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, 0.5)
     killer = threading.Timer(20, os._exit, [1])
     killer.start()
     try:
-        big.{method}(np.zeros((4, 8000, 4096)))
+        big.{method}(np.zeros((2, 8000, 4096)), lengths=[{first}, 8000])
     except KeyboardInterrupt:
         print("stopped", round(chain.log_partition(emissions)[-1] / np.log(64)))
     killer.cancel()

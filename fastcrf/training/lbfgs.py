@@ -45,15 +45,14 @@ def minimise(
     state = _QuasiNewton(objective, start, scale, options, num_threads)
     if not math.isfinite(state.loss + state.scaled_slope_norm):
         raise ValueError("the loss at the start is not finite: values or weights are too large")
-    losses, period = [state.loss], options["period"]
+    gains: list[float] = []  # not the losses, which jump a little when the precision changes
+    period = options["period"]
     yield state.report()
     while state.slope_norm > options["epsilon"] * max(1, state.norm) and state.iterate():
-        losses.append(state.loss)
+        gains.append(state.gain)
         yield state.report()
-        stalled = 0 < period < len(losses) and (
-            losses[-1 - period] - state.loss < options["delta"] * state.loss
-        )
-        if stalled or len(losses) - 1 == options["max_iterations"]:
+        stalled = 0 < period <= len(gains) and sum(gains[-period:]) < options["delta"] * state.loss
+        if stalled or len(gains) == options["max_iterations"]:
             return
 
 
@@ -105,7 +104,7 @@ class _QuasiNewton:
                     self.attempt, origin, step, method, self.options["max_linesearch"]
                 )
                 if found:
-                    self.step = found.step
+                    self.step, self.gain = found.step, self.loss - found.loss
                     self.accept(found)
                     return True
             if self.objective.refine():

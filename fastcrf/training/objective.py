@@ -59,7 +59,7 @@ class Likelihood:
 
         def evaluate(part: int) -> NDArray[np.float64]:
             shard, counts = shards[part], np.zeros((num_tags + 2, num_tags))
-            failed = shard.kernel.evaluate(parameters, weights, counts, part == 0)
+            failed = shard.kernel.evaluate(parameters, weights, counts, threads.gets_signals())
             failures.extend(map(shard.locate, failed))
             return counts.reshape(-1)[space.cells]
 

@@ -1,0 +1,77 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pycrfsuite
+import pytest
+from seqeval.metrics.sequence_labeling import get_entities
+
+import fastcrf
+from tests.oracle import Enumeration
+from tests.samples import tagged
+
+
+@pytest.fixture(scope="module", params=[None, "BIO"])
+def model(request):
+    return fastcrf.train(*tagged(30), c2=3, start_end=True, constraints=request.param)
+
+
+SHORT = [tokens[:4] for tokens in tagged(12, seed=1)[0]] + [[], [{"unseen": "word"}]]
+
+
+def enumerate_paths(model, tokens):
+    """From the model's published weights and python-crfsuite's reading of the tokens."""
+    weights = model.state_features
+    emissions = [
+        [
+            sum(v * weights.get((name, label), 0) for name, v in item.items())
+            for label in model.labels
+        ]
+        for item in pycrfsuite.ItemSequence(tokens).items()
+    ]
+    return Enumeration(model.chain, np.reshape(emissions, (len(tokens), len(model.labels))))
+
+
+def test_predictions_match_enumeration(model):
+    results = [model.emissions, model.predict, model.predict_proba, model.predict_marginals]
+    results = zip(
+        *(method(SHORT) for method in results), model.predict_nbest(SHORT, 6), strict=True
+    )
+    for tokens, (emissions, best, proba, marginals, nbest) in zip(SHORT, results, strict=True):
+        truth = enumerate_paths(model, tokens)
+        np.testing.assert_allclose(emissions, truth.emissions, atol=1e-12)
+        np.testing.assert_allclose(proba, truth.expected_counts()[0], atol=1e-12)
+        assert marginals == [dict(zip(model.labels, row, strict=True)) for row in proba]
+        ranked = truth.ranked()[:6]
+        assert best == nbest[0].labels == [model.labels[tag] for tag in ranked[0][1]]
+        chances = [np.exp(score - truth.log_partition) for score, _ in ranked]
+        assert [each.probability for each in nbest] == pytest.approx(chances)
+
+
+def test_a_spans_probability_sums_the_paths_that_contain_it(model):
+    found = model.predict_spans(SHORT)
+    assert sum(map(len, found)) > 8
+    for tokens, best, spans in zip(SHORT, model.predict(SHORT), found, strict=True):
+        truth = enumerate_paths(model, tokens)
+        entities = [get_entities([model.labels[tag] for tag in path]) for path in truth.paths]
+        assert [(span.label, span.start, span.end - 1) for span in spans] == get_entities(best)
+        for start, end, label, probability in spans:
+            contains = [(label, start, end - 1) in each for each in entities]
+            assert probability == pytest.approx(truth.probabilities[contains].sum())
+
+
+def test_spans_need_labels_of_a_scheme():
+    with pytest.raises(ValueError, match="'NOUN' is not in"):
+        fastcrf.train([[["a"]]], [["NOUN"]]).predict_spans([])
+
+
+def test_a_long_stream_is_tagged_in_batches_that_keep_count(model):
+    assert model.predict(iter(SHORT * 2000)) == model.predict(SHORT) * 2000
+    assert model.predict([]) == []
+    with pytest.raises(TypeError, match=f"sequence {len(SHORT) * 2000}, token 0"):
+        model.predict([*SHORT * 2000, ["bare"]])
+
+
+def test_many_threads_may_predict_with_one_model(model):
+    inputs = [tagged(100, seed)[0] for seed in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(model.predict, inputs * 4)) == list(map(model.predict, inputs)) * 4

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 import fastcrf
 from bench.report import Figure, format_table
 from bench.timing import fastest_call
+from tests.conftest import corpora  # noqa: F401
 
 ROWS = defaultdict(list)
 

@@ -14,7 +14,6 @@ import fastcrf.jax
 from bench import layer_peers as peers
 from bench.layer_workloads import random_batch, shape_name
 from fastcrf.torch import CRF
-from tests.conftest import corpora  # noqa: F401
 from tests.processes import ROOT
 
 TARGET_SHAPES = [(32, 128, 9), (32, 128, 17), (64, 64, 45)]
@@ -77,7 +76,7 @@ def read_xpos(folder):
                 yield [row[1] for row in rows], [row[4] for row in rows]
 
 
-def test_bilstm_step(benchmark, record, corpora, monkeypatch):  # noqa: F811
+def test_bilstm_step(benchmark, record, corpora, monkeypatch):
     """The example's first 100 steps with each layer in turn, and the CRF alone on their input."""
     monkeypatch.syspath_prepend(ROOT / "examples")
     text, bilstm = map(importlib.import_module, ["tagged_text", "bilstm_crf"])

@@ -59,9 +59,11 @@ cdef struct Tables:
 
 cdef struct Sequence:
     Py_ssize_t index            # in the batch
-    Py_ssize_t first_row        # of the emissions
+    Py_ssize_t first_row
     Py_ssize_t length           # kept tokens
     Py_ssize_t *rows            # (length,) the row of each kept token
+    Py_ssize_t offset           # a row's emissions start at offset + row * stride
+    Py_ssize_t stride
     int *tags                   # (length,) the given path, or the best one
     double *peaks               # (length,) each token's highest emission
     double weight
@@ -76,6 +78,7 @@ cdef struct Job:
     bint is_double              # the type of emissions, marginals and pairs; otherwise float
     const void *emissions       # (rows, K)
     Py_ssize_t row_stride       # of emissions and marginals
+    Py_ssize_t interleaved      # B if the emissions alone lie in memory as (T, B, K), else 0
     const uint8_t *candidates   # (rows, K): sum over these tags only
 
     double *values              # (B,), or (B, num_paths) path scores
@@ -150,10 +153,12 @@ cdef inline bint should_stop(Worker *worker, Py_ssize_t work) noexcept nogil:
     return worker.stopped
 
 
-cdef inline double emission(const Job *job, Py_ssize_t row, Py_ssize_t tag) noexcept nogil:
+cdef inline double emission(const Job *job, const Sequence *sequence, Py_ssize_t t,
+                            Py_ssize_t tag) noexcept nogil:
+    cdef Py_ssize_t at = sequence.offset + sequence.rows[t] * sequence.stride + tag
     if job.is_double:
-        return (<const double *> job.emissions)[row * job.row_stride + tag]
-    return (<const float *> job.emissions)[row * job.row_stride + tag]
+        return (<const double *> job.emissions)[at]
+    return (<const float *> job.emissions)[at]
 
 
 cdef inline void add_marginal(const Job *job, Py_ssize_t row, Py_ssize_t tag,
@@ -181,7 +186,7 @@ cdef inline double path_score(const Job *job, const Sequence *sequence,
     cdef Py_ssize_t t
     for t in range(sequence.length):
         moved += leaving[tags[t]]
-        emitted += (emission(job, sequence.rows[t], tags[t])
+        emitted += (emission(job, sequence, t, tags[t])
                     - (sequence.peaks[t] if less_peaks else 0))
         leaving = job.chain.transitions + tags[t] * job.chain.num_tags
     return emitted + moved + job.chain.end[tags[sequence.length - 1]]
@@ -197,7 +202,7 @@ cdef inline bint check_emissions(const Job *job, Sequence *sequence) noexcept no
     cdef Py_ssize_t t, tag
     for t in range(sequence.length):
         for tag in range(job.chain.num_tags):
-            if not emission(job, sequence.rows[t], tag) < INFINITY:
+            if not emission(job, sequence, t, tag) < INFINITY:
                 fail(sequence, BAD_EMISSION, t)
                 return False
     return True

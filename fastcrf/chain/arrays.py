@@ -50,6 +50,15 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
     return contiguous(array, np.float32 if single else np.float64)
 
 
+def as_emissions(value: ArrayLike) -> NDArray[Any]:
+    """`as_real`, but a view of a time-major array, as recurrent networks make, stays as it is."""
+    if type(value) is np.ndarray and value.ndim == 3 and value.dtype in _NATIVE:
+        flags = value.swapaxes(0, 1).flags
+        if flags.c_contiguous and flags.aligned:
+            return value
+    return as_real(value, "emissions")
+
+
 def as_flags(value: ArrayLike, name: str) -> NDArray[np.bool_]:
     """Booleans, from booleans or from numbers that are all 0 or 1."""
     array = as_array(value, name, "biuf", "booleans")

@@ -6,7 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import engine
-from fastcrf.chain.arrays import as_array, as_flags, as_real, check_shape, contiguous, refuse_where
+from fastcrf.chain.arrays import (
+    as_array,
+    as_emissions,
+    as_flags,
+    as_real,
+    check_shape,
+    contiguous,
+    refuse_where,
+)
 
 IGNORE = -100
 """The tag of a token that is removed from its sequence."""
@@ -28,7 +36,7 @@ class Batch:
     def __init__(
         self, emissions: ArrayLike, num_tags: int, lengths: ArrayLike | None, mask: ArrayLike | None
     ) -> None:
-        self.emissions = as_real(emissions, "emissions")
+        self.emissions = as_emissions(emissions)
         shape = self.emissions.shape
         if len(shape) not in (2, 3) or shape[-1] != num_tags:
             raise ValueError(

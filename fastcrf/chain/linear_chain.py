@@ -228,7 +228,7 @@ class LinearChain:
                [ 0.25,  0.25]])
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        losses, by_token = np.empty(batch.size), np.empty_like(batch.emissions)
+        losses, by_token = np.empty(batch.size), np.empty_like(batch.emissions, order="C")
         weights = batch.weights(sample_weight)
         counts = run(
             LOSS, self._parameters, batch, losses, count=True, marginals=by_token, weights=weights
@@ -282,7 +282,7 @@ class LinearChain:
     ) -> NDArray[np.floating[Any]]:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        marginals = np.empty_like(batch.emissions)
+        marginals = np.empty_like(batch.emissions, order="C")
         self._values(PARTITION, batch, marginals=marginals)
         return marginals
 

@@ -15,6 +15,9 @@ cdef class Call(Buffers):
 
         cdef Job *job = &self.task.job
         job.chain = parameters.chain
+        if not emissions.flags.c_contiguous:
+            job.interleaved = len(emissions)
+            emissions = emissions.swapaxes(0, 1)
         job.emissions = self.hold(emissions)
         job.is_double = self.views[0].itemsize == sizeof(double)
         job.row_stride = job.chain.num_tags

@@ -19,7 +19,7 @@ cdef inline bint read_emissions(const Job *job, const Sequence *sequence, real *
     Returns whether every emission is below `limit`, which NaN is not.
     """
     cdef int K = job.chain.num_tags, width = vectors * LANES, last = width - LANES, j
-    cdef Py_ssize_t t, row_stride = job.row_stride
+    cdef Py_ssize_t t, offset = sequence.offset, stride = sequence.stride
     cdef const Py_ssize_t *rows = sequence.rows
     cdef const real *emissions = <const real *> job.emissions
     cdef const real *source
@@ -30,10 +30,10 @@ cdef inline bint read_emissions(const Job *job, const Sequence *sequence, real *
 
     for t in range(sequence.length):
         if native:
-            source = emissions + rows[t] * row_stride
+            source = emissions + (offset + rows[t] * stride)
         else:
             for j in range(K):
-                row[j] = emission(job, rows[t], j)
+                row[j] = emission(job, sequence, t, j)
             source = row
         for j in range(vectors - 1):
             values = vload(source + j * LANES)

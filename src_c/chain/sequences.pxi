@@ -26,6 +26,15 @@ cdef inline Py_ssize_t extent(const Task *task, Py_ssize_t index) noexcept nogil
     return task.lengths[index] if task.lengths else task.span
 
 
+cdef inline void place(const Task *task, Sequence *sequence) noexcept nogil:
+    cdef Py_ssize_t index = sequence.index, row_stride = task.job.row_stride
+    sequence.first_row = task.first_rows[index] if task.first_rows else index * task.span
+    sequence.offset, sequence.stride = 0, row_stride
+    if task.job.interleaved:
+        sequence.stride *= task.job.interleaved
+        sequence.offset = index * row_stride - sequence.first_row * sequence.stride
+
+
 cdef void find_kept_tokens(const Task *task, Sequence *sequence) noexcept nogil:
     """Fill in the rows and tags that are neither masked off nor IGNORE."""
     cdef Py_ssize_t first = sequence.first_row, count = extent(task, sequence.index), kept = 0, row
@@ -98,7 +107,7 @@ cdef void explain_score(const Job *job, Sequence *sequence) noexcept nogil:
     cdef int tag
     for t in range(sequence.length):
         tag = sequence.tags[t]
-        if -INFINITY in (leaving[tag], emission(job, sequence.rows[t], tag),
+        if -INFINITY in (leaving[tag], emission(job, sequence, t, tag),
                          job.chain.end[tag] if t == last else 0):
             fail(sequence, FORBIDDEN_TAGS, t)
             return

@@ -133,12 +133,10 @@ cdef class Solver:
 
         for index in range(first, end):
             sequence = &self.window[index - first]
-            sequence[0] = Sequence(
-                index=index,
-                first_row=task.first_rows[index] if task.first_rows else index * task.span,
-                length=0, rows=rows, tags=tags, peaks=peaks,
-                weight=task.weights[index] if task.weights else 1,
-                log_z=0, status=PENDING, failed_row=0)
+            sequence.index, sequence.status = index, PENDING
+            sequence.rows, sequence.tags, sequence.peaks = rows, tags, peaks
+            sequence.weight = task.weights[index] if task.weights else 1
+            place(task, sequence)
             find_kept_tokens(task, sequence)
             blank_results(task, sequence)
             if sequence.length == 0 and sequence.status == PENDING:

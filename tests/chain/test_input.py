@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastcrf import IGNORE, Constraints, LinearChain
+from fastcrf.chain.batch import Batch
 from tests.chain.checks import random_chain
 
 CHAIN = random_chain(np.random.default_rng(1), 3)
@@ -75,6 +76,17 @@ def test_any_kind_of_array_is_converted_and_left_unchanged(rng, name):
         result = METHODS[name](CHAIN, emissions, tags.astype(np.uint8), mask=mask.astype(float))
         assert_array_equal(result, expected)
         assert_array_equal(emissions, plain)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_time_major_emissions_are_read_in_place(rng, dtype, name):
+    chain = random_chain(rng, 3, constraints=Constraints.from_scheme("OBI", "BIO"))
+    view = rng.standard_normal((6, 5, 3)).astype(dtype).swapaxes(0, 1)
+    view[::2] *= 1000  # so that every kernel reads them
+    tags, mask = rng.integers(2, size=(5, 6)), rng.random((5, 6)) < 0.8
+    expected = METHODS[name](chain, view.copy(), tags, mask=mask)
+    assert_array_equal(METHODS[name](chain, view, tags, mask=mask), expected)
+    assert Batch(view, 3, None, None).emissions is view
 
 
 def test_half_precision_runs_as_float32():

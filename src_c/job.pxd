@@ -49,6 +49,8 @@ cdef struct Tables:
     void *end
     void *outgoing              # [from, to]
     void *incoming              # [to, from]
+    void *best_move             # SCORES only: each tag's highest outgoing transition
+    void *worst_move            # and its lowest
     Py_ssize_t stride
     double start_shift          # what was subtracted before exponentiating
     double end_shift

@@ -45,6 +45,8 @@ cdef extern from "<simd/matrix.h>" nogil:
                      const real *matrix, Py_ssize_t matrix_stride, int inner, int vectors)
     void max_plus(real *out, real *total, const real *x, Py_ssize_t stride, Py_ssize_t rows,
                   const real *matrix, Py_ssize_t matrix_stride, int inner, int vectors)
+    void max_plus_chosen(real *out, real *total, const real *x, const int *chosen, int count,
+                         const real *matrix, Py_ssize_t matrix_stride, int vectors)
     void add_outer_products(real *out, const real *gate, Py_ssize_t out_stride, real weight,
                             const real *x, const real *y, Py_ssize_t stride, Py_ssize_t steps,
                             int rows, int vectors)

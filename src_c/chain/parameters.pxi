@@ -22,12 +22,13 @@ cdef class Parameters(Buffers):
             return tables
         cdef size_t K = self.chain.num_tags, item = sizeof(double) if is_double else sizeof(float)
         cdef size_t row = odd_lines(K * item)
-        cdef void *memory = malloc((2 * K + 2) * row + CACHE_LINE)
+        cdef void *memory = malloc((2 * K + 4) * row + CACHE_LINE)
         if not memory:
             raise MemoryError
         cdef char *rows = <char *> align(memory)
         tables.start, tables.end = rows, rows + row
-        tables.outgoing, tables.incoming = rows + 2 * row, rows + (2 + K) * row
+        tables.best_move, tables.worst_move = rows + 2 * row, rows + 3 * row
+        tables.outgoing, tables.incoming = rows + 4 * row, rows + (4 + K) * row
         tables.stride = row // item
         self.isa.kernels[is_double].prepare[<int> form](&self.chain, tables)
         self.memory[is_double][<int> form] = memory

@@ -81,7 +81,18 @@ cdef void prepare_factors(const Chain *chain, Tables *tables) noexcept nogil:
 
 cdef void prepare_scores(const Chain *chain, Tables *tables) noexcept nogil:
     """The scores as they are, padded with -inf. Tame: all below score_limit()."""
+    cdef const real *column
+    cdef vec best, worst
+    cdef int i, j
     prepare(chain, tables, False)
+    for i in range(vectors_for(chain.num_tags)):
+        column = <const real *> tables.incoming + i * LANES
+        best = worst = vload(column)
+        for j in range(1, chain.num_tags):
+            best = vmax(best, vload(column + j * tables.stride))
+            worst = vmin(worst, vload(column + j * tables.stride))
+        vstore(<real *> tables.best_move + i * LANES, best)
+        vstore(<real *> tables.worst_move + i * LANES, worst)
 
 
 cdef bint check_shift(const Tables *tables, Sequence *sequence, Py_ssize_t t,

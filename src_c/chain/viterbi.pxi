@@ -6,6 +6,10 @@
 cdef enum:
     # Steps between shifts of the scores back to 0: precision against a reduction per shift.
     RECENTRE_EVERY = 8
+    # From this many tags on, looking for predecessors to skip costs much less than it can save.
+    SKIP_FROM = 32
+    # A step over chosen predecessors is this many times slower for each than a group's over all.
+    SKIP_COST = 4
 
 
 # Sequence s has its rows at s * stride in each array. Lengths never increase with s.
@@ -15,6 +19,7 @@ cdef struct Lattice:
     Py_ssize_t stride
     real *arriving              # the best score into each tag, before its emission
     real *best                  # and after it, less some shift per row; at first, the emissions
+    int *contenders             # room for a row of tags
 
 
 cdef inline bint has_straggler(const real *best, int vectors) noexcept nogil:
@@ -33,11 +38,39 @@ cdef inline bint has_straggler(const real *best, int vectors) noexcept nogil:
     return found != 0
 
 
+cdef bint step_over_contenders(const Lattice *g, Py_ssize_t at, const Tables *tables,
+                               int K) noexcept nogil:
+    """Fill the row at `at` from just the predecessors that could win, if they are few.
+
+    Some tag reaches every successor with at least `bar`. A tag that stays below it even by its best
+    move wins nowhere, so the result has the same bits. In a trained model that is nearly every tag.
+    """
+    cdef int vectors = vectors_for(K), count = 0, j
+    cdef const real *previous = g.best + at - vectors * LANES
+    cdef const real *best_move = <const real *> tables.best_move
+    cdef vec bar = best_total(previous, <const real *> tables.worst_move, vectors)
+    cdef unsigned contending
+    if vfirst(bar) == -INFINITY:
+        return False
+    for j in range(vectors):
+        contending = ALL_LANES & ~vless_bits(
+            vadd(vload(previous + j * LANES), vload(best_move + j * LANES)), bar)
+        while contending:
+            g.contenders[count] = j * LANES + lowest_bit(contending)
+            count += 1
+            contending &= contending - 1
+        if count * SKIP_COST > K:
+            return False
+    max_plus_chosen(g.arriving + at, g.best + at, previous, g.contenders, count,
+                    <const real *> tables.outgoing, tables.stride, vectors)
+    return True
+
+
 cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, bint *precise, int K,
                              int vectors) noexcept nogil:
     """best[t, j] = emissions[t, j] + max_i (best[t-1, i] + transitions[i, j])"""
-    cdef int active = g.size, s
-    cdef Py_ssize_t width = vectors * LANES, t
+    cdef int active = g.size, done, s
+    cdef Py_ssize_t width = vectors * LANES, t, at
     cdef const real *outgoing = <const real *> tables.outgoing
     cdef real *best
 
@@ -46,8 +79,12 @@ cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, bi
     for t in range(1, g.length[0]):
         while g.length[active - 1] <= t:
             active -= 1
-        max_plus(g.arriving + t * width, g.best + t * width, g.best + (t - 1) * width, g.stride,
-                 active, outgoing, tables.stride, K, vectors)
+        done, at = 0, t * width
+        if width >= SKIP_FROM:
+            while done < active and step_over_contenders(&g, at, tables, K):
+                done, at = done + 1, at + g.stride
+        max_plus(g.arriving + at, g.best + at, g.best + at - width, g.stride, active - done,
+                 outgoing, tables.stride, K, vectors)
         if t % RECENTRE_EVERY == 0:
             for s in range(active):
                 best = g.best + s * g.stride + t * width
@@ -140,10 +177,12 @@ cdef inline void viterbi(const Job *job, const Tables *tables, Worker *worker, S
 
     g.size = size
     g.stride = odd_lines(group[0].length * vectors * LANES * sizeof(real)) // sizeof(real)
-    g.best = <real *> scratch(worker, 2 * size * g.stride * sizeof(real))
+    g.best = <real *> scratch(worker, 2 * size * g.stride * sizeof(real)
+                              + vectors * LANES * sizeof(int))
     if not g.best:
         return
     g.arriving = g.best + size * g.stride
+    g.contenders = <int *> (g.arriving + size * g.stride)
 
     for s in range(size):
         g.length[s] = group[s].length

@@ -23,6 +23,7 @@ typedef struct {
     const real *gate; /* ADD_GATED only: out += weight * gate * product, cell by cell */
     real weight;
     real *total; /* MAX_PLUS only: total += out */
+    const int *chosen; /* if not NULL, i runs over these `inner` values alone */
 } product;
 
 #define TILE_ROWS 4
@@ -50,7 +51,9 @@ INLINE vec vadd_beside_max(vec x, vec y, vec one, int cells) {
 /* `kind`, `rows` and `vectors` are constants wherever this is inlined. */
 INLINE void tile(product_kind kind, const product *p, ptrdiff_t row, int rows, ptrdiff_t column,
                  int vectors, int prefetch) {
-    const real *left = p->left + row * p->left_stride, *right = p->right + column;
+    const int *chosen = p->chosen;
+    const real *left = p->left + row * p->left_stride + (chosen ? *chosen * p->left_step : 0);
+    const real *right = p->right + column + (chosen ? *chosen * p->right_stride : 0);
     const ptrdiff_t left_stride = p->left_stride, out_stride = p->out_stride;
     static const volatile real opaque_one = 1;
     const vec one = vsplat(kind == MAX_PLUS ? opaque_one : 1);
@@ -65,8 +68,9 @@ INLINE void tile(product_kind kind, const product *p, ptrdiff_t row, int rows, p
     }
     for (ptrdiff_t i = p->inner - 1; i > 0; i--) {
         vec y[TILE_VECTORS];
-        left += p->left_step;
-        right += p->right_stride;
+        ptrdiff_t onward = chosen ? (chosen++, chosen[0] - chosen[-1]) : 1;
+        left += onward * p->left_step;
+        right += onward * p->right_stride;
         if (prefetch) {
             UNROLL for (int v = 0; v < vectors; v += 64 / sizeof(vec))
                 PREFETCH(right + PREFETCH_ROWS * p->right_stride + (v + 1) * LANES - 1);
@@ -132,6 +136,13 @@ INLINE void max_plus(real *out, real *total, const real *x, ptrdiff_t stride, pt
                      const real *matrix, ptrdiff_t matrix_stride, int inner, int vectors) {
     const product p = {out, stride, x, stride, 1, matrix, matrix_stride, inner, NULL, 0, total};
     multiply(MAX_PLUS, &p, rows, vectors);
+}
+
+/* The same for one row, over the `count` chosen values of i */
+NOINLINE void max_plus_chosen(real *out, real *total, const real *x, const int *chosen, int count,
+                              const real *matrix, ptrdiff_t matrix_stride, int vectors) {
+    const product p = {out, 0, x, 0, 1, matrix, matrix_stride, count, NULL, 0, total, chosen};
+    strip(MAX_PLUS, &p, 0, 1, vectors);
 }
 
 /* out[i, j] += weight gate[i, j] sum_t x[t, i] y[t, j], for i < rows and t < steps */

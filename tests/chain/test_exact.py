@@ -97,6 +97,16 @@ def test_viterbi_ties_go_to_the_lowest_tag_from_the_end(rng, dtype, offset):
         assert_array_equal(chain.nbest(emissions, 3).tags[0], expected)
 
 
+@pytest.mark.parametrize("num_tags", [31, 33, 70, 130])
+def test_skipping_hopeless_predecessors_changes_no_path_or_tie(rng, dtype, num_tags):
+    transitions = rng.integers(-2, 3, (num_tags, num_tags)).astype(float)
+    transitions[::5, 3] = -np.inf
+    chain, shape = LinearChain(transitions), (9, 30, num_tags)
+    emissions = rng.integers(-60, 1, shape) // rng.choice([1, 2, 30], (9, 30, 1))
+    for rows, path in zip(emissions, chain.viterbi(emissions.astype(dtype)).tags, strict=True):
+        assert_array_equal(path, Recursion(chain, rows).best()[1])
+
+
 def test_ties_among_many_tags_go_to_the_lowest(dtype):
     emissions = np.zeros((20, 150), dtype)
     emissions[:, [70, 71, 140]] = 1

@@ -235,7 +235,7 @@ def test_constraints_survive_loading_from_the_meta_device():
         assert_close(crf.nll(emissions, tags, mask, "none"), case.loss()[0])
 
 
-def test_the_kernels_read_batch_first_tensors_in_place(monkeypatch):
+def test_the_kernels_read_tensors_in_place(monkeypatch):
     crf, emissions, tags, mask = build(Case(), torch.float32)
     addresses, call = set(), engine.Call
 
@@ -246,6 +246,9 @@ def test_the_kernels_read_batch_first_tensors_in_place(monkeypatch):
     monkeypatch.setattr(engine, "Call", spy)
     crf.nll(emissions, tags, mask)
     assert addresses >= {emissions.data_ptr(), tags.data_ptr(), mask.data_ptr()}
+    time_major = emissions.transpose(0, 1).contiguous()
+    CRF(crf.num_tags).nll(time_major, tags.T, mask.T)
+    assert time_major.data_ptr() in addresses
 
 
 @pytest.mark.parametrize(("count", "expected"), [(1, []), (3, [3, 3])])

@@ -5,6 +5,7 @@ from fastcrf._native.threads import get_num_threads, set_num_threads
 from fastcrf.chain.batch import IGNORE
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import Gradients, LinearChain, Paths
+from fastcrf.data.corpus import read_corpus
 from fastcrf.model.model import Model, load
 from fastcrf.training.lbfgs import ConvergenceWarning
 from fastcrf.training.train import train
@@ -21,6 +22,7 @@ __all__ = [
     "Paths",
     "get_num_threads",
     "load",
+    "read_corpus",
     "set_num_threads",
     "show_config",
     "train",

@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_VALUE: float
+FUNCTIONS: dict[str, int]
+CONDITIONS: dict[str, int]
 
 class Vocabulary:
     def __len__(self) -> int: ...
@@ -33,6 +35,10 @@ class Encoder:
     ) -> None: ...
     def place(self) -> tuple[int, str]: ...
     def take(self) -> tuple[bytearray, bytearray, bytearray]: ...
+
+class Expander:
+    def __init__(self, views: list[Any], pieces: list[Any], fewest: int, most: int) -> None: ...
+    def expand(self, tokens: list[Any], encoder: Encoder) -> None: ...
 
 def score_tokens(
     tokens: Any, features: Any, weights: NDArray[np.float64], out: NDArray[np.float64]

@@ -2,6 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastcrf._native.encoding import Expander
+from fastcrf.data.templates import expander_for, parse
+
+
+class FileLayout(NamedTuple):
+    """Where the training files had their tokens and labels, so that others can be read alike."""
+
+    format: str
+    columns: tuple[str, ...] = ()  # numbers from 1, or names
+    label: tuple[str, ...] = ()
+    width: int | None = None  # of a column file, whose label is the last column by default
+    segment: bool = False  # words were split into characters, with BMES labels
+    characters: bool = False  # every token was one character
 
 
 @dataclass
@@ -15,6 +30,20 @@ class Layout:
     columns: int | None = None  # of arrays and sparse matrices
     vectors: dict[str, int] = field(default_factory=dict)  # sizes, by name
     frame_columns: list[str] | None = None
+    templates: str | None = None  # their text; a token is then a string, or a tuple of them
+    token_columns: int | None = None
+    file: FileLayout | None = None
+
+    @property
+    def has_transitions(self) -> bool:
+        return self.templates is None or parse(self.templates).transitions
+
+    def meet_token(self, token: object, learn: bool) -> Expander:
+        """The templates, compiled for tokens like the first one of training."""
+        assert self.templates is not None
+        if self.token_columns is None:
+            self.token_columns = len(token) if isinstance(token, tuple | list) else 1
+        return expander_for(self.templates, self.token_columns, learn)
 
     def meet_names(self, learn: bool) -> None:
         if learn:

@@ -42,7 +42,9 @@ class Reader:
         """Read one sequence and return its length."""
         before = self.encoder.tokens
         try:
-            if type(sequence) is list:
+            if self.layout.templates is not None:
+                self._add_text(sequence)
+            elif type(sequence) is list:
                 self._add_tokens(sequence)
             else:
                 self._add_other(sequence)
@@ -66,6 +68,23 @@ class Reader:
             np.frombuffer(values) if values else None,
         )
         return Examples(np.frombuffer(self.lengths, np.int64), tokens, *dense)
+
+    def _add_text(self, tokens: Any) -> None:
+        if type(tokens) is not list:
+            if hasattr(tokens, "__array__"):  # which includes a DataFrame of columns
+                tokens = np.asarray(tokens, object).tolist()
+            if not is_list_like(tokens):
+                raise TypeError(
+                    f"a sequence must be a list of tokens, got {brief(tokens)}; "
+                    "split text into words or characters first"
+                )
+            tokens = list(tokens)
+        before = self.encoder.tokens
+        try:
+            if tokens:
+                self.layout.meet_token(tokens[0], self.learn).expand(tokens, self.encoder)
+        except (TypeError, ValueError) as error:
+            raise self._at(error, len(self.lengths), self.encoder.tokens - before) from None
 
     def _add_other(self, sequence: Any) -> None:
         if hasattr(sequence, "tocsr"):

@@ -13,8 +13,9 @@ from fastcrf._native.encoding import vocabulary_from_buffers
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.data.examples import Features
-from fastcrf.data.layout import Layout
+from fastcrf.data.layout import FileLayout, Layout
 from fastcrf.data.targets import LabelIndex
+from fastcrf.data.templates import expander_for
 from fastcrf.model.contents import Contents, Iteration, require
 
 if TYPE_CHECKING:
@@ -41,13 +42,13 @@ class _Foreign(ValueError):
 
 
 def dumps(contents: Contents) -> bytes:
-    chain, features = contents.chain, contents.features
+    chain, features, layout = contents.chain, contents.features, contents.layout
     header = {
         "format": "fastcrf",
         "version": VERSION,
         "labels": contents.labels,
         "constrained": chain.constraints is not None,
-        "layout": asdict(contents.layout),
+        "layout": asdict(layout) | {"file": layout.file and layout.file._asdict()},
         "options": contents.options,
         "history": [step._asdict() for step in contents.history],
     }
@@ -94,16 +95,32 @@ def _read_contents(archive: "ZipFile") -> Contents:
     vocabulary = vocabulary_from_buffers(names, name_bounds)
     features = Features(bounds, tags, len(labels))
 
-    given = header["layout"]
+    layout = _read_layout(header["layout"])
+    history = [Iteration(**step) for step in header["history"]]
+    options = dict(header["options"])
+    return Contents(labels, vocabulary, features, weights, chain, layout, options, history).check()
+
+
+def _read_layout(given: dict[str, Any]) -> Layout:
     layout = Layout(
         bool(given["named"]),
         None if given["columns"] is None else int(given["columns"]),
         {name: int(size) for name, size in given["vectors"].items()},
         None if given["frame_columns"] is None else list(map(str, given["frame_columns"])),
     )
-    history = [Iteration(**step) for step in header["history"]]
-    options = dict(header["options"])
-    return Contents(labels, vocabulary, features, weights, chain, layout, options, history).check()
+    if given.get("templates") is not None:
+        layout.templates, layout.token_columns = given["templates"], int(given["token_columns"])
+        expander_for(layout.templates, layout.token_columns, False)  # which checks them
+    if (file := given.get("file")) is not None:
+        layout.file = FileLayout(
+            str(file["format"]),
+            tuple(map(str, file["columns"])),
+            tuple(map(str, file["label"])),
+            None if file["width"] is None else int(file["width"]),
+            bool(file["segment"]),
+            bool(file["characters"]),
+        )
+    return layout
 
 
 def _read_header(archive: "ZipFile") -> dict[str, Any]:

@@ -80,6 +80,8 @@ class Fit:
         return counts.count(data, len(self.vocabulary), len(self.index))
 
     def choose_features(self, observed: counts.Counts) -> None:
+        if not self.layout.has_transitions:
+            observed.chain[:-2] = -1  # below any min_freq
         labels = list(self.index)
         constraints = labelling.constraints_for(labels, self.constraints)
         self.space = Space(observed, labels, constraints, self.options, self.warm)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastcrf.chain.constraints import Constraints
 from fastcrf.data.targets import Label
+from fastcrf.data.templates import TemplateSource, template_text
 from fastcrf.model.files import PathLike
 from fastcrf.model.model import Model
 from fastcrf.training.fit import Fit
@@ -16,6 +17,7 @@ def train(
     X: Iterable[Any],
     y: Iterable[Any],
     *,
+    templates: TemplateSource | None = None,
     algorithm: str | None = "lbfgs",
     sample_weight: ArrayLike | None = None,
     labels: Iterable[Label] | None = None,
@@ -40,6 +42,10 @@ def train(
         ``(T, D)`` array, a SciPy sparse matrix or a DataFrame.
     y : iterable of label sequences
         A label is a string or an integer; None if it is unknown; or a set of candidates.
+    templates : str or Path, optional
+        Make the attributes from text: ``"words"``, ``"characters"``, templates written out, or the
+        `Path` of a file of them. A token is then a string, or a tuple with a string for each
+        column. The model keeps its templates, and a warm start inherits them.
     algorithm : {"lbfgs"}
     sample_weight : (len(X),) array, optional
         Each sequence counts this many times.
@@ -75,12 +81,15 @@ def train(
     >>> model = train(X, [["NAME", "VERB"], ["VERB"]], c2=0.1)
     >>> model.predict([[{"word": "Ada"}]])
     [['NAME']]
+    >>> train([["Ada", "sings"]], [["NAME", "VERB"]], templates="words").predict([["Eva", "rings"]])
+    [['NAME', 'VERB']]
     """
     fit = Fit(
         algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
         warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
         checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
     )  # fmt: skip
+    use_templates(fit, templates)
     fit.check_development(X_dev, y_dev)
     data = fit.read(X, y, sample_weight)
     fit.choose_features(fit.count(data))
@@ -88,3 +97,13 @@ def train(
     steps = fit.steps(data)
     del data  # before the optimiser takes its memory
     return fit.finish(steps, development, verbose)
+
+
+def use_templates(fit: Fit, templates: TemplateSource | None) -> None:
+    """Before `fit` reads anything, give it these templates or else those of its warm start."""
+    if templates is not None:
+        fit.layout.templates = template_text(templates)
+    elif fit.warm is not None:
+        warm, layout = fit.warm.layout, fit.layout
+        layout.templates, layout.token_columns = warm.templates, warm.token_columns
+        layout.file = warm.file

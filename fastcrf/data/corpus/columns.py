@@ -1,0 +1,204 @@
+"""Column files: a token a line, in cells parted by tabs or spaces."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+
+from fastcrf.data.corpus.lines import blocks, error_in
+from fastcrf.data.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
+from fastcrf.data.layout import FileLayout
+
+DOCUMENT_START = "-DOCSTART-"
+_METADATA = r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})"
+_HEADER = r"(?i)(.*[ \t])?(tokens?|words?|form|text)[ \t](.*[ \t])?(\w*_)?(labels?|tags?|ner|u?pos)"
+_CSV = "this looks like CSV; save it with tabs between the columns, and no header"
+# Comments that are searched for a first row, which shows how the file is laid out.
+_MAX_PREAMBLE = 1000
+
+
+def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence]:
+    parts, head = _without_document_starts(blocks(path, lines)), []
+    for part in parts:
+        head.append(part)
+        if len(head) == _MAX_PREAMBLE or any(map(_is_plain_row, part[1])):
+            break
+    numbered = [pair for first, block in head for pair in enumerate(block, first)]
+    sample = [pair for pair in numbered if _is_plain_row(pair[1])] or [
+        pair for pair in numbered if pair[1][0] == "#" and not re.match(_METADATA, pair[1])
+    ]
+    if not sample:
+        layout = FileLayout("columns")
+        yield from (Sentence([], [], [], path, *part, layout) for part in chain(head, parts))
+        return
+    table = _Table(path, sample[0][0], [line for _, line in sample[:100]], request)
+    for first, block in chain(head, parts):
+        yield table.sentence(first, block)
+
+
+def _is_plain_row(line: str) -> bool:
+    return line != "#" and not line.startswith(("# ", DOCUMENT_START))
+
+
+def _without_document_starts(
+    parts: Iterable[tuple[int, list[str]]],
+) -> Iterator[tuple[int, list[str]]]:
+    """The same lines, with those that start a document in blocks of their own."""
+    for first, block in parts:
+        if DOCUMENT_START not in "".join(block):
+            yield first, block
+            continue
+        for _, group in groupby(block, lambda line: line.startswith(DOCUMENT_START)):
+            yield first, (lines := list(group))
+            first += len(lines)
+
+
+class _Table:
+    """A file's separator, width and chosen columns, as its first rows show them."""
+
+    def __init__(self, path: str, line: int, sample: list[str], request: Request) -> None:
+        self.path, self.line, self.labelled = path, line, request.labelled
+        self.separator = "\t" if "\t" in sample[0].lstrip() else " "
+        rows = list(map(self._split, sample))
+        self.width = len(rows[0])
+        try:
+            self._refuse_lookalikes(sample, rows, request)
+            self.columns, self.label = _choose(self.width, request)
+        except ValueError as error:
+            raise error_in(path, line, str(error)) from None
+        names = [tuple(str(index + 1) for index in each) for each in (self.columns, self.label)]
+        self.layout = FileLayout("columns", *names, self.width)  # type: ignore[arg-type]
+
+    def _refuse_lookalikes(
+        self, sample: list[str], rows: list[list[str]], request: Request
+    ) -> None:
+        """Files that would read without an error, but not as they were meant."""
+        if self.separator == " " and _is_csv(self.path, sample, rows, request):
+            raise ValueError(_CSV)
+        if re.fullmatch(_HEADER, sample[0][:200]):
+            raise ValueError(f"{sample[0]!r} looks like a header; remove that line")
+        if request.format is not None or request.columns:
+            return
+        if self.width > 3 and all(re.search(r".[=:].", cell) for cell in rows[0][1:-1]):
+            raise ValueError("this looks like CRFsuite's format; pass --format crfsuite or columns")
+        counts = [row[0] for row in rows] == [str(n + 1) for n in range(len(rows))]
+        if counts and len(rows) > 1 and self.width > 2 and request.token_columns is None:
+            raise ValueError(
+                "the first column numbers the tokens; say which columns hold the token and the "
+                "label, as in --columns 2 --label 3"
+            )
+
+    def sentence(self, first: int, block: list[str]) -> Sentence:
+        start = 0
+        if block[0].startswith(DOCUMENT_START):
+            start = len(block)
+        while start < len(block) and block[start][0] == "#" and self._is_comment(block[start]):
+            start += 1
+        numbers = range(first + start, first + len(block))
+        tokens, labels = [], []
+        if numbers:
+            cells = self._cells(block[start:], numbers)
+            tokens = joined_tokens([cells[index :: self.width] for index in self.columns])
+            if self.labelled:
+                labels = joined_labels([cells[index :: self.width] for index in self.label])
+        return Sentence(
+            tokens, labels, numbers, self.path, first, block, self.layout, self.separator
+        )
+
+    def _is_comment(self, line: str) -> bool:
+        """Whether a line that comes before a sequence's first token is a comment, and not #."""
+        if self.separator == "\t" and "\t" not in line and not _is_plain_row(line):
+            return True
+        return re.match(_METADATA, line) is not None
+
+    def _cells(self, lines: list[str], numbers: range) -> list[str]:
+        """All the rows end to end."""
+        # A tidy block splits in one go, with a mark after each row that shows if one is ragged.
+        text, width = f"{self.separator}\n{self.separator}".join(lines), self.width
+        cells = text.split(self.separator)
+        if (
+            len(cells) == len(lines) * (width + 1) - 1
+            and cells[width :: width + 1].count("\n") == len(lines) - 1
+            and ("\t" if self.separator == " " else " ") not in text
+            and all(cells)
+        ):
+            del cells[width :: width + 1]
+            return cells
+        return list(chain.from_iterable(map(self._checked_row, lines, numbers)))
+
+    def _checked_row(self, line: str, number: int) -> list[str]:
+        row = self._split(line)
+        if len(row) != self.width:
+            if line.startswith("#"):
+                remedy = "write a comment as '# key = value', before its sequence"
+            elif self.separator == " " and len(row) > self.width:
+                remedy = "if a token has spaces in it, part the columns with tabs"
+            else:
+                parted = "one tab" if self.separator == "\t" else "spaces"
+                remedy = f"give each row the same columns, parted by {parted}"
+            raise error_in(
+                self.path,
+                number,
+                f"expected {self.width} column{'s' * (self.width > 1)} as on line {self.line}, "
+                f"got {len(row)} in {line[:60]!r}; {remedy}",
+            )
+        for index in self.columns[:1] + self.label:
+            if not row[index]:
+                raise error_in(self.path, number, f"column {index + 1} is empty; fill it in")
+        return row
+
+    def _split(self, line: str) -> list[str]:
+        if self.separator == "\t":
+            return [cell.strip(" ") or cell for cell in line.split("\t")]
+        return re.findall(r"[^ \t]+", line)  # str.split would take no-break spaces too
+
+
+def _is_csv(path: str, sample: list[str], rows: list[list[str]], request: Request) -> bool:
+    named = ".csv" in path.lower()[-7:]
+    for mark in ",;":
+        everywhere = all(mark in line[1:-1] for line in sample)
+        spaced = all(cell.endswith(mark) for row in rows for cell in row[:-1]) and len(rows) > 2
+        single = min(map(len, rows)) == 1 and (request.labelled or len(rows) > 2)
+        if everywhere and (named or spaced or single):
+            return True
+    return False
+
+
+def _choose(width: int, request: Request) -> tuple[list[int], list[int]]:
+    """The indices of the token's columns and of the label's."""
+    columns, label = _indices(request.columns, width), _indices(request.label, width)
+    needed, trained = request.token_columns, request.trained_on
+    if trained is not None and trained.format == "columns" and trained.width is not None:
+        old, old_label = (_indices(each, trained.width) for each in trained[1:3])
+        if width == trained.width:
+            columns, label = columns or old[:needed], label or old_label
+        elif not request.labelled and width == trained.width - len(old_label):
+            columns = columns or [i - sum(j < i for j in old_label) for i in old[:needed]]
+        elif not columns and old != list(range(len(old))) and width > len(old) + request.labelled:
+            raise ValueError(
+                f"the model was trained on files of {trained.width} columns, and this has {width}; "
+                "choose the token's with --columns"
+            )
+    if not request.labelled:
+        label = []
+    elif width == 1:
+        raise ValueError("expected a token and a label, parted by a tab or spaces, got one column")
+    else:
+        label = label or [width - 1]
+    if not columns:
+        # Columns after the label are left out, as they tend to be later stages of annotation.
+        columns = list(range(min(label, default=0) or width))
+        columns = [index for index in columns if index not in label][:needed]
+    if not columns or set(columns) & set(label):
+        raise ValueError("a column cannot be both input and label; check --columns and --label")
+    if len(columns) < (needed or 0):
+        raise ValueError(
+            f"the model needs {needed} columns{' and a label' * request.labelled}, got {width}"
+        )
+    return columns, label
+
+
+def _indices(names: Iterable[str], width: int) -> list[int]:
+    for name in names:
+        if not (re.fullmatch("-?[0-9]{1,9}", name) and 1 <= abs(int(name)) <= width):
+            raise ValueError(f"this file's columns are numbered from 1 to {width}, got {name!r}")
+    return [number - 1 if number > 0 else width + number for number in map(int, names)]

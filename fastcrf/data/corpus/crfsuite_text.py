@@ -1,0 +1,74 @@
+"""CRFsuite's text format: a label and then the token's attributes, parted by tabs."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fastcrf.data.corpus.lines import blocks, error_in
+from fastcrf.data.corpus.sentence import Request, Sentence
+from fastcrf.data.layout import FileLayout
+
+
+def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence]:
+    if request.columns or request.label or request.segment:
+        raise ValueError("CRFsuite's format has no columns to choose, and no words to segment")
+    layout = FileLayout("crfsuite")
+    for first, block in blocks(path, lines):
+        tokens, labels, numbers, weight = [], [], [], 1.0
+        for number, line in enumerate(block, first):
+            label, *fields = line.split("\t")
+            try:
+                if label.startswith("@"):
+                    weight = _weight(line)
+                    continue
+                if not fields and " " in label:
+                    raise ValueError(f"expected tabs between the fields of {line[:60]!r}")
+                if request.labelled:
+                    labels.append(_label(label))
+                plain = ":" not in line and "\\" not in line
+                tokens.append(list(filter(None, fields)) if plain else _attributes(fields))
+            except ValueError as error:
+                raise error_in(path, number, str(error)) from None
+            numbers.append(number)
+        yield Sentence(tokens, labels, numbers, path, first, block, layout, weight=weight)
+
+
+def _weight(line: str) -> float:
+    name, value = _split(line)
+    if name != "@weight":
+        raise ValueError(f"the only line that may start with @ is @weight:N, got {line[:60]!r}")
+    if not 0 <= (weight := _number(line, value)) <= 1e12:
+        raise ValueError(f"a weight must be from 0 to 1e12, got {value}")
+    return weight
+
+
+def _label(field: str) -> str:
+    name, value = _split(field)
+    if not name:
+        raise ValueError("the line must start with a label; write a colon in one as \\:")
+    _number(field, value)  # CRFsuite ignores a label's value, but text there would be lost
+    return name
+
+
+def _attributes(fields: list[str]) -> dict[str, float]:
+    attributes: dict[str, float] = {}
+    for field in filter(None, fields):
+        name, value = _split(field)
+        attributes[name] = attributes.get(name, 0) + _number(field, value)
+    return attributes
+
+
+def _split(field: str) -> tuple[str, str]:
+    """The name, unescaped, and the text after its colon."""
+    if "\\" not in field:
+        return field.partition(":")[::2]
+    name = re.match(r"(?:\\[:\\]|[^:])*", field)[0]  # type: ignore[index]
+    return re.sub(r"\\([:\\])", r"\1", name), field[len(name) + 1 :]
+
+
+def _number(field: str, value: str) -> float:
+    try:
+        return float(value or 1)
+    except ValueError:
+        raise ValueError(
+            f"expected a number after the colon in {field[:60]!r}; write a colon in a name as \\:"
+        ) from None

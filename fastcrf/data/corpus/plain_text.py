@@ -1,0 +1,35 @@
+"""Plain text: a sequence a line, with spaces between its words."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fastcrf.data.corpus.lines import display_name
+from fastcrf.data.corpus.sentence import Request, Sentence
+from fastcrf.data.layout import FileLayout
+
+
+def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence]:
+    if request.labelled:
+        raise ValueError(
+            f"{display_name(path)}: plain text has no labels; to learn its spaces, pass --segment"
+        )
+    if request.columns or request.label:
+        raise ValueError("plain text has no columns to choose")
+    layout = FileLayout("text")
+    characters = request.trained_on and request.trained_on.characters and not request.segment
+    for number, line in enumerate(lines, 1):
+        if tokens := re.findall(r"[^ \t]" if characters else r"[^ \t]+", line):
+            yield Sentence(tokens, [], [number] * len(tokens), path, number, [line], layout)
+
+
+def characters_of(words: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The characters, each labelled as a word's Beginning, Middle or End, or as a Single one."""
+    words = list(filter(None, words))
+    labels = ("B" + "M" * (len(word) - 2) + "E" if len(word) > 1 else "S" for word in words)
+    return list("".join(words)), list("".join(labels))
+
+
+def words_of(characters: Iterable[str], labels: Iterable[object]) -> str:
+    """The text, with a space after each word but the last."""
+    pairs = zip(characters, labels, strict=True)
+    return "".join(each + " " * (label in ("E", "S")) for each, label in pairs).removesuffix(" ")

@@ -6,7 +6,7 @@ NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 .PHONY: demo test lint bench clean
 
 demo: .venv-demo/built
-	$(DEMO_BIN)/python examples/numpy_trainer.py
+	$(DEMO_BIN)/fastcrf demo
 
 test: .venv/built
 	$(BIN)/python -m pytest $(ARGS)

@@ -5,14 +5,13 @@ emission scores are a sum of weight rows, one for each character n-gram around i
 the loss and its gradients; everything else here is an ordinary AdaGrad loop.
 """
 
-import re
 import time
 from collections import defaultdict
-from pydoc_data.topics import topics
 
 import numpy as np
 
 import fastcrf
+from fastcrf.data.demo_text import demo_sentences
 
 B, M, E, S = range(4)
 WELL_FORMED = fastcrf.Constraints.from_scheme(["B", "M", "E", "S"], "BMES")
@@ -20,14 +19,6 @@ NGRAMS = [(first, first + size) for size in (1, 2, 3, 4) for first in range(-siz
 EPOCHS, BATCH_SIZE, LEARNING_RATE = 6, 32, 0.2
 
 ngram_ids: defaultdict[tuple[int, str], int] = defaultdict(lambda: len(ngram_ids))
-
-
-def read_sentences() -> list[str]:
-    """The distinct prose sentences of Python's own help pages."""
-    text = " ".join(" ".join(topics.values()).split())
-    sentences = re.split(r"(?<=[.:?]) (?=[A-Z])", text)
-    prose = [each for each in sentences if not re.search(r">>>|::=|\*\*\*|===|---|\|", each)]
-    return list(dict.fromkeys(prose))
 
 
 def encode(sentence: str) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +63,7 @@ def train(examples: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, fa
 
 def main() -> None:
     started = time.perf_counter()
-    sentences = read_sentences()
+    sentences = demo_sentences()
     examples = [encode(sentence) for sentence in sentences]
     weights, chain = train([example for index, example in enumerate(examples) if index % 10])
 

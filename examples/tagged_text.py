@@ -1,19 +1,18 @@
 """Tagged sentences for the neural examples: a column file, or a task that needs no download."""
 
 import argparse
-import itertools
 import re
 from collections import Counter
 from pathlib import Path
-from pydoc_data.topics import topics
 from typing import NamedTuple
 
 import numpy as np
 
 import fastcrf
+from fastcrf.data import demo_text
+from fastcrf.data.corpus.plain_text import characters_of
 
 PADDING, UNKNOWN = 0, 1
-BREAKS = [[], ["-DOCSTART-"]]
 
 
 class Sentence(NamedTuple):
@@ -22,31 +21,19 @@ class Sentence(NamedTuple):
 
 
 def read_columns(path: Path) -> list[Sentence]:
-    """A token a line, with its label in the last column, and a blank line after each sentence."""
-    sentences = []
-    with path.open(encoding="utf-8-sig") as file:
-        rows = [re.findall(r"[^ \t\n]+", line) for line in file]
-    for number, row in enumerate(rows, 1):
-        if len(row) == 1:
-            raise SystemExit(f"{path}:{number}: expected a token and a label, got {row[0]!r}")
-    for is_sentence, group in itertools.groupby(rows, lambda row: row[:1] not in BREAKS):
-        if is_sentence:
-            lines = list(group)
-            sentences.append(Sentence([row[0] for row in lines], [row[-1] for row in lines]))
-    if not sentences:
-        raise SystemExit(f"{path} has no sentences")
-    return sentences
+    """The tokens and labels of a corpus file, without its other columns."""
+    try:
+        X, y = fastcrf.read_corpus(path)
+    except (OSError, ValueError) as error:
+        raise SystemExit(str(error)) from None
+    words = [[token if isinstance(token, str) else token[0] for token in tokens] for tokens in X]
+    return list(map(Sentence, words, y))
 
 
 def demo_sentences() -> list[Sentence]:
-    """Prose from Python's help pages without its spaces, with BMES labels that mark the words."""
-    text = " ".join(" ".join(topics.values()).split())
-    sentences = []
-    for prose in dict.fromkeys(re.findall(r"(?<=\. )[A-Z][a-z ,]{20,120}\.", text)):
-        words = prose.split()
-        labels = ["B" + "M" * (len(word) - 2) + "E" if len(word) > 1 else "S" for word in words]
-        sentences.append(Sentence(list("".join(words)), list("".join(labels))))
-    return sentences
+    """Plain sentences of Python's help pages without spaces, with BMES labels for their words."""
+    plain = filter(re.compile(r"[A-Z][a-z ,]{20,120}\.").fullmatch, demo_text.demo_sentences())
+    return [Sentence(*characters_of(sentence.split())) for sentence in plain]
 
 
 def command_line(description: str | None, epochs: int) -> argparse.ArgumentParser:

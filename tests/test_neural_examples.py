@@ -83,11 +83,11 @@ def test_a_tiny_encoder_learns_the_entities(run, columns, tmp_path):
 
 def test_column_files_are_read_as_corpora_write_them(example, tmp_path):
     path = tmp_path / "columns.txt"
-    path.write_bytes("\ufeff-DOCSTART- O\r\né NN B\r\n\t\r\n\r\n#\tO\r\n\u00a0 O".encode())
+    path.write_bytes("\ufeff-DOCSTART- O\r\né NN B\r\n\t\r\n\r\n# #\tO\r\n\u00a0 _ O".encode())
     assert example("tagged_text").read_columns(path) == [
         (["é"], ["B"]),
         (["#", "\u00a0"], ["O", "O"]),
     ]
     path.write_text("a O\nb\n")
-    with pytest.raises(SystemExit, match=r"columns\.txt:2: expected a token and a label"):
+    with pytest.raises(SystemExit, match=r"columns\.txt:2: expected 2 columns"):
         example("tagged_text").read_columns(path)

@@ -49,3 +49,8 @@ def sequences_of(X: Any, name: str) -> Iterator[Any]:
 def brief(value: object) -> str:
     plain = isinstance(value, str | bytes | float | int | list | tuple | dict | set | None)
     return reprlib.repr(value) if plain else f"an object of type {type(value).__name__}"
+
+
+def visible(value: object) -> str:
+    """Text from a corpus, with no character that a terminal would act on."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))

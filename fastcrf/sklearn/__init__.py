@@ -6,5 +6,6 @@ with needs_extra("sklearn"):
     from fastcrf.sklearn import metrics, scorers
     from fastcrf.sklearn.estimator import CRF
     from fastcrf.sklearn.per_token import PerToken
+    from fastcrf.sklearn.token_features import TokenFeatures
 
-__all__ = ["CRF", "PerToken", "metrics", "scorers"]
+__all__ = ["CRF", "PerToken", "TokenFeatures", "metrics", "scorers"]

@@ -12,6 +12,7 @@ DOCUMENT_START = "-DOCSTART-"
 _METADATA = r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})"
 _HEADER = r"(?i)(.*[ \t])?(tokens?|words?|form|text)[ \t](.*[ \t])?(\w*_)?(labels?|tags?|ner|u?pos)"
 _CSV = "this looks like CSV; save it with tabs between the columns, and no header"
+_TEXT = ", or pass --text if each line is a sentence"
 # Comments that are searched for a first row, which shows how the file is laid out.
 _MAX_PREAMBLE = 1000
 
@@ -57,7 +58,7 @@ class _Table:
 
     def __init__(self, path: str, line: int, sample: list[str], request: Request) -> None:
         self.path, self.line, self.labelled = path, line, request.labelled
-        self.separator = "\t" if "\t" in sample[0].lstrip() else " "
+        self.separator = "\t" if "\t" in sample[0] else " "
         rows = list(map(self._split, sample))
         self.width = len(rows[0])
         try:
@@ -66,22 +67,26 @@ class _Table:
         except ValueError as error:
             raise error_in(path, line, str(error)) from None
         names = [tuple(str(index + 1) for index in each) for each in (self.columns, self.label)]
-        self.layout = FileLayout("columns", *names, self.width)  # type: ignore[arg-type]
+        self.layout = FileLayout("columns", names[0], names[1], self.width)
 
     def _refuse_lookalikes(
         self, sample: list[str], rows: list[list[str]], request: Request
     ) -> None:
         """Files that would read without an error, but not as they were meant."""
+        if request.format is not None:
+            return
         if self.separator == " " and _is_csv(self.path, sample, rows, request):
             raise ValueError(_CSV)
         if re.fullmatch(_HEADER, sample[0][:200]):
             raise ValueError(f"{sample[0]!r} looks like a header; remove that line")
-        if request.format is not None or request.columns:
+        if request.columns or request.token_columns:
             return
-        if self.width > 3 and all(re.search(r".[=:].", cell) for cell in rows[0][1:-1]):
+        pairs = sum(bool(re.search(r".[=:].", cell)) for cell in rows[0][1:])
+        if pairs > 1 and 2 * pairs >= self.width:
             raise ValueError("this looks like CRFsuite's format; pass --format crfsuite or columns")
-        counts = [row[0] for row in rows] == [str(n + 1) for n in range(len(rows))]
-        if counts and len(rows) > 1 and self.width > 2 and request.token_columns is None:
+        first = int(rows[0][0] != "0")
+        counts = all(row[0] == str(number) for number, row in enumerate(rows, first))
+        if counts and self.width > (2 if len(rows) > 1 else 3):
             raise ValueError(
                 "the first column numbers the tokens; say which columns hold the token and the "
                 "label, as in --columns 2 --label 3"
@@ -100,9 +105,8 @@ class _Table:
             tokens = joined_tokens([cells[index :: self.width] for index in self.columns])
             if self.labelled:
                 labels = joined_labels([cells[index :: self.width] for index in self.label])
-        return Sentence(
-            tokens, labels, numbers, self.path, first, block, self.layout, self.separator
-        )
+        separator = self.separator if self.width > 1 else "\t"
+        return Sentence(tokens, labels, numbers, self.path, first, block, self.layout, separator)
 
     def _is_comment(self, line: str) -> bool:
         """Whether a line that comes before a sequence's first token is a comment, and not #."""
@@ -139,7 +143,7 @@ class _Table:
                 self.path,
                 number,
                 f"expected {self.width} column{'s' * (self.width > 1)} as on line {self.line}, "
-                f"got {len(row)} in {line[:60]!r}; {remedy}",
+                f"got {len(row)} in {line[:60]!r}; {remedy}" + _TEXT * (not self.labelled),
             )
         for index in self.columns[:1] + self.label:
             if not row[index]:
@@ -166,18 +170,9 @@ def _is_csv(path: str, sample: list[str], rows: list[list[str]], request: Reques
 def _choose(width: int, request: Request) -> tuple[list[int], list[int]]:
     """The indices of the token's columns and of the label's."""
     columns, label = _indices(request.columns, width), _indices(request.label, width)
-    needed, trained = request.token_columns, request.trained_on
-    if trained is not None and trained.format == "columns" and trained.width is not None:
-        old, old_label = (_indices(each, trained.width) for each in trained[1:3])
-        if width == trained.width:
-            columns, label = columns or old[:needed], label or old_label
-        elif not request.labelled and width == trained.width - len(old_label):
-            columns = columns or [i - sum(j < i for j in old_label) for i in old[:needed]]
-        elif not columns and old != list(range(len(old))) and width > len(old) + request.labelled:
-            raise ValueError(
-                f"the model was trained on files of {trained.width} columns, and this has {width}; "
-                "choose the token's with --columns"
-            )
+    needed = request.token_columns
+    if needed is not None:
+        columns, label = _as_trained(width, request, columns, label, needed)
     if not request.labelled:
         label = []
     elif width == 1:
@@ -195,6 +190,30 @@ def _choose(width: int, request: Request) -> tuple[list[int], list[int]]:
             f"the model needs {needed} columns{' and a label' * request.labelled}, got {width}"
         )
     return columns, label
+
+
+def _as_trained(
+    width: int, request: Request, columns: list[int], label: list[int], needed: int
+) -> tuple[list[int], list[int]]:
+    """What a model's training files suggest, for a file that may lack their labels."""
+    trained, old_width = request.trained_on, needed + 1
+    old, old_label = list(range(needed)), [needed]
+    if trained is not None and trained.width is not None:
+        old_width = trained.width
+        old, old_label = _indices(trained.columns, old_width), _indices(trained.label, old_width)
+    if width == old_width:
+        return columns or old[:needed], label or old_label
+    if columns:
+        return columns, label
+    if not request.labelled and width == old_width - len(old_label):
+        return [index - sum(each < index for each in old_label) for index in old[:needed]], label
+    is_leading = old == list(range(len(old)))
+    if width > needed + request.labelled and not (is_leading and (label or width < old_width)):
+        raise ValueError(
+            f"the model expects files of {old_width} columns, and this has {width}; choose among "
+            "them with --columns" + _TEXT * (not request.labelled)
+        )
+    return [], label
 
 
 def _indices(names: Iterable[str], width: int) -> list[int]:

@@ -4,7 +4,8 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice, tee
+from itertools import chain, count, islice, tee
+from operator import itemgetter
 from typing import Any
 
 from fastcrf.data.corpus import columns, conllu, crfsuite_text, json_lines, plain_text
@@ -23,7 +24,10 @@ _EXTENSIONS = {"conllu": "conllu", "jsonl": "jsonl", "ndjson": "jsonl", "crfsuit
 
 
 def read_file(path: str, request: Request) -> Iterator[Sentence]:
-    """Every line that is not blank is in some sentence's `text`. The path - is standard input."""
+    """Every line that is not blank is in some sentence's `text`. The path - is standard input.
+
+    The last sentence has no text, and starts just past the end of the file.
+    """
     if request.format not in (None, *FORMATS):
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, got {request.format!r}")
     with closing(read_lines(path, request.encoding)) as file:
@@ -33,6 +37,10 @@ def read_file(path: str, request: Request) -> Iterator[Sentence]:
             if line and not line.startswith("#"):
                 break
         format = request.format or _format_of(path, head[-1] if head else "")
+        if format == "crfsuite" and request.token_columns:
+            raise ValueError(
+                "the model has templates, so it needs tokens and not CRFsuite's format"
+            )
         if (trained := request.trained_on) and trained.format == format != "columns":
             request = request._replace(
                 columns=request.columns or trained.columns[: request.token_columns],
@@ -40,12 +48,14 @@ def read_file(path: str, request: Request) -> Iterator[Sentence]:
             )
         # The labels of a segmentation come from the words.
         asked = request._replace(labelled=False) if request.segment else request
-        is_empty = True
-        for sentence in FORMATS[format](path, chain(head, file), asked):
+        is_empty, numbers = True, count(1)
+        lines = map(itemgetter(0), zip(chain(head, file), numbers, strict=False))
+        for sentence in FORMATS[format](path, lines, asked):
             is_empty &= not sentence.tokens
             yield _in_characters(sentence) if request.segment else sentence
     if is_empty and request.labelled:
         raise error_in(path, 1, "the file is empty, or has only comments; is it the right one?")
+    yield Sentence([], [], [], path, next(numbers), [], FileLayout(format))
 
 
 def _format_of(path: str, first_row: str) -> str:

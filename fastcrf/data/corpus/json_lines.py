@@ -64,10 +64,11 @@ def _list_at(key: str, record: dict[str, Any], option: str) -> list[Any]:
 def _check(layout: FileLayout, columns: list[list[Any]], label: list[list[Any]]) -> None:
     if label and set(layout.columns) & set(layout.label):
         raise ValueError("a key cannot be both input and label; check --columns and --label")
-    for keys, lists, types, expected in [
+    rules: list[tuple[tuple[str, ...], list[list[Any]], set[type], str]] = [
         (layout.columns, columns, {str}, "strings"),
         (layout.label, label, {str, int, type(None)}, "strings, integers or null"),
-    ]:
+    ]
+    for keys, lists, types, expected in rules:
         for key, items in zip(keys, lists, strict=False):
             if len(items) != len(columns[0]):
                 raise ValueError(

@@ -15,6 +15,11 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
         )
     if request.columns or request.label:
         raise ValueError("plain text has no columns to choose")
+    if not request.segment and (request.token_columns or 1) > 1:
+        raise ValueError(
+            f"the model needs {request.token_columns} columns for each token, so it cannot tag "
+            "plain text; for that, train one on the token's column alone, as with --columns 1"
+        )
     layout = FileLayout("text")
     characters = request.trained_on and request.trained_on.characters and not request.segment
     for number, line in enumerate(lines, 1):

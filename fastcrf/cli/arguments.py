@@ -1,0 +1,68 @@
+"""Options that several subcommands have."""
+
+import argparse
+import os
+from collections.abc import Iterable
+
+from fastcrf.data.corpus.files import FORMATS
+from fastcrf.data.corpus.sentence import Request
+from fastcrf.data.layout import Layout
+from fastcrf.data.templates import columns_used
+from fastcrf.model.files import check_writable
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("corpus files")
+    group.add_argument(
+        "--format", choices=FORMATS, help="default: what the name or the first row shows"
+    )
+    group.add_argument(
+        "--columns",
+        type=_names,
+        default=(),
+        metavar="A,B",
+        help="the token's columns, its text first: numbers from 1, CoNLL-U's names or JSON keys "
+        "(default: the model's, or those before the label, or FORM)",
+    )
+    group.add_argument(
+        "--label",
+        type=_names,
+        default=(),
+        metavar="A",
+        help="the label's column (default: the model's, or the last, or UPOS)",
+    )
+    group.add_argument("--encoding", default="utf-8", help="default: utf-8")
+    return group
+
+
+def request_from(options: argparse.Namespace, model: Layout | None = None) -> Request:
+    """How to read files, in the way of a model's training files if there is one."""
+    request = Request(options.format, options.columns, options.label, options.encoding)
+    if model is None:
+        return request
+    if model.templates is None or model.token_columns is None:
+        if options.format not in (None, "crfsuite"):
+            raise ValueError("the model has no templates, so it reads only CRFsuite's format")
+        return request._replace(format="crfsuite")
+    return request._replace(
+        segment=bool(model.file and model.file.segment),
+        trained_on=model.file,
+        token_columns=columns_used(model.templates, model.token_columns),
+    )
+
+
+def check_output(path: str, others: Iterable[str | None]) -> None:
+    """Fail now if `path` cannot be written, or if that would destroy one of the `others`."""
+    check_writable(path)
+    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
+        raise ValueError(f"{path} would be overwritten; choose another name for the output")
+
+
+def positive(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, got {text!r}")
+    return int(text)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))

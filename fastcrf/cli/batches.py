@@ -1,0 +1,47 @@
+"""Feeds a file to a model, some sentences at a time."""
+
+from collections.abc import Iterator
+
+from fastcrf.data.corpus.files import read_file
+from fastcrf.data.corpus.sentence import Request, Sentence
+from fastcrf.data.targets import Label
+from fastcrf.model.model import Model
+
+# More makes each call to the model cheaper for its size, but falls out of the cache.
+BATCH_TOKENS = 4000
+
+
+def labelled_batches(
+    model: Model, path: str, request: Request, size: int = BATCH_TOKENS
+) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
+    """Sentences and their best labels."""
+    is_checked = model._contents.layout.templates is not None
+    for batch in _batches(read_file(path, request), size):
+        X = [sentence.tokens for sentence in batch]
+        try:
+            labels = model.predict(X)
+        except (TypeError, ValueError) as error:
+            if (place := getattr(error, "place", None)) is None:
+                raise
+            raise batch[place.sequence].error(place.token, vars(error)["problem"]) from None
+        if not is_checked and any(map(any, X)):
+            if not any(scores.any() for scores in model.emissions(X)):
+                raise batch[0].error(
+                    None,
+                    "the model knows none of these attributes; it has no templates, so it needs "
+                    "CRFsuite's format with the attributes that it was trained on",
+                )
+            is_checked = True
+        yield batch, labels
+
+
+def _batches(sentences: Iterator[Sentence], size: int) -> Iterator[list[Sentence]]:
+    batch, room = [], size
+    for sentence in sentences:
+        batch.append(sentence)
+        room -= max(len(sentence.tokens), len(sentence.text))
+        if room <= 0:
+            yield batch
+            batch, room = [], size
+    if batch:
+        yield batch

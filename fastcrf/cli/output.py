@@ -1,0 +1,33 @@
+"""Text for people to read."""
+
+import sys
+import unicodedata
+from collections.abc import Sequence
+
+from fastcrf.data.errors import visible
+
+
+def note(message: str) -> None:
+    """Progress and remarks go to stderr, and results to stdout."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def table(rows: Sequence[Sequence[object]], align: str) -> str:
+    """`align` has a < or a > for each column."""
+    cells = [list(map(visible, row)) for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            f"{cell:{side}{width - _width(cell) + len(cell)}}"
+            for cell, side, width in zip(row, align, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    )
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

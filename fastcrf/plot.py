@@ -1,0 +1,179 @@
+"""Pictures of a model, drawn with matplotlib.
+
+Each function draws on `ax`, or else on a new pyplot figure of a fitting size, and returns the Axes.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastcrf._extras import needs_extra
+from fastcrf.data.errors import visible
+from fastcrf.data.targets import Label
+from fastcrf.model.model import Model
+from fastcrf.model.ranking import strongest_features
+
+with needs_extra("plot"):
+    import matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.ticker import MaxNLocator
+
+__all__ = ["marginals", "top_features", "training_curve", "transitions"]
+
+# The most that stay legible.
+_MAX_LABELS = 60
+_MAX_TOKENS = 80
+_MAX_FEATURES = 100
+
+_FOR, _AGAINST, _PATH = "#2166ac", "#b2182b", "#f28e2b"
+
+
+def transitions(model: Model, *, ax: Axes | None = None) -> Axes:
+    """The weight of each label after each other one. Forbidden transitions are grey.
+
+    Of more than 60 labels, those with the strongest transitions are shown.
+
+    Examples
+    --------
+    >>> import fastcrf
+    >>> model = fastcrf.train([["Ada", "sings"]], [["NAME", "VERB"]], templates="words")
+    >>> transitions(model).figure.savefig(getfixture("tmp_path") / "transitions.png")
+    """
+    chain, labels = _checked(model).chain, model.labels
+    allowed = True if chain.constraints is None else chain.constraints.transitions
+    scores = np.where(allowed, chain.transitions, np.nan)
+    sizes = np.where(np.isfinite(scores), abs(scores), 0)
+    shown = _in_reading_order(labels, np.argsort(-sizes.sum(0) - sizes.sum(1))[:_MAX_LABELS])
+    side = max(0.22 * len(shown), 2.5) + 0.08 * _longest(labels)
+    ax = _axes(ax, side + 1.8, side + 0.9)
+    limit, colours = sizes.max() or 1, matplotlib.colormaps["RdBu"].with_extremes(bad="0.75")
+    image = ax.imshow(scores[np.ix_(shown, shown)], cmap=colours, vmin=-limit, vmax=limit)
+    _name_ticks(ax.xaxis, (labels[tag] for tag in shown), rotation=90)
+    _name_ticks(ax.yaxis, (labels[tag] for tag in shown))
+    title = "Transitions" + _part(len(shown), len(labels), "labels")
+    ax.set(title=title + ("" if np.all(allowed) else "; grey is forbidden"))
+    ax.set(xlabel="to", ylabel="from")
+    ax.figure.colorbar(image, ax=ax, label="weight", shrink=0.8)
+    return ax
+
+
+def marginals(model: Model, sequence: Any, *, ax: Axes | None = None) -> Axes:
+    """Each token's probability of each label, with the best path through them.
+
+    `sequence` is one item of the `X` that `Model.predict` takes. Its first 80 tokens are shown.
+    Of more than 12 labels, those that never reach 1% are left out.
+    """
+    sequence = list(sequence) if hasattr(sequence, "__next__") else sequence
+    (chances,), (best,) = _checked(model).predict_proba([sequence]), model.predict([sequence])
+    if not best:
+        raise ValueError("the sequence has no tokens to plot")
+    labels, chances = model.labels, chances[:_MAX_TOKENS]
+    path = [labels.index(label) for label in best[:_MAX_TOKENS]]
+    peaks = chances.max(axis=0)
+    peaks[path] = 2
+    count = len(labels) if len(labels) <= 12 else (peaks >= 0.01).sum()
+    shown = _in_reading_order(labels, np.argsort(-peaks)[: min(count, _MAX_TOKENS)])
+    tokens: list[Any] = list(range(len(path)))
+    if model._contents.layout.templates is not None:
+        rows = np.asarray(sequence, object) if hasattr(sequence, "__array__") else sequence
+        tokens = [each if isinstance(each, str) else each[0] for each in rows][: len(path)]
+
+    is_upright = _longest(tokens) <= 2
+    width = max((0.2 if is_upright else 0.4) * len(path), 3.5) + 1.3 + 0.08 * _longest(labels)
+    ax = _axes(ax, width, max(0.26 * len(shown), 1.2) + 0.8 + 0.06 * _longest(tokens))
+    image = ax.imshow(chances[:, shown].T, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    ax.plot([shown.index(tag) for tag in path], "o-", color=_PATH, markersize=4, linewidth=1.2)
+    slant = {} if is_upright else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    _name_ticks(ax.xaxis, tokens, **slant)
+    _name_ticks(ax.yaxis, (labels[tag] for tag in shown))
+    ax.set(title="Probabilities and the best path" + _part(len(path), len(best), "tokens"))
+    ax.figure.colorbar(image, ax=ax, label="probability", pad=0.02)
+    return ax
+
+
+def training_curve(model: Model, *, ax: Axes | None = None) -> Axes:
+    """The objective at each iteration, and the accuracy on development data if there was any."""
+    if not (history := _checked(model).history):
+        raise ValueError("the model has no history of its training")
+    ax = _axes(ax, 6.4, 3.8)
+    steps, marker = [each.iteration for each in history], "o" if len(history) < 20 else ""
+    losses = [each.loss for each in history]
+    ax.plot(steps, losses, color=_FOR, marker=marker)
+    is_steep = 0 < 10 * min(losses) < max(losses)
+    ax.set(title="Training", xlabel="iteration", yscale="log" if is_steep else "linear")
+    ax.set_ylabel("objective", color=_FOR)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.grid(alpha=0.3)
+    if history[-1].dev_accuracy is not None:
+        right = ax.twinx()
+        accuracy = [100 * (each.dev_accuracy or 0) for each in history]
+        right.plot(steps, accuracy, color=_PATH, marker=marker)
+        right.set_ylabel("development accuracy (%)", color=_PATH)
+    return ax
+
+
+def top_features(
+    model: Model, *, n: int = 20, label: Label | None = None, ax: Axes | None = None
+) -> Axes:
+    """The `n` state features of the largest weight, at most 100, for one `label` or for all."""
+    if not 1 <= n <= _MAX_FEATURES:
+        raise ValueError(f"a plot can show from 1 to {_MAX_FEATURES} features, got {n}")
+    features = strongest_features(_checked(model)._contents, n, label)
+    names = [f"{_short(name)} \u2192 {_short(of)}" for name, of, _ in features]
+    weights = [weight for _, _, weight in features]
+    ax = _axes(ax, 4.5 + 0.08 * max(map(len, names), default=0), 0.24 * len(names) + 1.1)
+    ax.barh(range(len(names)), weights, color=[_FOR if each > 0 else _AGAINST for each in weights])
+    ax.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
+    ax.axvline(0, color="0.3", linewidth=0.8)
+    ax.set(title="Strongest features", xlabel="weight", ylim=(len(names) - 0.4, -0.6))
+    return ax
+
+
+def _axes(ax: Axes | None, width: float, height: float) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    return ax
+
+
+def _checked(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"expected a fastcrf.Model, such as an estimator's model_, got {type(model).__name__}"
+        )
+    return model
+
+
+def _in_reading_order(labels: list[Label], tags: Iterable[Any]) -> list[int]:
+    """Alphabetical, except that the labels of one type of span stay together."""
+
+    def key(tag: int) -> tuple[Any, ...]:
+        if not isinstance(label := labels[tag], str):
+            return "", label
+        if len(label) == 1 or label[1:2] == "-":
+            return label[2:], "OBIMELSU".find(label[0])
+        return label, 0
+
+    return sorted(map(int, tags), key=key)
+
+
+def _name_ticks(axis: Axis, names: Iterable[object], **style: Any) -> None:
+    """Without this, matplotlib reads a name with two dollar signs as mathematics."""
+    texts = list(map(_short, names))
+    axis.set_ticks(range(len(texts)), texts, parse_math=False, usetex=False, **style)
+
+
+def _short(name: object) -> str:
+    text = visible(name)
+    return text if len(text) <= 40 else text[:39] + "\u2026"
+
+
+def _longest(names: Iterable[object]) -> int:
+    return max(len(_short(name)) for name in names)
+
+
+def _part(shown: int, total: int, things: str) -> str:
+    return f" ({shown} of {total:,} {things})" * (shown < total)

@@ -79,6 +79,8 @@ class _Table:
             raise ValueError(_CSV)
         if re.fullmatch(_HEADER, sample[0][:200]):
             raise ValueError(f"{sample[0]!r} looks like a header; remove that line")
+        if self.width > 1 and all(re.fullmatch('".+"', cell) for cell in (rows[0][0], rows[0][-1])):
+            raise ValueError("the cells are in quotes, which would be read as text; remove them")
         if request.columns or request.token_columns:
             return
         pairs = sum(bool(re.search(r".[=:].", cell)) for cell in rows[0][1:])
@@ -134,6 +136,8 @@ class _Table:
         if len(row) != self.width:
             if line.startswith("#"):
                 remedy = "write a comment as '# key = value', before its sequence"
+            elif self.separator == " " and "\t" in line:
+                remedy = f"if line {self.line} is a title, remove it, or else give it tabs too"
             elif self.separator == " " and len(row) > self.width:
                 remedy = "if a token has spaces in it, part the columns with tabs"
             else:

@@ -30,6 +30,7 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
             _check(layout, columns, label)
         except ValueError as error:
             raise error_in(path, number, str(error)) from None
+        label = [[each.strip(" ") if type(each) is str else each for each in key] for key in label]
         tokens, labels = joined_tokens(columns), joined_labels(label)
         yield Sentence(tokens, labels, [number] * len(tokens), path, number, [line], layout)
 

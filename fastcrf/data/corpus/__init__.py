@@ -4,9 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from fastcrf.data.corpus.files import read_file
-from fastcrf.data.corpus.sentence import Request
-
 Choice = int | str | Sequence[int | str] | None
 
 
@@ -59,7 +56,11 @@ def read_corpus(
     >>> read_corpus(path, label=2)
     ([['Ada', 'sings']], [['NNP', 'VBZ']])
     """
-    request = Request(format, as_names(columns), as_names(label), encoding, segment)
+    # Imported here to keep `import fastcrf` quick.
+    from fastcrf.data.corpus.files import read_file
+    from fastcrf.data.corpus.sentence import Request
+
+    request = Request(format, _names(columns), _names(label), encoding, segment)
     X, y, weights = [], [], []
     for sentence in read_file(os.fsdecode(path), request):
         if sentence.weight != 1 and not return_weights:
@@ -71,7 +72,7 @@ def read_corpus(
     return (X, y, weights) if return_weights else (X, y)
 
 
-def as_names(choice: Choice) -> tuple[str, ...]:
+def _names(choice: Choice) -> tuple[str, ...]:
     if choice is None:
         return ()
     several = isinstance(choice, Sequence) and not isinstance(choice, str)

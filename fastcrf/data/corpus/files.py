@@ -3,13 +3,13 @@
 import re
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, count, islice, tee
 from operator import itemgetter
 from typing import Any
 
 from fastcrf.data.corpus import columns, conllu, crfsuite_text, json_lines, plain_text
-from fastcrf.data.corpus.lines import error_in, read_lines
+from fastcrf.data.corpus.lines import error_in, open_lines
 from fastcrf.data.corpus.sentence import Request, Sentence
 from fastcrf.data.layout import FileLayout
 
@@ -30,7 +30,7 @@ def read_file(path: str, request: Request) -> Iterator[Sentence]:
     """
     if request.format not in (None, *FORMATS):
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, got {request.format!r}")
-    with closing(read_lines(path, request.encoding)) as file:
+    with open_lines(path, request.encoding) as file:
         head = []
         for line in islice(file, 10_000 if request.format is None else 0):
             head.append(line)

@@ -3,6 +3,7 @@
 Each side is a whole process on one thread, so its time includes starting Python and its imports.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,7 +12,6 @@ from time import perf_counter
 import pytest
 
 import fastcrf
-from tests.conftest import corpora  # noqa: F401
 from tests.corpora import CHUNK_WINDOWS, WORKLOADS, read_columns
 from tests.processes import ROOT
 
@@ -67,8 +67,9 @@ def chunk_f1(path):
 
 
 @pytest.fixture(scope="module")
-def trained(corpora, tmp_path_factory):  # noqa: F811
+def trained(corpora, tmp_path_factory):
     """A folder with each side's model, and what training it cost."""
+    compileall.compile_dir(ROOT / "fastcrf", quiet=1)  # as pip has done for the peer
     folder, corpus = tmp_path_factory.mktemp("models"), corpora / "conll2000" / "train.txt"
     (folder / "templates").write_text(chunk_templates())
     as_crfsuite = "--c1 0 --c2 1 --max-iterations 0 --no-all-possible-transitions --scheme none"
@@ -90,7 +91,7 @@ def test_from_file_to_model(trained, record):
 
 
 @pytest.mark.parametrize("copies", [1, 10])
-def test_tagging_a_file(trained, record, corpora, tmp_path, copies):  # noqa: F811
+def test_tagging_a_file(trained, record, corpora, tmp_path, copies):
     """The test file once, where starting the process counts, and many times, where it does not."""
     folder, path = trained[0], tmp_path / "input.txt"
     path.write_bytes((corpora / "conll2000" / "test.txt").read_bytes() * copies)

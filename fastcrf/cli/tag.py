@@ -14,7 +14,6 @@ from fastcrf.data.corpus.json_lines import parse_record
 from fastcrf.data.corpus.lines import STDIN
 from fastcrf.data.corpus.plain_text import words_of
 from fastcrf.data.corpus.sentence import Sentence
-from fastcrf.data.layout import FileLayout
 from fastcrf.data.spans import Span
 from fastcrf.model.model import Candidate, Model, load
 
@@ -56,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
     figures.check_plot(options.plot, [options.model, options.file])
     model = load(options.model)
     request = arguments.request_from(options, model._contents.layout)._replace(labelled=False)
-    writer, plot = _Writer(options, request.trained_on), options.plot
+    writer, plot = _Writer(options, model), options.plot
     size = 1 if writer.is_dialogue else BATCH_TOKENS // (options.nbest or 1)
     for batch, labels in labelled_batches(model, options.file, request, size):
         if plot and (first := next((each for each in batch if each.tokens), None)):
@@ -85,7 +84,9 @@ def _detail(
 
 
 class _Writer:
-    def __init__(self, options: argparse.Namespace, trained_on: FileLayout | None) -> None:
+    def __init__(self, options: argparse.Namespace, model: Model) -> None:
+        trained_on = model._contents.layout.file
+        self.has_text_labels = all(isinstance(label, str) for label in model.labels)
         self.space = "" if trained_on and trained_on.characters else " "  # between tokens
         self.as_json, self.nbest = options.json, options.nbest
         self.is_plain = not (options.confidence or options.nbest)
@@ -141,9 +142,11 @@ class _Writer:
         ]
 
     def _columns(self, tagged: Tagged) -> list[list[str]]:
-        paths = [each.labels for each in tagged.nbest] if tagged.nbest else [tagged.labels]
+        paths: list[list[Any]] = (
+            [each.labels for each in tagged.nbest] if tagged.nbest else [tagged.labels]
+        )
         paths += [["_"] * len(tagged.labels)] * ((self.nbest or 1) - len(paths))
-        columns = [list(map(str, path)) for path in paths]
+        columns = paths if self.has_text_labels else [list(map(str, path)) for path in paths]
         if tagged.confidence is not None:
             columns.append([f"{chance:.4f}" for chance in tagged.confidence])
         return columns

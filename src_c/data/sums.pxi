@@ -8,9 +8,16 @@ def score_tokens(tokens, features, weights, out):
     cdef Features table = held.hold_features(features)
     cdef const double *amounts = <const double *> held.hold(weights)
     cdef double *scores = <double *> held.hold(out)
-    cdef Py_ssize_t count = len(out), t
+    cdef Py_ssize_t count = len(out), t, entry
     with nogil:
         for t in range(count):
+            if t + 2 < count:  # rare attributes miss the cache twice: their bounds, then their row
+                for entry in range(rows.bounds[t + 2], rows.bounds[t + 3]):
+                    PREFETCH(table.bounds + max(rows.attributes[entry], 0))
+                for entry in range(rows.bounds[t + 1], rows.bounds[t + 2]):
+                    if rows.attributes[entry] >= 0:
+                        PREFETCH(amounts + table.bounds[rows.attributes[entry]])
+                        PREFETCH(table.tags + table.bounds[rows.attributes[entry]])
             add_emissions(scores + t * table.num_tags, &rows, t, &table, amounts)
 
 

@@ -114,9 +114,11 @@ cdef class Expander:
         cdef Py_ssize_t column
         for column, functions in self.views:
             text = columns[column]
-            if not isinstance(text, str):
-                raise TypeError(f"a token's columns must be strings, got {text!r:.60}")
-            append_text(cells, apply_functions(str.__str__(text), functions) if functions else text)
+            if type(text) is not str:
+                if not isinstance(text, str):
+                    raise TypeError(f"a token's columns must be strings, got {text!r:.60}")
+                text = str.__str__(text)
+            append_text(cells, apply_functions(text, functions) if functions else text)
             bounds.append(&cells.size, sizeof(Py_ssize_t))
         return 0
 

@@ -105,3 +105,7 @@ def test_tagging_a_file(trained, record, corpora, tmp_path, copies):
         record(row, name, min(runs)[0], "s", target)
         record(f"{row}, peak memory", name, min(runs)[1], "MiB")
     assert chunk_f1(tmp_path / "own") >= chunk_f1(tmp_path / "peer") - 0.1
+
+
+def test_the_demo(record):
+    record("fastcrf demo", "fastcrf", measure(OURS, "demo")[0], "s", 5)

@@ -160,13 +160,16 @@ def _train(options: argparse.Namespace) -> Model:
 
 def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Adherence | None]:
     inherited = fit.warm.layout if fit.warm and not options.template else None
-    request = arguments.request_from(options, inherited)
+    request = arguments.request_from(options)
     if inherited and inherited.templates:
+        request = arguments.request_from(options, inherited)
         request = request._replace(token_columns=inherited.token_columns)
     corpus = Corpus(options.files, request._replace(segment=request.segment or options.segment))
     X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
     assert corpus.layout is not None
     use_templates(fit, _templates(options, corpus.layout.format))
+    if fit.layout.templates is None and corpus.layout.format != "crfsuite":
+        raise ValueError("the warm start has no templates; pass --template, or CRFsuite's format")
     with corpus.placing_errors():
         data = fit.read(X, corpus.y)._replace(weights=np.array(corpus.weights))
     fit.layout.file = corpus.file_layout()

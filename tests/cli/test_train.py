@@ -88,6 +88,7 @@ def test_crfsuite_files_bring_their_attributes_and_weights(command):
     tagged = command("tag model input", input="@weight:3\n?\tx\n?\ty:0.5\n").out
     assert tagged == "@weight:3\n?\tx\tA\n?\ty:0.5\tB\n"
     assert "knows none of these" in command("tag model other", other="a\tO\n", status=1).err
+    assert "has no templates" in command("train other -o new --warm-start model", status=1).err
 
 
 @pytest.mark.parametrize(

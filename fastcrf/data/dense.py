@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastcrf.chain.arrays import as_real
 from fastcrf.data.examples import ranges
+from fastcrf.data.values import unmasked
 
 
 class Columns:
@@ -33,7 +34,7 @@ class Columns:
 
 def as_rows(values: Any) -> NDArray[Any]:
     """Contiguous floats: float32 where that holds the values exactly."""
-    rows = np.asanyarray(values)
+    rows = np.asarray(unmasked(values))
     if rows.dtype.kind in "iub" and rows.itemsize <= 2:
         rows = rows.astype(np.float32)
     return as_real(rows, "an array of features")

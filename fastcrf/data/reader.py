@@ -134,6 +134,11 @@ class Reader:
         self.layout.meet_names(self.learn)
         self.layout.meet_frame(frame.columns, self.learn)
         names, matrix, tokens = split_frame(frame)
+        for name, value in tokens[0].items() if tokens and not self.learn else ():
+            if isinstance(value, str) and self._numbers([name])[0] >= 0:
+                raise ValueError(
+                    f"column {name!r} held numbers in training, got the text {value!r}"
+                )
         self._add_dense(self.encoder.tokens, names, as_rows(matrix))
         if tokens is None:
             self.encoder.add_rows(len(frame))

@@ -94,7 +94,7 @@ class TargetReader:
     def add(self, labels: Any, length: int) -> None:
         """Read the labels of a sequence of `length` tokens."""
         if type(labels) is not list:
-            if not (is_list_like(labels) or (isinstance(labels, str) and len(labels) == length)):
+            if not is_list_like(labels) or hasattr(labels, "columns"):
                 raise self._at(TypeError(f"expected a list of labels, got {brief(labels)}"))
             labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
         if len(labels) != length:

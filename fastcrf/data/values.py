@@ -13,6 +13,8 @@ from fastcrf.data.errors import brief
 
 def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArray[Any]:
     """The plain form of a value that the encoder does not know by its type."""
+    if value is None:
+        raise TypeError("expected a value, got None; fill in a missing one, or leave its key out")
     if isinstance(value, str):
         return str.encode(value, "utf-8", "surrogatepass")
     if isinstance(value, bytes):
@@ -21,8 +23,12 @@ def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArra
         return _as_float(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if hasattr(value, "_asdict"):  # a named tuple's fields are its keys
+        return dict(value._asdict())
+    if hasattr(value, "iloc") and value.ndim == 1 and all(type(k) is str for k in value.index):
+        return dict(value.items())  # and so are the names in a DataFrame's row
     if hasattr(value, "__array__"):
-        array = np.asarray(value)
+        array = np.asarray(unmasked(value))
         if array.ndim > 1:
             raise ValueError(f"a vector must have one dimension, got shape {array.shape}")
         if array.dtype.kind in "fiub":
@@ -41,9 +47,21 @@ def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArra
     )
 
 
+def unmasked(values: Any) -> Any:
+    """NaN in place of what a masked array hides, so that it is refused as missing."""
+    is_subclass = isinstance(values, np.ndarray) and type(values) is not np.ndarray
+    return (
+        values.astype(float).filled(np.nan) if is_subclass and np.ma.is_masked(values) else values
+    )
+
+
 def _is_real(value: object) -> bool:
     unreal = complex | np.complexfloating | np.timedelta64
     return isinstance(value, Number | np.bool_) and not isinstance(value, unreal)
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and np.isnan(value)
 
 
 def _as_float(value: Any) -> float:
@@ -73,7 +91,7 @@ def split_frame(frame: Any) -> tuple[tuple[str, ...], NDArray[Any], list[dict[st
         elif values.dtype.kind in "fiub":
             numeric[name] = values
         else:
-            others[name] = values.tolist()
+            others[name] = [None if _is_nan(item) else item for item in values.tolist()]
     matrix = np.column_stack(list(numeric.values())) if numeric else np.zeros((len(frame), 0))
     rows = [dict(zip(others, row, strict=True)) for row in zip(*others.values(), strict=True)]
     return tuple(numeric), matrix, rows if others else None

@@ -116,7 +116,7 @@ class CRF(BaseEstimator):
         if self.model_filename is not None:
             files.check_writable(self.model_filename)
         options = {name: getattr(self, name) for name in _defaults() if name not in _OWN_PARAMETERS}
-        warm = self.model_ if self.warm_start and self.__sklearn_is_fitted__() else None
+        warm = self._model if self.warm_start else None  # never the file: folds would share it
         model = train(
             X, y, X_dev=X_dev, y_dev=y_dev, sample_weight=sample_weight, warm_start=warm, **options
         )

@@ -1,12 +1,12 @@
 """Scores of label sequences. The ``flat_`` ones pass their keywords on to scikit-learn's."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any
 
 from sklearn import metrics
 
 from fastcrf.data.spans import entity_scores, paired
+from fastcrf.sklearn.utils import flatten
 
 __all__ = [
     "entity_f1_score",
@@ -74,4 +74,4 @@ def entity_f1_score(y_true: Sequences, y_pred: Sequences, *, scheme: str | None 
 
 
 def _flat(y_true: Sequences, y_pred: Sequences) -> list[list[Any]]:
-    return [list(chain.from_iterable(sequences)) for sequences in paired(y_true, y_pred)]
+    return [flatten(sequences) for sequences in paired(y_true, y_pred)]

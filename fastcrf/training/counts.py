@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastcrf._native import encoding
 from fastcrf.data.examples import Examples, bounds_of, ranges
 from fastcrf.data.labelled import Labelled
+from fastcrf.data.targets import UNKNOWN
 
 
 class Counts(NamedTuple):
@@ -41,9 +42,9 @@ def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
     is_dense[columns] = True
     uses[columns] += np.count_nonzero(dense, axis=0)
     squares[columns] += np.einsum("td,td->d", dense, dense, dtype=float)
-    return Counts(
-        keys, frequencies, is_dense, uses, squares, _count_chain(examples, seen, num_tags)
-    )
+    chain = _count_chain(examples, seen, num_tags)
+    chain[:-2] += np.count_nonzero(data.targets.tags == UNKNOWN) / num_tags**2  # any may be there
+    return Counts(keys, frequencies, is_dense, uses, squares, chain)
 
 
 def _observe(data: Labelled) -> _Observations:

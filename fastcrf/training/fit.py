@@ -85,6 +85,9 @@ class Fit:
         labels = list(self.index)
         constraints = labelling.constraints_for(labels, self.constraints)
         self.space = Space(observed, labels, constraints, self.options, self.warm)
+        odd = Vocabulary()
+        odd.merge(self.vocabulary, self.space.odd_attributes[:5], True)
+        self.space.odd_names = odd.names()
 
     def read_development(self, X_dev: Any, y_dev: Any) -> Development | None:
         if X_dev is None:
@@ -97,7 +100,7 @@ class Fit:
         """These keep their own form of the data, so the caller may let go of it."""
         space, num_threads = self.space, self.num_threads
         objective = Likelihood(data, space, num_threads)
-        return lbfgs.minimise(objective, space.start, space.scale, self.options, num_threads)
+        return lbfgs.minimise(objective, space, self.options, num_threads)
 
     def finish(
         self, steps: Iterator[lbfgs.Step], development: Development | None, verbose: bool

@@ -16,6 +16,14 @@ from fastcrf._native import engine, isa, threads
 from fastcrf.training.line_search import Trial, search
 from fastcrf.training.objective import Objective, split_weights
 from fastcrf.training.shard import aligned_zeros
+from fastcrf.training.space import Space
+
+# An offset or an outlier in a column puts long plateaus in the way, which the usual rules take for
+# the optimum. With such columns the history is longer, the rules are stricter by these factors, and
+# iterations are limited instead.
+ODD_MEMORIES = 40
+ODD_DELTA, ODD_PERIODS = 1e-5, 10
+ODD_ITERATIONS = 3000
 
 
 class ConvergenceWarning(UserWarning):
@@ -32,28 +40,38 @@ class Step(NamedTuple):
 
 
 def minimise(
-    objective: Objective,
-    start: NDArray[np.float64],
-    scale: NDArray[np.float64],
-    options: Mapping[str, Any],
-    num_threads: int,
+    objective: Objective, space: Space, options: Mapping[str, Any], num_threads: int
 ) -> Iterator[Step]:
     """Yield the start, then each iteration, until one of CRFsuite's stopping rules holds.
 
-    `start` becomes a working buffer.
+    `space.start` becomes a working buffer.
     """
-    state = _QuasiNewton(objective, start, scale, options, num_threads)
+    epsilon, delta, period = options["epsilon"], options["delta"], options["period"]
+    if space.odd_names:
+        epsilon, delta, period = 0, delta * ODD_DELTA, period * ODD_PERIODS
+        options = {**options, "num_memories": max(options["num_memories"], ODD_MEMORIES)}
+    state = _QuasiNewton(objective, space.start, space.scale, options, num_threads)
     if not math.isfinite(state.loss + state.scaled_slope_norm):
         raise ValueError("the loss at the start is not finite: values or weights are too large")
     gains: list[float] = []  # not the losses, which jump a little when the precision changes
-    period = options["period"]
     yield state.report()
-    while state.slope_norm > options["epsilon"] * max(1, state.norm) and state.iterate():
+    while state.slope_norm > epsilon * max(1, state.norm) and state.iterate():
         gains.append(state.gain)
         yield state.report()
-        stalled = 0 < period <= len(gains) and sum(gains[-period:]) < options["delta"] * state.loss
+        stalled = 0 < period <= len(gains) and sum(gains[-period:]) < delta * state.loss
         if stalled or len(gains) == options["max_iterations"]:
             return
+        if space.odd_names and len(gains) == ODD_ITERATIONS and not options["max_iterations"]:
+            cause = f"the values of {space.odd_names} are far from 1 in size"
+            _warn(
+                state.loss, f"after {ODD_ITERATIONS:,} iterations, and {cause}. Standardise them", 5
+            )
+            return
+
+
+def _warn(loss: float, why: str, stacklevel: int) -> None:
+    message = f"training stopped at loss {loss:.6g} without converging, {why}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
 
 class _QuasiNewton:
@@ -113,18 +131,10 @@ class _QuasiNewton:
                 self.slots.clear()
             else:
                 if measurable and self.scaled_slope_norm**2 > 1e-10 * (self.loss + 1):
-                    self.warn()
+                    why = f"as the line search found no lower loss in {self.trials} trials"
+                    _warn(self.loss, f"{why}. Raise max_linesearch or c2", 6)
                 break
         return False
-
-    def warn(self) -> None:
-        warnings.warn(
-            f"training stopped at loss {self.loss:.6g} without converging: the line search found "
-            f"no lower loss in {self.trials} trials. Raise max_linesearch or c2, or standardise "
-            "the values",
-            ConvergenceWarning,
-            stacklevel=6,
-        )
 
     def restart(self) -> None:
         """Evaluate the current weights afresh."""

@@ -21,8 +21,8 @@ class Development:
     def __init__(self, data: Labelled, space: Space) -> None:
         self.examples, self.space, tags = data.examples, space, data.targets.tags
         self.labelled, self.reachable = tags != UNKNOWN, (tags != UNKNOWN) & (tags != UNSEEN)
-        if not self.labelled.any():
-            raise ValueError("X_dev and y_dev hold no labelled token")
+        if not self.reachable.any():
+            raise ValueError("y_dev holds no labelled token, or only labels that y lacks")
         self.allowed = data.targets.allowed(np.arange(len(tags)), space.features.num_tags)
         self.tags = tags.astype(np.int64) if (tags >= 0).all() else self.allowed
 

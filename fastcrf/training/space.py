@@ -18,7 +18,8 @@ class Space:
     """The vector holds the state features, then the chosen `cells` of the (K + 2, K) chain scores.
 
     `start` has the weights that training starts from. `scale` has the units in which the objective
-    curves about equally along every weight.
+    curves about equally along every weight. `odd_attributes` have values so far from 1 in size that
+    an offset or an outlier among them, which no scale removes, may be at work.
     """
 
     def __init__(
@@ -46,6 +47,8 @@ class Space:
 
         typical = np.ones(num_attributes)  # the root mean square of each attribute's values
         np.divide(counts.squares, counts.uses, out=typical, where=counts.uses > 0)
+        self.odd_attributes = np.flatnonzero((typical > 100**2) | (typical < 0.01**2))
+        self.odd_names: list[str] = []  # of the first few, for a warning
         typical = np.maximum(np.sqrt(typical), 1e-30)[keys // num_tags]
         observed = _look_up(counts.keys, counts.frequencies, keys) / typical
         self.scale = np.concatenate(

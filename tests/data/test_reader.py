@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, namedtuple
 from decimal import Decimal
 from types import MappingProxyType
 
@@ -66,6 +66,8 @@ class Colour(enum.StrEnum):
         (frozenset("ab"), {"a": 1, "b": 1}),
         (np.array(["a", "b"]), {"a": 1, "b": 1}),
         (MappingProxyType({"a": 2}), {"a": 2}),
+        (namedtuple("Row", "a b")("x", 2), {"a:x": 1, "b": 2}),
+        (pd.Series({"a": "x", "b": 2}), {"a:x": 1, "b": 2}),
         (OrderedDict(a=Counter(b=3)), {"a:b": 3}),
         ({"a": np.float32(0.5), "b": np.int8(2), "c": np.True_}, {"a": 0.5, "b": 2, "c": 1}),
         ({"a": Decimal(2), "b": np.array(3), "c": 2**60}, {"a": 2, "b": 3, "c": 2**60}),
@@ -155,7 +157,8 @@ GOOD = [{"a": 1}, {"a": 2}]
             "token 1, attribute 'a': values must be finite and at most",
         ),
         ([{}, {"a": 10**400}], ValueError, "token 1, attribute 'a': values must be at most"),
-        ([{}, {"a": None}], TypeError, "token 1, attribute 'a': expected a string"),
+        ([{}, {"a": None}], TypeError, "token 1, attribute 'a': expected a value, got None"),
+        ([{}, {"a": np.ma.masked_equal([1], 1)}], ValueError, "token 1, attribute 'a:0': values"),
         ([{}, {"a": 1j}], TypeError, "token 1, attribute 'a': expected a string"),
         ([{}, {"a": {1, 2}}], TypeError, "token 1, attribute 'a': expected a string"),
         ([{}, {"a": ["x", 1]}], TypeError, "token 1, attribute 'a': a list of attribute names"),
@@ -190,7 +193,7 @@ GOOD = [{"a": 1}, {"a": 2}]
             "token 1, attribute '1': values must",
         ),
         (pd.DataFrame({"a": [1, None]}), ValueError, "token 1, attribute 'a': values must be"),
-        (pd.DataFrame({"a": ["x", None]}), (TypeError, ValueError), "token 1, attribute 'a': "),
+        (pd.DataFrame({"a": ["x", None]}), TypeError, "token 1, attribute 'a': expected a value"),
         (pd.DataFrame([[1, 2]] * 2, columns=["a", "a"]), ValueError, "'a' twice"),
     ],
 )
@@ -213,7 +216,8 @@ def test_bad_features_are_named_with_their_place(sequence, error, message):
         ([GOOD], [["x", np.nan]], TypeError, "y, sequence 0, token 1: a label must be a string or"),
         ([GOOD], [["x", ["y"]]], TypeError, "y, sequence 0, token 1: a label must be"),
         ([GOOD], [["x", set()]], ValueError, "token 1: a set of candidates must not be empty"),
-        ([GOOD], ["NOUN"], TypeError, "expected a list of labels, got 'NOUN'"),
+        ([GOOD], ["NN"], TypeError, "expected a list of labels, got 'NN'"),
+        ([GOOD], [pd.DataFrame(np.eye(2))], TypeError, "expected a list of labels"),
         ([GOOD], None, TypeError, "y must be a list or iterator of sequences"),
         (pd.DataFrame(GOOD), [["x"]], TypeError, "put a single sequence in a list"),
         ([], [], ValueError, "no training data"),
@@ -237,6 +241,7 @@ def test_bad_shapes_and_labels_are_refused(X, y, error, message):
         (GOOD, np.eye(2), "trained on named attributes, got an array"),
         ([{"v": [1, 2]}] * 2, [{"v": [1]}], "expected a vector of 2 numbers, got 1"),
         (pd.DataFrame(GOOD), pd.DataFrame({"A": [1]}), "lacks the columns ['a']"),
+        (pd.DataFrame(GOOD), pd.DataFrame({"a": ["1"]}), "'a' held numbers in training"),
     ],
 )
 def test_input_of_another_form_than_in_training_is_refused(trained, given, message):

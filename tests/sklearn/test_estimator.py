@@ -86,6 +86,11 @@ def test_refitting_starts_afresh_unless_warm():
         assert len(crf.fit([[["a"]]], [["NEW"]]).classes_) == expected
 
 
+def test_a_warm_start_does_not_come_from_another_folds_file(tmp_path):
+    crf = CRF(warm_start=True, model_filename=tmp_path / "model").fit(X, Y)
+    assert clone(crf).fit([[["a"]]], [["NEW"]]).classes_ == ["NEW"]
+
+
 def test_clone_and_pickle():
     bio = fastcrf.Constraints.from_scheme(["O", "I-PER", "I-LOC", "B-LOC", "B-PER"], "BIO")
     crf = CRF(c1=0.1, constraints=bio).fit(X, Y)

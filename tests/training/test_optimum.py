@@ -162,6 +162,41 @@ def test_degenerate_data_converges_without_a_warning(X, y, options):
     assert np.isfinite(model.history[-1].loss)
 
 
+@pytest.mark.parametrize("form", [list, as_dicts])
+def test_the_gap_between_two_timestamps_is_learned(rng, form):
+    starts, days = rng.uniform(1.7e9, 1.703e9, (60, 10)), rng.uniform(0, 3, (60, 10))
+    X = form(np.dstack([starts, starts + 86400 * days]))
+    y = (days > 1.5).astype(int).tolist()
+    assert accuracy(fastcrf.train(X, y), X, y) > 0.99
+
+
+@pytest.mark.parametrize("change", ["offset", "outlier", "tiny"])
+def test_a_plateau_is_not_taken_for_the_optimum(change):
+    """Without a penalty, the first and last changes leave the optimum where it was."""
+    X, y = clusters(100)
+    X = [np.c_[rows, np.ones(len(rows))] for rows in X]
+    c2 = float(change == "outlier")
+    expected = fastcrf.train(X, y, c2=c2).history[-1].loss
+    if change == "outlier":  # in the direction that makes its token certain
+        sequence = next(index for index, tags in enumerate(y) if tags[0] == 0)
+        X[sequence][0, 0] = 1e6
+    else:
+        X = [rows + 1e4 * (rows != 1) if change == "offset" else rows * 1e-9 for rows in X]
+    assert fastcrf.train(X, y, c2=c2).history[-1].loss < expected * 1.001
+
+
+def test_a_fit_that_offsets_hold_up_warns_and_names_them():
+    X, y = clusters(30)
+    with pytest.warns(fastcrf.ConvergenceWarning, match=r"values of \['0', '1'") as caught:
+        fastcrf.train([rows + 1e4 for rows in X], y, c1=0.1)
+    assert caught[0].filename == __file__
+
+
+def test_unknown_labels_may_hide_any_transition():
+    model = fastcrf.train([[["a"], [], ["b"]]], [["A", None, "B"]])
+    assert len(model.transition_features) == 4
+
+
 def test_a_failed_line_search_warns_and_says_why():
     X, y = [[["a"]]] * 101, [["x"]] * 51 + [["y"]] * 50
     with pytest.warns(fastcrf.ConvergenceWarning, match="line search") as caught:

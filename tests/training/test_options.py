@@ -115,6 +115,7 @@ def test_verbose_shows_the_loss_on_stderr(capsys):
         ({"X_dev": X}, ValueError, "both X_dev and y_dev"),
         ({"early_stopping": 3}, ValueError, "needs X_dev"),
         ({"X_dev": [], "y_dev": []}, ValueError, "no labelled token"),
+        ({"X_dev": [[{}]], "y_dev": [[0]]}, ValueError, "only labels that y lacks"),
         ({"warm_start": True}, TypeError, "must be a Model"),
         ({"sample_weight": [1]}, ValueError, "shape (60,)"),
         ({"sample_weight": [-1] * 60}, ValueError, "sample_weight[0] is -1"),

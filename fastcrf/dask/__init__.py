@@ -1,0 +1,118 @@
+"""Training on a Dask cluster, for corpora that outgrow one machine."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from fastcrf._extras import needs_extra
+
+with needs_extra("dask"):
+    from dask.bag import Bag
+    from distributed import Client, LocalCluster, get_client
+
+from fastcrf.chain.constraints import Constraints
+from fastcrf.dask._corpus import Corpus
+from fastcrf.dask._objective import ClusterLikelihood
+from fastcrf.dask._sources import BagSource
+from fastcrf.data.errors import brief
+from fastcrf.data.targets import Label
+from fastcrf.model.files import PathLike
+from fastcrf.model.model import Model
+from fastcrf.training import lbfgs
+from fastcrf.training.fit import Fit
+
+__all__ = ["train"]
+
+
+def train(
+    data: Bag,
+    *,
+    client: Client | None = None,
+    algorithm: str | None = "lbfgs",
+    labels: Iterable[Label] | None = None,
+    constraints: str | Constraints | None = None,
+    start_end: bool = False,
+    warm_start: Model | None = None,
+    X_dev: Iterable[Any] | None = None,
+    y_dev: Iterable[Any] | None = None,
+    early_stopping: int | None = None,
+    checkpoint: PathLike | None = None,
+    checkpoint_seconds: float = 300,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Model:
+    """Fit the model of `fastcrf.train` to a corpus that the workers read and keep.
+
+    Parameters
+    ----------
+    data : dask.bag.Bag
+        Of ``(x, y)`` pairs: a sequence and its labels, in any form that `fastcrf.train` takes. If a
+        worker dies its partitions are read again, and must give the same pairs.
+    client : distributed.Client, optional
+        By default the current one, or else a cluster on this machine for the length of the call.
+    algorithm : {"lbfgs"}
+        With ``c1 > 0`` it is OWL-QN. The online algorithms do not run on a cluster.
+    X_dev, y_dev : optional
+        Held-out data, which the client holds and scores.
+    checkpoint : path, optional
+        On the client's machine.
+    n_jobs : int, optional
+        The client's threads, and the processes of a cluster that this call starts. A worker uses
+        the threads that it was started with.
+    labels, constraints, start_end, warm_start, early_stopping, checkpoint_seconds, verbose
+        As in `fastcrf.train`.
+    **options
+        As in `fastcrf.train`. `min_freq` counts over the whole corpus.
+
+    Examples
+    --------
+    >>> import dask.bag
+    >>> pairs = [([{"word": "Ada"}, {"word": "sings"}], ["NAME", "VERB"])] * 4
+    >>> model = train(dask.bag.from_sequence(pairs, npartitions=2), max_iterations=5, n_jobs=1)
+    >>> model.predict([[{"word": "Ada"}]])
+    [['NAME']]
+    """
+    if algorithm not in (None, "lbfgs"):
+        raise ValueError(
+            f"on Dask the algorithm must be 'lbfgs', got {algorithm!r}; online algorithms update "
+            "after each sequence, so they run on one machine"
+        )
+    fit = Fit(
+        algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
+        warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
+        checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+    )  # fmt: skip
+    fit.check_development(X_dev, y_dev)
+    if not isinstance(data, Bag):
+        raise TypeError(f"data must be a Dask bag of (x, y) pairs, got {brief(data)}")
+
+    with _connect(client, fit.num_threads) as client, ExitStack() as held:
+        corpus = Corpus(client, BagSource(data))
+        held.callback(corpus.release)
+        corpus.read(fit.index, fit.layout)
+        fit.vocabulary, counts = corpus.count(fit.vocabulary, fit.options["min_freq"])
+        fit.choose_features(counts)
+        del counts
+        development, space = fit.read_development(X_dev, y_dev), fit.space
+        objective = ClusterLikelihood(client, corpus.deal(fit.vocabulary, space), corpus.locate)
+        held.callback(objective.release)
+        steps = lbfgs.minimise(objective, space.start, space.scale, fit.options, fit.num_threads)
+        return fit.finish(steps, development, verbose)
+
+
+@contextmanager
+def _connect(client: Client | None, num_workers: int) -> Iterator[Client]:
+    if not isinstance(client, Client | None):
+        raise TypeError(f"client must be a distributed.Client or None, got {brief(client)}")
+    with ExitStack() as started:
+        try:
+            client = client or get_client()
+        except ValueError:
+            cluster = LocalCluster(
+                n_workers=num_workers, threads_per_worker=1, host="127.0.0.1",
+                dashboard_address=None,
+            )  # fmt: skip
+            started.enter_context(cluster)
+            client = started.enter_context(Client(cluster, set_as_default=False))
+        yield client

@@ -1,0 +1,150 @@
+"""A worker's share of the corpus: a run of sequences, put together from pieces of partitions."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import get_worker
+from numpy.typing import NDArray
+
+from fastcrf._native import threads
+from fastcrf._native.encoding import Vocabulary
+from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
+from fastcrf.data.errors import error_at
+from fastcrf.data.examples import Examples, Tokens, bounds_of
+from fastcrf.data.labelled import Labelled
+from fastcrf.data.targets import Label, Targets
+from fastcrf.training.objective import Likelihood
+from fastcrf.training.space import Space
+
+
+class Piece(NamedTuple):
+    data: Labelled
+    vocabulary: Vocabulary  # its partition's
+    first: int  # sequence, counted through the whole corpus
+
+
+class Sum(NamedTuple):
+    """Over some shards. The gradient has the dtype of the weights."""
+
+    loss: float
+    gradient: NDArray[Any]
+
+
+class WorkerShard:
+    """Compiles itself where it is first used. It pickles uncompiled, so Dask may move it."""
+
+    def __init__(self, data: Labelled, space: Space, numbers: NDArray[np.int64]) -> None:
+        """`numbers` are those that its sequences have in the whole corpus."""
+        self.data, self.space, self.numbers = data, space, numbers
+        self.likelihood: Likelihood | None = None
+        self.lock = threading.Lock()  # a task that Dask has given up on may still be running
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WorkerShard, (self.data, self.space, self.numbers)
+
+    def __sizeof__(self) -> int:
+        return 3 * size_of(self.data)  # about twice as much again, once compiled
+
+
+def cut(
+    partition: Partition, expected: Outline, labels: list[Label], tokens: range, first: int
+) -> Piece:
+    """The sequences that start at one of these tokens. `first` is the partition's first."""
+    examples, (tags, candidates), weights = partition.retagged(expected, labels)
+    starts = bounds_of(examples.lengths)
+    sequences = slice(*starts.searchsorted([tokens.start, tokens.stop]).tolist())
+    low, high = starts[sequences.start], starts[sequences.stop]
+
+    bounds, attributes, values = examples.tokens
+    entries = slice(bounds[low], bounds[high])
+    values = None if values is None else values[entries]
+    examples = Examples(
+        examples.lengths[sequences],
+        Tokens(bounds[low : high + 1] - bounds[low], attributes[entries], values),
+        examples.dense[low:high],
+        examples.dense_attributes,
+    )
+    candidates = candidates[(low <= candidates[:, 0]) & (candidates[:, 0] < high)] - [low, 0]
+    data = Labelled(examples, Targets(tags[low:high], candidates), weights[sequences])
+    return Piece(data, partition.vocabulary, first + sequences.start)
+
+
+def assemble(shared: tuple[Vocabulary, Space], *pieces: Piece) -> WorkerShard:
+    vocabulary, space = shared
+    parts = [_renumbered(piece, vocabulary) for piece in pieces]
+    starts = bounds_of(np.array([len(part.dense) for part in parts]))
+    lengths = np.concatenate([part.lengths for part in parts])
+    examples = Examples(lengths, _join_tokens(parts), *_join_dense(parts, starts))
+
+    targets = [piece.data.targets for piece in pieces]
+    tags = np.concatenate([each.tags for each in targets])
+    candidates = np.concatenate(
+        [each.candidates + np.array([at, 0]) for each, at in zip(targets, starts[:-1], strict=True)]
+    )
+    weights = np.concatenate([piece.data.weights for piece in pieces])
+    data = Labelled(examples, Targets(tags, candidates), weights)
+    numbers = np.concatenate([each.first + np.arange(len(each.data.weights)) for each in pieces])
+    return WorkerShard(data, space, numbers)
+
+
+def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Examples:
+    """Without the attributes that `min_freq` has ruled out."""
+    examples, new = piece.data.examples, renumbering(piece.vocabulary, vocabulary, grow=False)
+    bounds, attributes, values = examples.tokens
+    attributes = new[attributes]
+    if not (kept := attributes >= 0).all():
+        bounds, attributes = bounds_of(kept)[bounds], attributes[kept]
+        values = None if values is None else values[kept]
+    tokens = Tokens(bounds, attributes, values)
+    return examples._replace(tokens=tokens, dense_attributes=new[examples.dense_attributes])
+
+
+def _join_tokens(parts: list[Examples]) -> Tokens:
+    tokens, values = [part.tokens for part in parts], None
+    if any(each.values is not None for each in tokens):
+        values = np.concatenate(
+            [np.ones(len(t.attributes)) if t.values is None else t.values for t in tokens]
+        )
+    bounds = bounds_of(np.concatenate([np.diff(each.bounds) for each in tokens]))
+    return Tokens(bounds, np.concatenate([each.attributes for each in tokens]), values)
+
+
+def _join_dense(
+    parts: list[Examples], starts: NDArray[np.int64]
+) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """With 0 in the columns that a part lacks."""
+    attributes = np.unique(np.concatenate([part.dense_attributes for part in parts]))
+    dense = np.zeros((starts[-1], len(attributes)), np.result_type(*{p.dense.dtype for p in parts}))
+    for part, rows in zip(parts, np.split(dense, starts[1:-1]), strict=True):
+        rows[:, attributes.searchsorted(part.dense_attributes)] = part.dense
+    return dense, attributes
+
+
+def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:
+    """In the precision of `weights`, on all of the worker's threads."""
+    gradient = np.zeros(len(weights))
+    with shard.lock:
+        if shard.likelihood is None:
+            num_threads = min(get_worker().state.nthreads, threads.MAX_THREADS)
+            shard.likelihood = Likelihood(shard.data, shard.space, num_threads)
+        if weights.dtype == np.float64:
+            shard.likelihood.refine()
+        shard.likelihood.checked = not is_start  # a recomputed shard may begin at a wild step
+        try:
+            loss = shard.likelihood(weights.astype(np.float64), gradient)
+        except ValueError as error:
+            if (place := getattr(error, "place", None)) is None:
+                raise
+            place = place._replace(sequence=int(shard.numbers[place.sequence]))
+            raise error_at(ValueError(vars(error)["problem"]), place) from None
+    with np.errstate(over="ignore"):
+        return Sum(loss, gradient.astype(weights.dtype, copy=False))
+
+
+def add(*sums: Sum) -> Sum:
+    gradient = sums[0].gradient.copy()
+    with np.errstate(over="ignore", invalid="ignore"):  # the line search expects wild steps
+        for other in sums[1:]:
+            gradient += other.gradient
+    return Sum(sum(each.loss for each in sums), gradient)

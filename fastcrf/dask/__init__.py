@@ -13,21 +13,31 @@ with needs_extra("dask"):
 from fastcrf.chain.constraints import Constraints
 from fastcrf.dask._corpus import Corpus
 from fastcrf.dask._objective import ClusterLikelihood
-from fastcrf.dask._sources import BagSource
+from fastcrf.dask._sources import source_of
+from fastcrf.data.corpus import Choice, as_names
+from fastcrf.data.corpus.sentence import Request
 from fastcrf.data.errors import brief
 from fastcrf.data.targets import Label
+from fastcrf.data.templates import TemplateSource
 from fastcrf.model.files import PathLike
 from fastcrf.model.model import Model
 from fastcrf.training import lbfgs
 from fastcrf.training.fit import Fit
+from fastcrf.training.train import use_templates
 
 __all__ = ["train"]
 
 
 def train(
-    data: Bag,
+    data: Bag | PathLike | Iterable[PathLike],
     *,
     client: Client | None = None,
+    templates: TemplateSource | None = None,
+    format: str | None = None,
+    columns: Choice = None,
+    label: Choice = None,
+    encoding: str = "utf-8",
+    segment: bool = False,
     algorithm: str | None = "lbfgs",
     labels: Iterable[Label] | None = None,
     constraints: str | Constraints | None = None,
@@ -46,11 +56,16 @@ def train(
 
     Parameters
     ----------
-    data : dask.bag.Bag
-        Of ``(x, y)`` pairs: a sequence and its labels, in any form that `fastcrf.train` takes. If a
-        worker dies its partitions are read again, and must give the same pairs.
+    data : dask.bag.Bag, path or list of paths
+        A bag of ``(x, y)`` pairs: a sequence and its labels, in any form that `fastcrf.train`
+        takes. Or corpus files, which every worker can open; each is one partition. If a worker
+        dies its partitions are read again, and must give the same data.
     client : distributed.Client, optional
         By default the current one, or else a cluster on this machine for the length of the call.
+    templates : str or Path, optional
+        As in `fastcrf.train`. For files of text the default is ``"words"``.
+    format, columns, label, encoding, segment
+        How to read files, as in `fastcrf.read_corpus`.
     algorithm : {"lbfgs"}
         With ``c1 > 0`` it is OWL-QN. The online algorithms do not run on a cluster.
     X_dev, y_dev : optional
@@ -84,11 +99,12 @@ def train(
         checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
     )  # fmt: skip
     fit.check_development(X_dev, y_dev)
-    if not isinstance(data, Bag):
-        raise TypeError(f"data must be a Dask bag of (x, y) pairs, got {brief(data)}")
+    use_templates(fit, templates)
+    request = Request(format, as_names(columns), as_names(label), encoding, segment)
+    source = source_of(data, request, fit.layout)
 
     with _connect(client, fit.num_threads) as client, ExitStack() as held:
-        corpus = Corpus(client, BagSource(data))
+        corpus = Corpus(client, source)
         held.callback(corpus.release)
         corpus.read(fit.index, fit.layout)
         fit.vocabulary, counts = corpus.count(fit.vocabulary, fit.options["min_freq"])
@@ -109,10 +125,13 @@ def _connect(client: Client | None, num_workers: int) -> Iterator[Client]:
         try:
             client = client or get_client()
         except ValueError:
+            # Even with no dashboard a scheduler serves its health page, by default on a fixed port.
             cluster = LocalCluster(
                 n_workers=num_workers, threads_per_worker=1, host="127.0.0.1",
-                dashboard_address=None,
+                dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             )  # fmt: skip
             started.enter_context(cluster)
             client = started.enter_context(Client(cluster, set_as_default=False))
+        if client.asynchronous:
+            raise ValueError("training blocks, so it needs a Client that is not asynchronous")
         yield client

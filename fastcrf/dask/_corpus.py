@@ -11,7 +11,7 @@ from fastcrf._native.encoding import Vocabulary
 from fastcrf.dask import _shards, _tallies
 from fastcrf.dask._partitions import Outline, outline_of
 from fastcrf.dask._sources import Source
-from fastcrf.dask._tasks import BRANCHES, result, same, submit, task
+from fastcrf.dask._tasks import BRANCHES, keep, result, submit, task
 from fastcrf.data.errors import error_at
 from fastcrf.data.examples import bounds_of, locate
 from fastcrf.data.layout import Layout
@@ -31,10 +31,14 @@ class Corpus:
         client = self.client
         self.partitions = submit(client, self.source.partitions(copy(index), deepcopy(layout)))
         outlines = submit(client, [task(outline_of, each) for each in self.partitions])
-        for future in as_completed(outlines, loop=client.loop):
-            if future.status == "error":
-                self._raise_from(future.result, outlines.index(future))
-        self.outlines: list[Outline] = client.gather(outlines)
+        try:
+            for future in as_completed(outlines, loop=client.loop):
+                if future.status == "error":
+                    self._raise_from(future.result, outlines.index(future))
+            self.outlines: list[Outline] = client.gather(outlines)
+        finally:  # a traceback would keep them, and the workers reading
+            for future in outlines:
+                future.release()
         if not any(outline.is_labelled for outline in self.outlines):
             raise ValueError("there is no training data: the corpus holds no labelled token")
 
@@ -69,7 +73,7 @@ class Corpus:
         workers = dict(sorted(self.client.nthreads().items(), key=lambda item: item[::-1]))
         lean = copy(space)
         lean.start = lean.scale = np.empty(0)  # only the optimiser needs them
-        shared = task(same, value=(vocabulary, lean))
+        shared = keep("features", (vocabulary, lean))
 
         starts = bounds_of(np.array([outline.tokens for outline in self.outlines]))
         shares = bounds_of(np.array(list(workers.values())))
@@ -87,18 +91,22 @@ class Corpus:
         while self.partitions:
             self.partitions.pop().release()
 
-    def locate(self, error: Any) -> Exception:
+    def locate(self, error: Any) -> Any:
         """For an error whose place counts sequences through the whole corpus."""
         partition, sequence = locate([o.sequences for o in self.outlines], error.place.sequence)
         local = error_at(ValueError(error.problem), error.place._replace(sequence=sequence))
-        return self.source.locate(local, partition)
+        return self.source.locate(local, partition, self.client)
 
     def _pieces(self, starts: list[int], low: int, high: int) -> list[Any]:
         """Tasks that cut out the sequences that start from token `low` to token `high`."""
         pieces, first = [], 0
         for partition, outline, at in zip(self.partitions, self.outlines, starts, strict=False):
             if tokens := range(max(low - at, 0), min(high - at, outline.tokens)):
-                fixed = {"expected": outline, "labels": self.labels, "tokens": tokens}
+                fixed: dict[str, Any] = {
+                    "expected": outline,
+                    "labels": self.labels,
+                    "tokens": tokens,
+                }
                 pieces.append(task(_shards.cut, partition, first=first, **fixed))
             first += outline.sequences
         return pieces
@@ -107,12 +115,12 @@ class Corpus:
         try:
             outcome()
         except Exception as error:
-            raise self.source.locate(error, partition) from None
+            raise self.source.locate(error, partition, self.client) from None
 
 
 def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:
     for label in outline.labels:
-        index[label]
+        index[label]  # which adds it
     other = outline.layout
     layout.named |= other.named
     if other.columns is not None:
@@ -121,3 +129,14 @@ def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:
         layout.meet_vector(name, size, True)
     if other.frame_columns is not None:
         layout.meet_frame(other.frame_columns, True)
+    layout.token_columns = layout.token_columns or other.token_columns
+    if other.token_columns not in (None, layout.token_columns):
+        raise ValueError("the partitions' tokens have different numbers of columns")
+    if other.file is not None:
+        if layout.file is None:
+            layout.file, layout.templates = other.file, other.templates
+        if (layout.file.format == "crfsuite") != (other.file.format == "crfsuite"):
+            raise ValueError("CRFsuite's format cannot be mixed with another")
+        layout.file = layout.file._replace(
+            characters=layout.file.characters and other.file.characters
+        )

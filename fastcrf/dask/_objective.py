@@ -9,7 +9,7 @@ from distributed import Client, Future
 from numpy.typing import NDArray
 
 from fastcrf.dask._shards import add, evaluate
-from fastcrf.dask._tasks import BRANCHES, result, same, submit, task
+from fastcrf.dask._tasks import BRANCHES, keep, result, submit, task
 from fastcrf.training.objective import FLOAT32_NOISE, FLOAT64_NOISE
 
 
@@ -30,7 +30,7 @@ class ClusterLikelihood:
         with np.errstate(over="ignore"):
             sent = weights.astype(np.float32 if self.noise == FLOAT32_NOISE else np.float64)
         try:
-            root = self._subtree(0, task(same, value=sent, on=self.shards[0][1]))
+            root = self._subtree(0, keep("weights", sent, on=self.shards[0][1]))
             loss, gradient[:] = result(self.client, root)
         except ValueError as error:
             if not hasattr(error, "place"):
@@ -52,7 +52,7 @@ class ClusterLikelihood:
         shard, home = self.shards[node]
         below = range(len(self.shards))[node * BRANCHES + 1 : (node + 1) * BRANCHES + 1]
         if node and below:
-            weights = task(same, weights, on=home)
+            weights = keep("weights", weights, on=home)
         own = task(evaluate, shard, weights, is_start=self.is_start, on=home)
         others = [self._subtree(child, weights) for child in below]
         return task(add, own, *others, on=home) if others else own
@@ -73,5 +73,5 @@ class ClusterLikelihood:
                     continue
                 load[home] -= 1
             load[target] += 1
-            self.shards[node] = submit(self.client, [task(same, shard, on=target)])[0], target
+            self.shards[node] = submit(self.client, [keep("shard", shard, on=target)])[0], target
             shard.release()

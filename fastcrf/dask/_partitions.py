@@ -48,7 +48,7 @@ class Partition:
             )
         index = LabelIndex(labels)
         new = np.array([index[label] for label in expected.labels], np.int16)
-        tags, candidates = (array.copy() for array in self.data.targets)
+        tags, candidates = self.data.targets.tags.copy(), self.data.targets.candidates.copy()
         tags[tags >= 0] = new[tags[tags >= 0]]
         candidates[:, 1] = new[candidates[:, 1]]
         return self.data._replace(targets=Targets(tags, candidates))
@@ -65,20 +65,24 @@ def read_pairs(pairs: Iterable[Any], index: LabelIndex, layout: Layout) -> Parti
             raise error_at(problem, Place("data", number))
         labels.add(pair[1], tokens.add(pair[0]))
     data = Labelled(tokens.finish(), labels.finish(), np.ones(len(tokens.lengths)))
-    return partition_of(data, vocabulary, list(labels.index), layout)
+    return Partition(data, vocabulary, _outline(data, vocabulary, list(labels.index), layout))
 
 
-def partition_of(
+def _outline(
     data: Labelled, vocabulary: Vocabulary, labels: list[Label], layout: Layout
-) -> Partition:
+) -> Outline:
     examples, tags = data.examples, data.targets.tags
     # Blind to the order of a token's attributes, which may be a set's and differ by process.
-    checksum = int(np.frombuffer(vocabulary.buffers()[0], np.uint8).sum()) % 2**32
+    unordered = [
+        np.frombuffer(vocabulary.buffers()[0], np.uint8),
+        examples.tokens.values,
+        examples.dense,
+    ]
+    checksum = sum(int(a.view(f"u{a.itemsize}").sum()) for a in unordered if a is not None) % 2**32
     for array in (examples.lengths, examples.tokens.bounds, tags):
         checksum = zlib.crc32(array.data, checksum)
     is_labelled = bool((tags != UNKNOWN).any())
-    outline = Outline(labels, layout, len(examples.lengths), len(tags), is_labelled, checksum)
-    return Partition(data, vocabulary, outline)
+    return Outline(labels, layout, len(examples.lengths), len(tags), is_labelled, checksum)
 
 
 def outline_of(partition: Partition) -> Outline:

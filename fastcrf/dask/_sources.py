@@ -1,24 +1,27 @@
 """The kinds of corpus that workers can read."""
 
+import os
 import uuid
+from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
-from typing import Any, Protocol
+from itertools import chain
+from typing import Any
 
+import numpy as np
 from dask.bag import Bag
 from dask.delayed import Delayed
+from distributed import Client
 
-from fastcrf.dask._partitions import read_pairs
-from fastcrf.data.errors import Place, error_at
+from fastcrf.dask._partitions import Partition, read_pairs
+from fastcrf.dask._tasks import result, task
+from fastcrf.data.corpus.files import Corpus
+from fastcrf.data.corpus.lines import STDIN, error_in
+from fastcrf.data.corpus.sentence import Request
+from fastcrf.data.errors import brief, error_at, is_list_like
 from fastcrf.data.layout import Layout
 from fastcrf.data.targets import LabelIndex
-
-
-class Source(Protocol):
-    def partitions(self, index: LabelIndex, layout: Layout) -> list[Delayed]:
-        """A task for each `Partition`, which Dask can run again at any time."""
-
-    def locate(self, error: Exception, partition: int) -> Exception:
-        """The error to raise for one that arose in a partition."""
+from fastcrf.data.templates import template_text
 
 
 class BagSource:
@@ -26,6 +29,7 @@ class BagSource:
         self.bag = bag
 
     def partitions(self, index: LabelIndex, layout: Layout) -> list[Delayed]:
+        """A task for each `Partition`, which Dask can run again at any time."""
         # Dask fuses this with the bag's own steps, so the pairs stream into the encoder. A new
         # name keeps it from reusing what an earlier fit read.
         read = partial(read_pairs, index=index, layout=layout)
@@ -33,9 +37,78 @@ class BagSource:
         tasks: list[Delayed] = encoded.to_delayed()
         return tasks
 
-    def locate(self, error: Any, partition: int) -> Any:
-        if not isinstance(place := getattr(error, "place", None), Place):
+    def locate(self, error: Any, partition: int, client: Client) -> Any:
+        """The error to raise for one that arose in a partition."""
+        if not hasattr(error, "place"):
             error.add_note(f"This arose in partition {partition} of the bag.")
             return error
-        place = place._replace(argument=f"partition {partition}")
+        place = error.place._replace(argument=f"partition {partition}")
         return error_at(type(error)(error.problem), place)
+
+
+class FileSource:
+    """Each file is a partition."""
+
+    def __init__(self, paths: list[str], request: Request) -> None:
+        self.paths, self.request = paths, request
+
+    def partitions(self, index: LabelIndex, layout: Layout) -> list[Delayed]:
+        known: dict[str, Any] = {"request": self.request, "index": index, "layout": layout}
+        return [task(read_file, path=path, **known) for path in self.paths]
+
+    def locate(self, error: Any, partition: int, client: Client) -> Any:
+        if not hasattr(error, "place"):  # so it has its file and line already
+            return error
+        path, (_, sequence, token, _) = self.paths[partition], error.place
+        find = task(find_line, path=path, request=self.request, sequence=sequence, token=token)
+        return error_in(path, result(client, find), error.problem)
+
+
+Source = BagSource | FileSource
+
+
+def source_of(data: Any, request: Request, layout: Layout) -> Source:
+    """`layout` is the fit's. What a warm start says there of its files moves into the request."""
+    if isinstance(data, Bag):
+        if request != Request():
+            raise ValueError("format, columns, label, encoding and segment are for corpus files")
+        return BagSource(data)
+    paths = list(data) if is_list_like(data) and not hasattr(data, "dask") else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TypeError(
+            f"data must be a Dask bag of (x, y) pairs, or paths of corpus files, got {brief(data)}"
+        )
+    if not paths:
+        raise ValueError("there is no training data: data names no files")
+    if STDIN in paths:
+        raise ValueError("workers cannot read standard input; save it to a file that they can open")
+    request = request._replace(trained_on=layout.file, token_columns=layout.token_columns)
+    layout.file = None
+    # A worker's current folder need not be ours.
+    return FileSource([os.path.join(os.getcwd(), path) for path in paths], request)
+
+
+def read_file(path: str, request: Request, index: LabelIndex, layout: Layout) -> Partition:
+    corpus, layout = Corpus([path], request), deepcopy(layout)
+    corpus.layout = layout.file  # of earlier files, which this one must go with
+
+    def weighted_pairs() -> Iterator[tuple[Any, Any]]:
+        for pair in zip(corpus.X, corpus.y, strict=True):
+            yield pair if corpus.weights[-1] else ([], [])
+
+    pairs = weighted_pairs()
+    first = next(pairs)  # which shows the format
+    if layout.templates is None and corpus.layout and corpus.layout.format != "crfsuite":
+        layout.templates = template_text("words")
+    with corpus.placing_errors():
+        partition = read_pairs(chain([first], pairs), index, layout)
+    partition.data.weights[:] = np.asarray(corpus.weights)
+    partition.outline.layout.file = corpus.file_layout()
+    return partition
+
+
+def find_line(path: str, request: Request, sequence: int, token: int | None) -> int:
+    corpus = Corpus([path], request)
+    for _ in zip(range(sequence + 1), corpus.X, corpus.y, strict=False):
+        pass
+    return corpus.place(sequence, token)[1]

@@ -1,5 +1,6 @@
 """Builds and submits Dask's tasks."""
 
+import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,18 +13,27 @@ from distributed import Client, Future
 BRANCHES = 4
 
 
-def task(function: Callable[..., Any], *inputs: Any, on: str | None = None, **fixed: Any) -> Any:
+def task(
+    function: Callable[..., Any], *inputs: Any, name: str = "", on: str | None = None, **fixed: Any
+) -> Any:
     """Call `function` with the results of other tasks, on that worker as long as it lives.
 
     Dask does not look into the `fixed` arguments. The scheduler keeps them, so unlike scattered
     data they outlive any worker.
     """
-    call = delayed(partial(function, **fixed), name=function.__name__, pure=False)
+    call = delayed(partial(function, **fixed), pure=False)
     with dask.annotate(**({"workers": [on], "allow_other_workers": True} if on else {})):
-        return call(*inputs)
+        return call(*inputs, dask_key_name=f"{name or function.__name__}-{uuid.uuid4().hex}")
 
 
-def same(value: Any) -> Any:
+def keep(name: str, value: Any, on: str | None = None) -> Any:
+    """A task that gives a worker its own copy of a value, or of another task's result."""
+    if isinstance(value, Delayed | Future):
+        return task(_same, value, name=name, on=on)
+    return task(_same, value=value, name=name, on=on)
+
+
+def _same(value: Any) -> Any:
     return value
 
 

@@ -11,8 +11,7 @@ with needs_extra("dask"):
     from distributed import Client, LocalCluster, get_client
 
 from fastcrf.chain.constraints import Constraints
-from fastcrf.dask._corpus import Corpus
-from fastcrf.dask._objective import ClusterLikelihood
+from fastcrf.dask._fit import ClusterFit, check_algorithm
 from fastcrf.dask._sources import source_of
 from fastcrf.data.corpus import Choice, as_names
 from fastcrf.data.corpus.sentence import Request
@@ -21,7 +20,6 @@ from fastcrf.data.targets import Label
 from fastcrf.data.templates import TemplateSource
 from fastcrf.model.files import PathLike
 from fastcrf.model.model import Model
-from fastcrf.training import lbfgs
 from fastcrf.training.fit import Fit
 from fastcrf.training.train import use_templates
 
@@ -88,11 +86,7 @@ def train(
     >>> model.predict([[{"word": "Ada"}]])
     [['NAME']]
     """
-    if algorithm not in (None, "lbfgs"):
-        raise ValueError(
-            f"on Dask the algorithm must be 'lbfgs', got {algorithm!r}; online algorithms update "
-            "after each sequence, so they run on one machine"
-        )
+    check_algorithm(algorithm)
     fit = Fit(
         algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
         warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
@@ -103,18 +97,11 @@ def train(
     request = Request(format, as_names(columns), as_names(label), encoding, segment)
     source = source_of(data, request, fit.layout)
 
-    with _connect(client, fit.num_threads) as client, ExitStack() as held:
-        corpus = Corpus(client, source)
-        held.callback(corpus.release)
-        corpus.read(fit.index, fit.layout)
-        fit.vocabulary, counts = corpus.count(fit.vocabulary, fit.options["min_freq"])
-        fit.choose_features(counts)
-        del counts
-        development, space = fit.read_development(X_dev, y_dev), fit.space
-        objective = ClusterLikelihood(client, corpus.deal(fit.vocabulary, space), corpus.locate)
-        held.callback(objective.release)
-        steps = lbfgs.minimise(objective, space.start, space.scale, fit.options, fit.num_threads)
-        return fit.finish(steps, development, verbose)
+    with _connect(client, fit.num_threads) as client, ClusterFit(fit, source, client) as stages:
+        stages.read()
+        stages.choose_features()
+        development = fit.read_development(X_dev, y_dev)
+        return fit.finish(stages.steps(), development, verbose)
 
 
 @contextmanager

@@ -20,9 +20,13 @@ class ClusterLikelihood:
     """
 
     def __init__(
-        self, client: Client, shards: list[tuple[Future, str]], locate: Callable[[Any], Exception]
+        self,
+        client: Client,
+        shards: list[Future],
+        homes: list[str],
+        locate: Callable[[Any], Exception],
     ) -> None:
-        self.client, self.shards, self.locate = client, shards, locate
+        self.client, self.shards, self.homes, self.locate = client, shards, homes, locate
         self.noise, self.is_start = FLOAT32_NOISE, True
 
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
@@ -30,7 +34,7 @@ class ClusterLikelihood:
         with np.errstate(over="ignore"):
             sent = weights.astype(np.float32 if self.noise == FLOAT32_NOISE else np.float64)
         try:
-            root = self._subtree(0, keep("weights", sent, on=self.shards[0][1]))
+            root = self._subtree(0, keep("weights", sent, on=self.homes[0]))
             loss, gradient[:] = result(self.client, root)
         except ValueError as error:
             if not hasattr(error, "place"):
@@ -43,13 +47,9 @@ class ClusterLikelihood:
         was_coarse, self.noise = self.noise != FLOAT64_NOISE, FLOAT64_NOISE
         return was_coarse
 
-    def release(self) -> None:
-        for shard, _ in self.shards:
-            shard.release()
-
     def _subtree(self, node: int, weights: Any) -> Any:
         """The task that sums a shard and those below it, from its parent's copy of the weights."""
-        shard, home = self.shards[node]
+        shard, home = self.shards[node], self.homes[node]
         below = range(len(self.shards))[node * BRANCHES + 1 : (node + 1) * BRANCHES + 1]
         if node and below:
             weights = keep("weights", weights, on=home)
@@ -62,9 +62,9 @@ class ClusterLikelihood:
 
         Dask would recompute a lost shard unasked, but leave it to double some worker's load.
         """
-        homes = Counter(home for _, home in self.shards)
+        homes = Counter(self.homes)
         load = {worker: homes[worker] for worker in self.client.nthreads()}
-        for node, (shard, home) in enumerate(self.shards):
+        for node, (shard, home) in enumerate(zip(self.shards, self.homes, strict=True)):
             if not load or load.get(home) == 1:
                 continue
             target = min(load, key=load.__getitem__)
@@ -73,5 +73,6 @@ class ClusterLikelihood:
                     continue
                 load[home] -= 1
             load[target] += 1
-            self.shards[node] = submit(self.client, [keep("shard", shard, on=target)])[0], target
+            (self.shards[node],) = submit(self.client, [keep("shard", shard, on=target)])
+            self.homes[node] = target
             shard.release()

@@ -1,7 +1,7 @@
 """A partition of the corpus, as the worker that read it has encoded it."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -87,6 +87,12 @@ def _outline(
 
 def outline_of(partition: Partition) -> Outline:
     return partition.outline
+
+
+def survey(
+    partition: Partition, expected: Outline, labels: list[Label], inspect: Callable[[Labelled], Any]
+) -> Any:
+    return inspect(partition.retagged(expected, labels))
 
 
 def renumbering(source: Vocabulary, target: Vocabulary, *, grow: bool) -> NDArray[np.int32]:

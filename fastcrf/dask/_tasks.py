@@ -45,6 +45,11 @@ def submit(client: Client, tasks: list[Delayed]) -> list[Future]:
     return futures
 
 
+def release(futures: list[Future]) -> None:
+    while futures:
+        futures.pop().release()
+
+
 def result(client: Client, root: Delayed) -> Any:
     (future,) = submit(client, [root])
     try:

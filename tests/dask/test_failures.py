@@ -68,7 +68,7 @@ def test_a_killed_worker_costs_time_but_not_the_result(
     client, kill, position, tmp_path, monkeypatch
 ):
     def note_holders(objective):
-        holders.extend(client.who_has([shard for shard, _ in objective.shards]).values())
+        holders.extend(client.who_has(objective.shards).values())
 
     victim, holders = kill(position), []
     before_evaluation(monkeypatch, {6: lambda _: client.wait_for_workers(2), 8: note_holders})

@@ -1,0 +1,168 @@
+"""The stages of a fit whose corpus lies on the workers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from copy import copy, deepcopy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future, as_completed
+
+from fastcrf.dask import _shards, _tallies
+from fastcrf.dask._objective import ClusterLikelihood
+from fastcrf.dask._partitions import Outline, outline_of, survey
+from fastcrf.dask._sources import Source
+from fastcrf.dask._tasks import BRANCHES, keep, release, result, submit, task
+from fastcrf.data.errors import error_at
+from fastcrf.data.examples import bounds_of, locate
+from fastcrf.data.labelled import Labelled
+from fastcrf.data.layout import Layout
+from fastcrf.data.targets import LabelIndex
+from fastcrf.training import lbfgs
+from fastcrf.training.fit import Fit
+
+
+def check_algorithm(algorithm: str | None) -> None:
+    if algorithm not in (None, "lbfgs"):
+        raise ValueError(
+            f"on Dask the algorithm must be 'lbfgs', got {algorithm!r}; online algorithms update "
+            "after each sequence, so they run on one machine"
+        )
+
+
+class ClusterFit(ExitStack):
+    """Takes the place of a `Fit`'s `read`, `choose_features` and `steps`.
+
+    On exit the workers let go of the corpus, which a traceback would otherwise keep there.
+    """
+
+    def __init__(self, fit: Fit, source: Source, client: Client) -> None:
+        super().__init__()
+        self.fit, self.source, self.client = fit, source, client
+
+    def read(self) -> None:
+        """Settle the fit's labels and layout."""
+        client, index, layout = self.client, self.fit.index, self.fit.layout
+        self.partitions = self._hold(self.source.partitions(copy(index), deepcopy(layout)))
+        outlines = self._hold([task(outline_of, each) for each in self.partitions])
+        for future in as_completed(outlines, loop=client.loop):
+            if future.status == "error":
+                self._raise_from(future.result, outlines.index(future))
+        self.outlines: list[Outline] = client.gather(outlines)
+        release(outlines)  # or Dask would read a partition again just to replace a lost outline
+        if not any(outline.is_labelled for outline in self.outlines):
+            raise ValueError("there is no training data: the corpus holds no labelled token")
+
+        for number, outline in enumerate(self.outlines):
+            try:
+                _extend(index, layout, outline)
+            except ValueError:  # a reader that knows the earlier partitions finds the sequence
+                again = task(outline_of, self.source.partitions(index, layout)[number])
+                self._raise_from(self._hold([again])[0].result, number)
+                raise
+        self.labels = list(index)
+
+    def survey(self, function: Callable[[Labelled], Any]) -> list[Any]:
+        """What a function makes of each partition's labels, between `read` and `steps`."""
+        tasks = [self._on(number, survey, inspect=function) for number in range(len(self.outlines))]
+        results: list[Any] = result(self.client, task(_listed, *tasks))
+        return results
+
+    def choose_features(self) -> None:
+        fit = self.fit
+        level = [self._on(n, _tallies.tally) for n, each in enumerate(self.outlines) if each.tokens]
+        while len(level) > 1:
+            groups = [level[at : at + BRANCHES] for at in range(0, len(level), BRANCHES)]
+            level = [task(_tallies.merge, *group) for group in groups]
+        root = task(
+            _tallies.conclude, *level, inherited=fit.vocabulary, min_freq=fit.options["min_freq"]
+        )
+        fit.vocabulary, counts = result(self.client, root)
+        fit.choose_features(counts)
+
+    def steps(self) -> Iterator[lbfgs.Step]:
+        fit, space = self.fit, self.fit.space
+        objective = ClusterLikelihood(self.client, *self._deal(), self._locate)
+        self.callback(release, objective.shards)
+        return lbfgs.minimise(objective, space.start, space.scale, fit.options, fit.num_threads)
+
+    def _deal(self) -> tuple[list[Future], list[str]]:
+        """A shard for each worker, with tokens in proportion to its threads, and their addresses.
+
+        The partitions are let go. Dask reads one again if a shard that needs it is lost.
+        """
+        while not (threads := self.client.nthreads()):
+            self.client.wait_for_workers(1)
+        workers = sorted(threads, key=lambda worker: (-threads[worker], worker))
+        lean = copy(self.fit.space)
+        lean.start = lean.scale = np.empty(0)  # only the optimiser needs them
+        shared = keep("features", (self.fit.vocabulary, lean))
+
+        shares = bounds_of(np.array([threads[worker] for worker in workers]))
+        edges = (shares * sum(each.tokens for each in self.outlines) // shares[-1]).tolist()
+        shards = {
+            worker: task(_shards.assemble, shared, *self._pieces(low, high), on=worker)
+            for worker, (low, high) in zip(workers, pairwise(edges), strict=True)
+            if low < high
+        }
+        futures = submit(self.client, list(shards.values()))
+        release(self.partitions)
+        return futures, list(shards)
+
+    def _pieces(self, low: int, high: int) -> Iterator[Any]:
+        """Tasks that cut out the sequences that start from token `low` up to token `high`."""
+        start, first = 0, 0
+        for number, outline in enumerate(self.outlines):
+            if tokens := range(max(low - start, 0), min(high - start, outline.tokens)):
+                yield self._on(number, _shards.cut, tokens=tokens, first=first)
+            start, first = start + outline.tokens, first + outline.sequences
+
+    def _on(self, number: int, function: Callable[..., Any], **fixed: Any) -> Any:
+        partition, outline = self.partitions[number], self.outlines[number]
+        return task(function, partition, expected=outline, labels=self.labels, **fixed)
+
+    def _hold(self, tasks: list[Any]) -> list[Future]:
+        futures = submit(self.client, tasks)
+        self.callback(release, futures)
+        return futures
+
+    def _locate(self, error: Any) -> Any:
+        """For an error whose place counts sequences through the whole corpus."""
+        partition, sequence = locate([o.sequences for o in self.outlines], error.place.sequence)
+        local = error_at(ValueError(error.problem), error.place._replace(sequence=sequence))
+        return self.source.locate(local, partition, self.client)
+
+    def _raise_from(self, outcome: Callable[[], object], partition: int) -> None:
+        try:
+            outcome()
+        except Exception as error:
+            raise self.source.locate(error, partition, self.client) from None
+
+
+def _listed(*values: Any) -> list[Any]:
+    return list(values)
+
+
+def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:
+    for label in outline.labels:
+        index[label]  # which adds it
+    other = outline.layout
+    layout.named |= other.named
+    if other.columns is not None:
+        layout.meet_vector(None, other.columns, True)
+    for name, size in other.vectors.items():
+        layout.meet_vector(name, size, True)
+    if other.frame_columns is not None:
+        layout.meet_frame(other.frame_columns, True)
+    layout.token_columns = layout.token_columns or other.token_columns
+    if other.token_columns not in (None, layout.token_columns):
+        raise ValueError("the partitions' tokens have different numbers of columns")
+    if other.file is not None:
+        if layout.file is None:
+            layout.file, layout.templates = other.file, other.templates
+        if (layout.file.format == "crfsuite") != (other.file.format == "crfsuite"):
+            raise ValueError("CRFsuite's format cannot be mixed with another")
+        layout.file = layout.file._replace(
+            characters=layout.file.characters and other.file.characters
+        )

@@ -4,7 +4,10 @@ import argparse
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.output import counted, note
 from fastcrf.data.corpus.files import Corpus
 from fastcrf.data.corpus.lines import display_name
+from fastcrf.data.corpus.sentence import Request
 from fastcrf.data.errors import visible
 from fastcrf.data.examples import locate
 from fastcrf.data.labelled import Labelled
@@ -84,12 +88,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="MODEL", help="save the unfinished model there now and then")
     add("--checkpoint-seconds", type=float, default=300, metavar="X", help="default: 300")
     add("--threads", type=arguments.positive, metavar="N", help="default: every core")
+    add("--scheduler", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
 
 
 def run(options: argparse.Namespace) -> None:
     started = time.perf_counter()
     _check_paths(options)
-    model = _train(options)
+    with ExitStack() as connection:
+        model = _train(options, connection)
     seconds = time.perf_counter() - started
     print(
         f"saved {options.output}: {counted(len(model._contents.weights), 'feature')} after "
@@ -121,6 +127,8 @@ def _check_paths(options: argparse.Namespace) -> None:
     for path in filter(None, [*options.files, options.dev]):
         if path != "-":
             os.stat(path)
+    if options.scheduler and not all(map(os.path.isfile, options.files)):
+        raise ValueError("--scheduler needs files that workers can open, not pipes or folders")
     if options.output in ("", "-"):
         raise ValueError("-o takes the name of a file for the model")
     for path in filter(None, [options.output, options.checkpoint]):
@@ -130,7 +138,7 @@ def _check_paths(options: argparse.Namespace) -> None:
         raise ValueError("--early-stopping needs --dev")
 
 
-def _train(options: argparse.Namespace) -> Model:
+def _train(options: argparse.Namespace, connection: ExitStack) -> Model:
     """Fit and save the model, and report on the development data."""
     fit = Fit(
         options.algorithm, training_options(options), start_end=options.start_end,
@@ -138,8 +146,15 @@ def _train(options: argparse.Namespace) -> Model:
         early_stopping=options.early_stopping, checkpoint=options.checkpoint,
         checkpoint_seconds=options.checkpoint_seconds, n_jobs=options.threads,
     )  # fmt: skip
-    data, scheme = _read(fit, options)
-    fit.choose_features(fit.count(data))
+    if options.scheduler:
+        stages, scheme = _read_on_cluster(fit, options, connection)
+        stages.choose_features()
+        start = stages.steps
+    else:
+        data, scheme = _read(fit, options)
+        fit.choose_features(fit.count(data))
+        start = partial(fit.steps, data)
+        del data
     development = None
     if options.dev:
         held_out = Corpus([options.dev], arguments.request_from(options, fit.layout))
@@ -147,8 +162,8 @@ def _train(options: argparse.Namespace) -> Model:
         scores.check_labels(list(fit.index), y_dev, options.dev)
         with held_out.placing_errors():
             development = fit.read_development(X_dev, y_dev)
-    steps = fit.steps(data)
-    del data  # before the optimiser takes its memory
+    steps = start()
+    del start  # and with it the data, before the optimiser takes its memory
     model = fit.finish(steps, development, sys.stderr.isatty())
     if scheme:
         model = constrained(model, scheme)
@@ -158,30 +173,55 @@ def _train(options: argparse.Namespace) -> Model:
     return model
 
 
-def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Adherence | None]:
+def _open(fit: Fit, options: argparse.Namespace) -> tuple[Request, Corpus, Iterator[Any]]:
+    """Settle the templates. Returns how to read the files, and the corpus with its X."""
     inherited = fit.warm.layout if fit.warm and not options.template else None
     request = arguments.request_from(options)
     if inherited and inherited.templates:
         request = arguments.request_from(options, inherited)
         request = request._replace(token_columns=inherited.token_columns)
-    corpus = Corpus(options.files, request._replace(segment=request.segment or options.segment))
+    request = request._replace(segment=request.segment or options.segment)
+    corpus = Corpus(options.files, request)
     X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
     assert corpus.layout is not None
     use_templates(fit, _templates(options, corpus.layout.format))
     if fit.layout.templates is None and corpus.layout.format != "crfsuite":
         raise ValueError("the warm start has no templates; pass --template, or CRFsuite's format")
+    return request, corpus, X
+
+
+def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Adherence | None]:
+    _, corpus, X = _open(fit, options)
     with corpus.placing_errors():
         data = fit.read(X, corpus.y)._replace(weights=np.array(corpus.weights))
     fit.layout.file = corpus.file_layout()
+    _report(fit, options, len(corpus.weights), len(corpus.lines))
+    return data, _scheme(options.scheme, list(fit.index), data, corpus)
 
+
+def _read_on_cluster(
+    fit: Fit, options: argparse.Namespace, connection: ExitStack
+) -> tuple[Any, Adherence | None]:
+    from fastcrf.cli import cluster
+
+    request = _open(fit, options)[0]
+    stages = connection.enter_context(
+        cluster.connected(options.scheduler, fit, options.files, request)
+    )
+    stages.read()
+    _report(fit, options, stages.sequences, stages.tokens)
+    found = options.scheme != "NONE" and cluster.find_scheme(stages, options.scheme)
+    return stages, _announced(*found) if found else None
+
+
+def _report(fit: Fit, options: argparse.Namespace, sequences: int, tokens: int) -> None:
     labels = list(fit.index)
     if labels in (["_"], ["-"]):
         raise ValueError(f"every label is {labels[0]}; choose the labels' column with --label")
-    sizes = len(corpus.weights), len(corpus.lines), len(labels)
+    sizes = sequences, tokens, len(labels)
     note("read {}, {} and {}".format(*map(counted, sizes, ["sequence", "token", "label"])))
-    if options.template == "characters" and not corpus.characters:
+    if options.template == "characters" and not (fit.layout.file and fit.layout.file.characters):
         note("the tokens are not single characters; to learn word segmentation, add --segment")
-    return data, _scheme(options.scheme, labels, data, corpus)
 
 
 def _templates(options: argparse.Namespace, format: str) -> TemplateSource | None:
@@ -209,15 +249,24 @@ def _scheme(
     )
     if found is None:
         return None
-    if not fits_any_length(found.constraints):
-        raise ValueError(f"with these labels, some sequences have no well-formed {name} tagging")
-    note(f"the labels follow the {found.scheme} scheme, and the model will decode under its rules")
+    first = None
     if len(found.ill_formed):
         token = int(found.ill_formed[0])
-        path, line = corpus.place(*locate(lengths, token))
+        first = labels[tags[token]], *corpus.place(*locate(lengths, token))
+    return _announced(found, len(found.ill_formed), first)
+
+
+def _announced(found: Adherence, ill_formed: int, first: tuple[Any, str, int] | None) -> Adherence:
+    if not fits_any_length(found.constraints):
+        raise ValueError(
+            f"with these labels, some sequences have no well-formed {found.scheme} tagging"
+        )
+    note(f"the labels follow the {found.scheme} scheme, and the model will decode under its rules")
+    if first:
+        label, path, line = first
         note(
-            f"warning: {counted(len(found.ill_formed), 'ill-formed tag')}, kept for training; "
-            f"the first is {visible(labels[tags[token]])} at {display_name(path)}:{line}"
+            f"warning: {counted(ill_formed, 'ill-formed tag')}, kept for training; "
+            f"the first is {visible(label)} at {display_name(path)}:{line}"
         )
     return found
 

@@ -62,6 +62,8 @@ class ClusterFit(ExitStack):
                 self._raise_from(self._hold([again])[0].result, number)
                 raise
         self.labels = list(index)
+        self.sequences = sum(outline.sequences for outline in self.outlines)
+        self.tokens = sum(outline.tokens for outline in self.outlines)
 
     def survey(self, function: Callable[[Labelled], Any]) -> list[Any]:
         """What a function makes of each partition's labels, between `read` and `steps`."""
@@ -100,7 +102,7 @@ class ClusterFit(ExitStack):
         shared = keep("features", (self.fit.vocabulary, lean))
 
         shares = bounds_of(np.array([threads[worker] for worker in workers]))
-        edges = (shares * sum(each.tokens for each in self.outlines) // shares[-1]).tolist()
+        edges = (shares * self.tokens // shares[-1]).tolist()
         shards = {
             worker: task(_shards.assemble, shared, *self._pieces(low, high), on=worker)
             for worker, (low, high) in zip(workers, pairwise(edges), strict=True)

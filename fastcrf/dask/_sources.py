@@ -59,16 +59,22 @@ class FileSource:
     def locate(self, error: Any, partition: int, client: Client) -> Any:
         if not hasattr(error, "place"):  # so it has its file and line already
             return error
-        path, (_, sequence, token, _) = self.paths[partition], error.place
+        _, sequence, token, _ = error.place
+        return error_in(*self.place(partition, sequence, token, client), error.problem)
+
+    def place(
+        self, partition: int, sequence: int, token: int | None, client: Client
+    ) -> tuple[str, int]:
+        """The file and the line, for which a worker reads that far again."""
+        path = self.paths[partition]
         find = task(find_line, path=path, request=self.request, sequence=sequence, token=token)
-        return error_in(path, result(client, find), error.problem)
+        return path, result(client, find)
 
 
 Source = BagSource | FileSource
 
 
 def source_of(data: Any, request: Request, layout: Layout) -> Source:
-    """`layout` is the fit's. What a warm start says there of its files moves into the request."""
     if isinstance(data, Bag):
         if request != Request():
             raise ValueError("format, columns, label, encoding and segment are for corpus files")
@@ -80,9 +86,14 @@ def source_of(data: Any, request: Request, layout: Layout) -> Source:
         )
     if not paths:
         raise ValueError("there is no training data: data names no files")
+    request = request._replace(trained_on=layout.file, token_columns=layout.token_columns)
+    return file_source(paths, request, layout)
+
+
+def file_source(paths: list[Any], request: Request, layout: Layout) -> FileSource:
+    """`layout` is the fit's, which is to describe these files and not those of a warm start."""
     if STDIN in paths:
         raise ValueError("workers cannot read standard input; save it to a file that they can open")
-    request = request._replace(trained_on=layout.file, token_columns=layout.token_columns)
     layout.file = None
     # A worker's current folder need not be ours.
     return FileSource([os.path.join(os.getcwd(), path) for path in paths], request)

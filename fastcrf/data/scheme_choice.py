@@ -1,5 +1,6 @@
 """Finds the tag scheme that some gold labels follow, and the tags that break it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,15 +47,29 @@ def closest_scheme(
     labels: Sequence[Any], tags: NDArray[Any], lengths: NDArray[np.int64]
 ) -> Adherence | None:
     """The scheme that the fewest tags break, unless the labels only happen to look like one."""
-    candidates = [
-        adherence(scheme, labels, tags, lengths)
-        for scheme in SCHEMES
-        if mark_spans(labels, get_scheme(scheme))
-    ]
-    usable = [each for each in candidates if fits_any_length(each.constraints)]
-    best = min(usable, key=lambda each: len(each.ill_formed), default=None)
-    inside = np.array([label != "O" for label in labels])[tags[tags >= 0]].sum()
-    return best if best and 2 * len(best.ill_formed) <= inside else None
+    name = likeliest_scheme(labels, scheme_evidence(labels, tags, lengths))
+    return adherence(name, labels, tags, lengths) if name else None
+
+
+def scheme_evidence(
+    labels: Sequence[Any], tags: NDArray[Any], lengths: NDArray[np.int64]
+) -> Counter[str]:
+    """The tags that break each scheme, and those "inside" spans. It adds up over a corpus."""
+    inside = np.array([label != "O" for label in labels], bool)[tags[tags >= 0]].sum()
+    broken = {
+        name: len(adherence(name, labels, tags, lengths).ill_formed) for name in _usable(labels)
+    }
+    return Counter(broken, inside=int(inside))
+
+
+def likeliest_scheme(labels: Sequence[Any], evidence: Counter[str]) -> str | None:
+    best = min(_usable(labels), key=evidence.__getitem__, default=None)
+    return best if best and 2 * evidence[best] <= evidence["inside"] else None
+
+
+def _usable(labels: Sequence[Any]) -> list[str]:
+    possible = [name for name in SCHEMES if mark_spans(labels, get_scheme(name))]
+    return [name for name in possible if fits_any_length(Constraints.from_scheme(labels, name))]
 
 
 def fits_any_length(constraints: Constraints) -> bool:

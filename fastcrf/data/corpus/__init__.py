@@ -60,7 +60,7 @@ def read_corpus(
     from fastcrf.data.corpus.files import read_file
     from fastcrf.data.corpus.sentence import Request
 
-    request = Request(format, _names(columns), _names(label), encoding, segment)
+    request = Request(format, as_names(columns), as_names(label), encoding, segment)
     X, y, weights = [], [], []
     for sentence in read_file(os.fsdecode(path), request):
         if sentence.weight != 1 and not return_weights:
@@ -72,7 +72,7 @@ def read_corpus(
     return (X, y, weights) if return_weights else (X, y)
 
 
-def _names(choice: Choice) -> tuple[str, ...]:
+def as_names(choice: Choice) -> tuple[str, ...]:
     if choice is None:
         return ()
     several = isinstance(choice, Sequence) and not isinstance(choice, str)

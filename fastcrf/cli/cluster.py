@@ -26,7 +26,7 @@ from fastcrf.training.fit import Fit
 
 @contextmanager
 def connected(address: str, fit: Fit, paths: list[str], request: Request) -> Iterator[ClusterFit]:
-    check_algorithm(fit.options["algorithm"])
+    check_algorithm(str(fit.options["algorithm"]))
     source = file_source(paths, request, fit.layout)
     with Client(address, set_as_default=False) as client, ClusterFit(fit, source, client) as stages:
         workers = len(client.nthreads())
@@ -55,9 +55,9 @@ def find_scheme(stages: ClusterFit, name: str | None) -> tuple[Adherence, int, A
     scheme, first = adherence(name, labels, np.empty(0, int), np.empty(0, np.int64)), None
     found = stages.survey(partial(_ill_formed, name, labels))
     if broken := [partition for partition, (count, *_) in enumerate(found) if count]:
-        _, label, place = found[broken[0]]
+        _, label, (sequence, token) = found[broken[0]]
         assert isinstance(stages.source, FileSource)
-        first = label, *stages.source.place(broken[0], *place, stages.client)
+        first = label, *stages.source.place(broken[0], sequence, token, stages.client)
     return scheme, sum(count for count, *_ in found), first
 
 

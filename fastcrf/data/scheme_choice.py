@@ -59,7 +59,7 @@ def scheme_evidence(
     broken = {
         name: len(adherence(name, labels, tags, lengths).ill_formed) for name in _usable(labels)
     }
-    return Counter(broken, inside=int(inside))
+    return Counter(broken | {"inside": int(inside)})
 
 
 def likeliest_scheme(labels: Sequence[Any], evidence: Counter[str]) -> str | None:

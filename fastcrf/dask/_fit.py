@@ -87,7 +87,7 @@ class ClusterFit(ExitStack):
         fit, space = self.fit, self.fit.space
         objective = ClusterLikelihood(self.client, *self._deal(), self._locate)
         self.callback(release, objective.shards)
-        return lbfgs.minimise(objective, space.start, space.scale, fit.options, fit.num_threads)
+        return lbfgs.minimise(objective, space, fit.options, fit.num_threads)
 
     def _deal(self) -> tuple[list[Future], list[str]]:
         """A shard for each worker, with tokens in proportion to its threads, and their addresses.

@@ -9,8 +9,8 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -27,6 +27,12 @@ include "chain/solver.pxi"
 include "chain/call.pxi"
 include "training/shard.pxi"
 include "training/quasi_newton.pxi"
+include "training/online.pxi"
+include "training/sgd.pxi"
+include "training/mistakes.pxi"
+include "model/decoder.pxi"
+include "model/string_database.pxi"
+include "model/feature_lists.pxi"
 
 # glibc hands freed memory back to the system once there is twice as much of it as the largest block
 # freed so far. A training step's few buffers cross that line, and faulting them in again at every

@@ -117,3 +117,48 @@ class QuasiNewtonKernel:
         pairs: int,
     ) -> list[float]: ...
     def aim(self, first: int, last: int, coefficients: NDArray[Any]) -> tuple[float]: ...
+
+class OnlineKernel:
+    def run(
+        self, order: NDArray[Any], learns: bool
+    ) -> tuple[float, list[tuple[int, int, str]]]: ...
+
+class GradientDescent(OnlineKernel):
+    def __init__(self, table: object, first_rate: float, penalty: float, /) -> None: ...
+
+class MistakeKernel(OnlineKernel):
+    @property
+    def visits(self) -> int: ...
+
+class Perceptron(MistakeKernel):
+    def __init__(self, table: object, memory: NDArray[Any], /) -> None: ...
+
+class PassiveAggressive(MistakeKernel):
+    def __init__(
+        self, table: object, memory: NDArray[Any], cap: float, slack: float, sensitive: bool, /
+    ) -> None: ...
+
+class Arow(MistakeKernel):
+    def __init__(self, table: object, memory: NDArray[Any], gamma: float, /) -> None: ...
+
+class Decoder:
+    def __init__(
+        self, parameters: Parameters, features: Any, weights: NDArray[Any], labels: list[Any]
+    ) -> None: ...
+    def decode(
+        self, bounds: bytearray, attributes: bytearray, values: bytearray
+    ) -> tuple[list[Any], bytearray] | None: ...
+
+def read_string_database(data: memoryview, count: int) -> tuple[bytearray, bytearray]: ...
+def string_database_size(count: int, text_size: int) -> int: ...
+def write_string_database(text: bytes, bounds: bytes) -> bytearray: ...
+def read_feature_lists(
+    chunk: memoryview,
+    offset: int,
+    records: memoryview,
+    kind: int,
+    num_tags: int,
+    bounds: NDArray[Any],
+    tags: NDArray[Any],
+    weights: NDArray[Any],
+) -> bool: ...

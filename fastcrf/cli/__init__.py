@@ -9,10 +9,17 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import fastcrf
-from fastcrf.cli import demo, evaluate, inspect, tag, train
+from fastcrf.cli import convert, demo, evaluate, inspect, tag, train
 from fastcrf.cli.output import note
 
-COMMANDS = {"train": train, "tag": tag, "eval": evaluate, "inspect": inspect, "demo": demo}
+COMMANDS = {
+    "train": train,
+    "tag": tag,
+    "eval": evaluate,
+    "inspect": inspect,
+    "convert": convert,
+    "demo": demo,
+}
 
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141

@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native import engine
+from fastcrf._native.encoding import Encoder
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.data.errors import sequences_of
 from fastcrf.data.examples import emissions_of
 from fastcrf.data.reader import Reader
 from fastcrf.data.spans import Span
 from fastcrf.data.targets import Label
+from fastcrf.data.values import interpret
 from fastcrf.model import files, own_format
 from fastcrf.model.contents import Contents, Iteration
 from fastcrf.model.span_probabilities import SpanScorer
@@ -36,6 +39,8 @@ class Model:
     `train` does, ignores attributes that it does not know, and returns a list with an item for each
     sequence.
     """
+
+    _log: Any = None  # of the fit that made it, for the estimator; it is not saved
 
     def __init__(self, contents: Contents) -> None:
         if not isinstance(contents, Contents):
@@ -83,6 +88,8 @@ class Model:
 
     def predict(self, X: Iterable[Any]) -> list[list[Label]]:
         """The most probable labels."""
+        if type(X) is list and len(X) == 1:
+            return [self._decode(X[0])[0]]
         return [path for batch in self._batches(X) for path in self._best(*batch)]
 
     def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
@@ -131,9 +138,37 @@ class Model:
         """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
         return [rows for batch in self._batches(X) for rows in _split(*batch)]
 
-    def save(self, path: files.PathLike) -> None:
-        """Write the model to one file, atomically. `fastcrf.load` reads it."""
-        files.write_atomically(path, own_format.dumps(self._contents))
+    def save(self, path: files.PathLike, *, format: str = "fastcrf") -> None:
+        """Write the model to one file, atomically. `fastcrf.load` reads it.
+
+        Parameters
+        ----------
+        format : {"fastcrf", "crfsuite"}
+            CRFsuite's keeps the labels and weights, but not `options` or `history`.
+
+        Raises
+        ------
+        ValueError
+            If CRFsuite's format cannot hold the model, as when it has constraints.
+        """
+        files.write_atomically(path, files.dumps(self._contents, format))
+
+    def _decode(self, sequence: Any) -> tuple[list[Label], Any]:
+        """One sequence's best labels, and a buffer of its float64 emissions.
+
+        A list of named attributes takes a short cut. Anything else, errors included, does not.
+        """
+        if type(sequence) is list and (decoder := self._decoder) is not None:
+            encoder = Encoder(self._contents.vocabulary, False, interpret)
+            try:
+                encoder.add_tokens(sequence, _refuse_vector)
+            except (TypeError, ValueError):
+                pass
+            else:
+                if decoded := decoder.decode(*encoder.take()):
+                    return decoded
+        scores, lengths = next(self._batches([sequence]))
+        return self._best(scores, lengths)[0], scores
 
     def _batches(self, X: Iterable[Any]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
         """Packed emissions and lengths, for some sequences at a time."""
@@ -162,6 +197,14 @@ class Model:
         return max(BATCH_CELLS // (self.chain.num_tags + 16 + max(dense, 0)), 256)
 
     @cached_property
+    def _decoder(self) -> engine.Decoder | None:
+        contents = self._contents
+        if not contents.layout.named or contents.layout.templates is not None:
+            return None
+        parameters = self.chain._parameters
+        return engine.Decoder(parameters, contents.features, contents.weights, contents.labels)
+
+    @cached_property
     def _label_array(self) -> NDArray[Any]:
         return np.array(self._contents.labels, object)
 
@@ -184,14 +227,18 @@ class Model:
 
 
 def load(path: files.PathLike) -> Model:
-    """Open a model file. It is checked in full, and no code in it is run.
+    """Open a model file, fastcrf's or CRFsuite's. It is checked in full, and no code in it is run.
 
     Raises
     ------
     ValueError
         If the file is truncated, corrupt, foreign, or from a newer fastcrf.
     """
-    return Model(files.read(path))
+    return Model(files.read(path)[0])
+
+
+def _refuse_vector(*_: Any) -> None:
+    raise TypeError
 
 
 def _split(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:

@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterable, Set
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,14 +12,23 @@ from sklearn.exceptions import NotFittedError
 
 from fastcrf._native import threads
 from fastcrf.chain.constraints import Constraints
+from fastcrf.crfsuite import Tagger
+from fastcrf.data.layout import Layout
 from fastcrf.data.spans import paired
 from fastcrf.data.targets import Label
-from fastcrf.model import files, own_format
+from fastcrf.model import crfsuite_format, files
 from fastcrf.model.model import Model, load
+from fastcrf.training.log import TrainingLog
 from fastcrf.training.train import train
 
 # The parameters that fastcrf.train does not take as they are.
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
+
+
+class ModelFile(NamedTuple):
+    """`name` is the estimator's `model_filename`, or None: there is no temporary file."""
+
+    name: str | None
 
 
 class CRF(BaseEstimator):
@@ -30,7 +39,8 @@ class CRF(BaseEstimator):
     Parameters
     ----------
     model_filename : path, optional
-        `fit` saves the model there. Without `fit`, the model is loaded from there when first used.
+        `fit` saves the model there: in CRFsuite's format, unless the model needs fastcrf's. Without
+        `fit`, the model is loaded from there when first used.
     keep_tempfiles : bool
         Has no effect, since no temporary file is made.
     trainer_cls : None
@@ -51,6 +61,7 @@ class CRF(BaseEstimator):
     """
 
     _model: Model | None = None
+    _log: TrainingLog | None = None
     _described: dict[str, Any]
 
     def __init__(
@@ -92,6 +103,7 @@ class CRF(BaseEstimator):
         checkpoint: files.PathLike | None = None,
         checkpoint_seconds: float = 300,
         n_jobs: int | None = None,
+        random_state: int | None = None,
     ) -> None:
         parameters = dict(locals())
         del parameters["self"]
@@ -121,8 +133,8 @@ class CRF(BaseEstimator):
             X, y, X_dev=X_dev, y_dev=y_dev, sample_weight=sample_weight, warm_start=warm, **options
         )
         if self.model_filename is not None:
-            model.save(self.model_filename)
-        self._model, self._described = model, {}
+            model.save(self.model_filename, format=_format_for(model))
+        self._model, self._log, self._described = model, model._log, {}
         return self
 
     def predict(self, X: Iterable[Any]) -> NDArray[np.object_]:
@@ -197,7 +209,29 @@ class CRF(BaseEstimator):
     @property
     def size_(self) -> int | None:
         """The size of the model's file, in bytes."""
-        return None if self.model_ is None else len(own_format.dumps(self.model_._contents))
+        model = self.model_
+        return None if model is None else len(files.dumps(model._contents, _format_for(model)))
+
+    @property
+    def tagger_(self) -> Tagger | None:
+        """An open `fastcrf.crfsuite.Tagger` of the model."""
+        if self.model_ is None:
+            return None
+        described = self.__dict__.setdefault("_described", {})
+        tagger: Tagger = described.setdefault("tagger", Tagger())
+        if tagger._model is None:
+            tagger._use(self.model_)
+        return tagger
+
+    @property
+    def training_log_(self) -> TrainingLog | None:
+        """The log of the last `fit`, like a `fastcrf.crfsuite.Trainer`'s ``logparser``."""
+        return self._log
+
+    @property
+    def modelfile(self) -> ModelFile:
+        """Its ``name`` is the path of the model's file, or None."""
+        return ModelFile(None if self.model_filename is None else os.fspath(self.model_filename))
 
     def _describe(self, name: str) -> Any:
         """One of the model's properties, kept because programs index it in loops."""
@@ -237,6 +271,13 @@ class CRF(BaseEstimator):
 
 def _defaults() -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(CRF).parameters.items()}
+
+
+def _format_for(model: Model) -> str:
+    """CRFsuite's, as in sklearn-crfsuite, if the model that comes back from it acts the same."""
+    contents = model._contents
+    fits = contents.layout == Layout(named=True) and not crfsuite_format.obstacle(contents)
+    return "crfsuite" if fits else "fastcrf"
 
 
 def _tally(truth: Iterable[Any], guess: Iterable[Label]) -> tuple[int, int]:

@@ -17,7 +17,8 @@ from fastcrf.data.targets import UNKNOWN, HeldOutIndex, Label, TargetReader
 from fastcrf.model import files
 from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
-from fastcrf.training import counts, labelling, lbfgs
+from fastcrf.training import counts, labelling, lbfgs, online
+from fastcrf.training.log import TrainingLog
 from fastcrf.training.monitor import Development, Record, progress_bar
 from fastcrf.training.objective import Likelihood
 from fastcrf.training.options import count, flag, number, resolve
@@ -63,6 +64,7 @@ class Fit:
         self.index = labelling.start_index(
             labels, constraints, self.warm.labels if self.warm else []
         )
+        self.log = TrainingLog()
 
     def check_development(self, X_dev: Any, y_dev: Any) -> None:
         if (X_dev is None) != (y_dev is None):
@@ -88,6 +90,7 @@ class Fit:
         odd = Vocabulary()
         odd.merge(self.vocabulary, self.space.odd_attributes[:5], True)
         self.space.odd_names = odd.names()
+        self.log._features_chosen(len(self.space.start), self.options)
 
     def read_development(self, X_dev: Any, y_dev: Any) -> Development | None:
         if X_dev is None:
@@ -99,23 +102,31 @@ class Fit:
     def steps(self, data: Labelled) -> Iterator[lbfgs.Step]:
         """These keep their own form of the data, so the caller may let go of it."""
         space, num_threads = self.space, self.num_threads
+        if self.options["algorithm"] != "lbfgs":
+            return online.steps(data, space, self.options)
         objective = Likelihood(data, space, num_threads)
         return lbfgs.minimise(objective, space, self.options, num_threads)
 
     def finish(
         self, steps: Iterator[lbfgs.Step], development: Development | None, verbose: bool
     ) -> Model:
-        record, saved = Record(development, self.options.get("early_stopping")), time.monotonic()
+        noisy, saved = self.options["algorithm"] == "l2sgd", time.monotonic()
+        record = Record(development, self.options.get("early_stopping"), noisy)
         total = self.options["max_iterations"] or None
         with threads.limited_to(self.num_threads), progress_bar(verbose, total) as show:
             for step in steps:
-                show(record.add(step))
+                show(latest := record.add(step))
+                if latest.iteration:
+                    held_out = development.details(list(self.index)) if development else {}
+                    self.log._iterated(latest, step.details | held_out)
                 if record.is_out_of_patience():
                     break
                 if self.checkpoint and time.monotonic() - saved >= self.checkpoint_seconds:
                     self._model(record).save(self.checkpoint)
                     saved = time.monotonic()
+        self.log._optimised()
         model = self._model(record)
+        model._log = self.log
         if self.checkpoint:
             model.save(self.checkpoint)
         return model

@@ -1,17 +1,19 @@
 """Follows a fit: its history, its score on development data, and a progress bar."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.data.examples import emissions_of
+from fastcrf.data.examples import bounds_of, emissions_of
 from fastcrf.data.labelled import Labelled
-from fastcrf.data.targets import UNKNOWN, UNSEEN
+from fastcrf.data.targets import UNKNOWN, UNSEEN, Label
 from fastcrf.model.contents import Iteration
 from fastcrf.training.lbfgs import Step
+from fastcrf.training.log import LabelScore
 from fastcrf.training.space import Space
 
 
@@ -23,6 +25,7 @@ class Development:
         self.labelled, self.reachable = tags != UNKNOWN, (tags != UNKNOWN) & (tags != UNSEEN)
         if not self.reachable.any():
             raise ValueError("y_dev holds no labelled token, or only labels that y lacks")
+        self.truth = tags
         self.allowed = data.targets.allowed(np.arange(len(tags)), space.features.num_tags)
         self.tags = tags.astype(np.int64) if (tags >= 0).all() else self.allowed
 
@@ -33,17 +36,50 @@ class Development:
         losses = space.chain(weights, constrained=False).nll(emissions, self.tags, lengths=lengths)
         best = space.chain(weights).viterbi(emissions, lengths=lengths).tags
         right = self.allowed[np.arange(len(best)), best] & self.reachable
+        self.latest = best, right
         return float(losses.sum()), float(right.sum() / self.labelled.sum())
+
+    def details(self, labels: Sequence[Label]) -> dict[str, Any]:
+        """What CRFsuite's log says of held-out data, for the weights that were last scored."""
+        from fractions import Fraction  # a slow import, which most programs never need
+
+        (best, right), lengths = self.latest, self.examples.lengths
+        truth = np.where(right, best, self.truth)
+        match, model, ref = (
+            np.bincount(tags, minlength=len(labels))
+            for tags in (best[right], best[self.labelled], truth[truth >= 0])
+        )
+        shares = match / np.maximum([model, ref, (model + ref) / 2], 1)
+        rows = zip(
+            labels, match.tolist(), model.tolist(), ref.tolist(), *shares.tolist(), strict=True
+        )
+        errors = np.diff(bounds_of(self.labelled & ~right)[bounds_of(lengths)])[lengths > 0]
+        items = Fraction(int(right.sum()), int(self.labelled.sum()))
+        instances = Fraction(int((errors == 0).sum()), len(errors))
+        precision, recall, f1 = shares.mean(axis=1).tolist()
+        return {
+            "scores": {label: LabelScore(*row) for label, *row in rows if row[2]},
+            "avg_precision": precision,
+            "avg_recall": recall,
+            "avg_f1": f1,
+            "item_accuracy": items,
+            "item_accuracy_float": float(items),
+            "instance_accuracy": instances,
+            "instance_accuracy_float": float(instances),
+        }
 
 
 class Record:
     """The history of a fit, and the weights to keep: the latest, or with `patience` the best.
 
     The best are the most accurate on the development data, or among equals those of lowest loss.
+    Without patience, a `noisy` algorithm keeps the iteration of lowest training loss.
     """
 
-    def __init__(self, development: Development | None, patience: int | None) -> None:
-        self.development, self.patience = development, patience
+    def __init__(
+        self, development: Development | None, patience: int | None, noisy: bool = False
+    ) -> None:
+        self.development, self.patience, self.noisy = development, patience, noisy
         self.started = time.perf_counter()
         self.iterations: list[Iteration] = []  # from 0, the start
         self.kept, self.best = 0, (-1.0, 0.0)
@@ -55,7 +91,8 @@ class Record:
             Iteration(number, step.loss, seconds, step.active_features, *dev or ())
         )
         if self.patience is None or dev is None:
-            self.kept, self.weights = number, step.weights
+            if not (self.noisy and self.kept and step.loss >= self.iterations[self.kept].loss):
+                self.kept, self.weights = number, step.weights
         elif (rank := (dev[1], -dev[0])) > self.best:
             self.kept, self.weights, self.best = number, step.weights.copy(), rank
         return self.iterations[-1]

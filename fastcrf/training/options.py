@@ -11,6 +11,9 @@ import numpy as np
 LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
 
 _FEATURES = {"min_freq": 0.0, "all_possible_states": False, "all_possible_transitions": False}
+_MISTAKES = {**_FEATURES, "max_iterations": 100, "epsilon": 0.0, "random_state": 0}
+
+ALIASES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "lbfgs": {
@@ -25,6 +28,22 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "linesearch": "MoreThuente",
         "max_linesearch": 20,
     },
+    "l2sgd": {
+        **_FEATURES,
+        "c2": 1.0,
+        "max_iterations": 1000,
+        "period": 10,
+        "delta": 1e-6,
+        "calibration_eta": 0.1,
+        "calibration_rate": 2.0,
+        "calibration_samples": 1000,
+        "calibration_candidates": 10,
+        "calibration_max_trials": 20,
+        "random_state": 0,
+    },
+    "ap": _MISTAKES,
+    "pa": {**_MISTAKES, "pa_type": 1, "c": 1.0, "error_sensitive": True, "averaging": True},
+    "arow": {**_MISTAKES, "variance": 1.0, "gamma": 1.0},
 }
 
 
@@ -34,6 +53,12 @@ def number(name: str, value: Any) -> float:
     if not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be finite and at least 0, got {value}")
     return float(value)
+
+
+def _positive(name: str, value: Any, floor: float = 0) -> float:
+    if isinstance(value, Real) and not floor < float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and above {floor}, got {value}")
+    return number(name, value)
 
 
 def count(name: str, value: Any, least: int = 0, most: float = math.inf) -> int:
@@ -64,6 +89,13 @@ _CHECKS: dict[str | type, Callable[[str, Any], Any]] = {
     "linesearch": _line_search,
     "num_memories": lambda name, value: count(name, value, 1, 1000),
     "max_linesearch": lambda name, value: count(name, value, 1),
+    "calibration_rate": lambda name, value: _positive(name, value, 1),
+    "pa_type": lambda name, value: count(name, value, 0, 2),
+    **dict.fromkeys(["calibration_eta", "c", "variance", "gamma"], _positive),
+    **dict.fromkeys(
+        ["calibration_samples", "calibration_candidates", "calibration_max_trials"],
+        lambda name, value: count(name, value, 1),
+    ),
     float: number,
     int: count,
     bool: flag,
@@ -73,13 +105,18 @@ _CHECKS: dict[str | type, Callable[[str, Any], Any]] = {
 def resolve(algorithm: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """The algorithm and all its options, checked. None means the default."""
     algorithm = "lbfgs" if algorithm is None else algorithm
+    if isinstance(algorithm, str):
+        algorithm = ALIASES.get(algorithm.lower(), algorithm.lower())
     if algorithm not in DEFAULTS:
         raise ValueError(f"algorithm must be one of {', '.join(DEFAULTS)}, got {algorithm!r}")
     options = dict(DEFAULTS[algorithm])
     for name, value in given.items():
-        if value is None:
+        # L-BFGS draws nothing, so it repeats for any seed. scikit-learn's tools may set one.
+        if value is None or (name, algorithm) == ("random_state", "lbfgs"):
             continue
         if name not in options:
             raise ValueError(f"{algorithm} has no option {name}; it has {', '.join(options)}")
         options[name] = (_CHECKS.get(name) or _CHECKS[type(options[name])])(name, value)
+    if algorithm != "lbfgs":  # with no limit, these might never stop
+        count("max_iterations", options["max_iterations"], 1)
     return {"algorithm": algorithm, **options}

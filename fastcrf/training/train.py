@@ -46,7 +46,8 @@ def train(
         Make the attributes from text: ``"words"``, ``"characters"``, templates written out, or the
         `Path` of a file of them. A token is then a string, or a tuple with a string for each
         column. The model keeps its templates, and a warm start inherits them.
-    algorithm : {"lbfgs"}
+    algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}
+        The last four are online. docs/from-crfsuite.md has their options and objectives.
     sample_weight : (len(X),) array, optional
         Each sequence counts this many times.
     labels : list, optional

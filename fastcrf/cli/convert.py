@@ -1,0 +1,25 @@
+"""Convert a model between fastcrf's format and CRFsuite's."""
+
+import argparse
+
+from fastcrf.cli import arguments
+from fastcrf.cli.output import note
+from fastcrf.model import files
+from fastcrf.model.model import Model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="in either format")
+    add("output", metavar="OUTPUT", help="where to save it")
+    add("--to", choices=files.FORMATS, help="default: the format that MODEL is not in")
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.output in ("", "-"):
+        raise ValueError("OUTPUT is the name of a file for the model")
+    arguments.check_output(options.output, [options.model])
+    contents, found = files.read(options.model)
+    format = options.to or ("fastcrf" if found == "crfsuite" else "crfsuite")
+    Model(contents).save(options.output, format=format)
+    note(f"saved {options.output} in the {format} format")

@@ -1,0 +1,208 @@
+"""The trainer."""
+
+import os
+from collections.abc import Iterable, Mapping
+from operator import index
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcrf._native.encoding import Vocabulary
+from fastcrf.crfsuite import items, parameters
+from fastcrf.data.examples import Tokens
+from fastcrf.data.labelled import Labelled
+from fastcrf.data.targets import LabelIndex, TargetReader
+from fastcrf.model import files
+from fastcrf.training.fit import Fit
+from fastcrf.training.log import TrainingLog
+from fastcrf.training.monitor import Development
+from fastcrf.training.options import resolve
+
+
+class CRFSuiteError(Exception):
+    """For programs that catch it. fastcrf raises ValueError, TypeError and OSError instead."""
+
+
+class _Instance(NamedTuple):
+    tokens: Tokens
+    labels: list[str]
+    group: int
+
+
+class BaseTrainer:
+    """Collects sequences and trains on them. `message` receives the log.
+
+    Parameters
+    ----------
+    algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}, optional
+    params : dict, optional
+        For `set_params`.
+    verbose : bool
+        Print the log.
+    """
+
+    logparser: TrainingLog | None = None
+    verbose = True
+
+    def __new__(cls, *_: Any, **__: Any) -> Any:
+        # python-crfsuite's trainer works even if a subclass never calls its __init__.
+        self = super().__new__(cls)
+        BaseTrainer.select(self, "lbfgs")
+        BaseTrainer.clear(self)
+        return self
+
+    def __init__(
+        self,
+        algorithm: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        verbose: bool = True,
+    ) -> None:
+        if algorithm is not None:
+            self.select(algorithm)
+        self.set_params(params or {})
+        self.verbose = verbose
+
+    def append(self, xseq: Any, yseq: Iterable[str | bytes], group: int = 0) -> None:
+        """Add a copy of a sequence and its labels. `train` can hold one `group` out."""
+        tokens = items.encode(xseq, self._vocabulary, len(self._instances))
+        labels, length = list(map(items.text_label, yseq)), len(tokens.bounds) - 1
+        if len(labels) != length:
+            raise ValueError(f"expected a label for each of {length} tokens, got {len(labels)}")
+        self._instances.append(_Instance(tokens, labels, index(group)))
+
+    def clear(self) -> None:
+        """Forget every sequence."""
+        self._vocabulary = Vocabulary()
+        self._instances: list[_Instance] = []
+
+    def select(self, algorithm: str, type: str = "crf1d") -> None:
+        """Choose the algorithm, with its default parameters."""
+        if type != "crf1d":
+            raise ValueError(f"type must be 'crf1d', got {type!r}")
+        self._options = resolve(algorithm, {})
+        self._algorithm = self._options.pop("algorithm")
+        self._options["max_iterations"] = self._options["max_iterations"] or 2**31 - 1
+
+    def params(self) -> list[str]:
+        """The names of the algorithm's parameters."""
+        return list(parameters.option_names(self._algorithm))
+
+    def get(self, name: str) -> Any:
+        """One parameter's value."""
+        return self._options[self._option(name)]
+
+    def set(self, name: str, value: Any) -> None:
+        """Set one parameter, to a value or to its text."""
+        option = self._option(name)
+        given = {option: parameters.parse(name, value, self._options[option])}
+        self._options[option] = resolve(self._algorithm, given)[option]
+
+    def get_params(self) -> dict[str, Any]:
+        """Every parameter's value."""
+        return {name: self.get(name) for name in self.params()}
+
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        """`set` each of these."""
+        for name, value in params.items():
+            self.set(name, value)
+
+    def help(self, name: str) -> str:
+        """What a parameter means."""
+        return parameters.MEANINGS[self._option(name)]
+
+    def train(self, model: files.PathLike | bytes, holdout: int = -1) -> None:
+        """Train, and write CRFsuite's format to the path `model`, unless that is empty.
+
+        The sequences of group `holdout`, unless it is negative, are only scored, at each iteration.
+        """
+        if path := os.fsdecode(model):
+            files.check_writable(path)
+        training, held_out = self._split(holdout)
+        labels = dict.fromkeys(label for each in self._instances for label in each.labels)
+        fit = Fit(self._algorithm, self._options, labels=labels)
+        fit.vocabulary, fit.layout.named = self._vocabulary, True
+        fit.log = self.logparser = log = TrainingLog(self._report)
+
+        data = _labelled(training, fit.index)
+        fit.choose_features(fit.count(data))
+        development = Development(_labelled(held_out, fit.index), fit.space) if held_out else None
+        steps = fit.steps(data)
+        del data  # before the optimiser takes its memory
+        trained = fit.finish(steps, development, verbose=False)
+        if path:
+            trained.save(path, format="crfsuite")
+        log._write("end", ["Storing the model", repr(trained), ""])
+
+    def message(self, message: str) -> None:
+        """Receives the log, a line at a time."""
+        if self.verbose:
+            print(message, end="")
+
+    def _split(self, holdout: int) -> tuple[list[_Instance], list[_Instance]]:
+        training: list[_Instance] = []
+        held_out: list[_Instance] = []
+        for each in self._instances:
+            if each.labels:
+                (held_out if 0 <= holdout == each.group else training).append(each)
+        if not training:
+            raise ValueError("there is no training data: append a sequence that is not held out")
+        if holdout >= 0 and not held_out:
+            raise ValueError(f"holdout is {holdout}, but no sequence was appended to that group")
+        return training, held_out
+
+    def _option(self, name: str) -> str:
+        if name not in (names := parameters.option_names(self._algorithm)):
+            raise ValueError(
+                f"{self._algorithm} has no parameter {name!r}; it has {', '.join(names)}"
+            )
+        return names[name]
+
+    def _report(self, event: str, text: str, *details: Any) -> None:
+        *lines, last = text.splitlines(keepends=True)
+        for line in lines:
+            self.message(line)
+        self._completed: tuple[Any, ...] | None = (f"on_{event}", text, *details)
+        try:
+            self.message(last)
+        finally:
+            self._completed = None
+
+
+class Trainer(BaseTrainer):
+    """A `BaseTrainer` that, when verbose, passes each part of the log to an ``on_*`` method.
+
+    Examples
+    --------
+    >>> trainer = Trainer("ap", {"max_iterations": 2}, verbose=False)
+    >>> trainer.append([{"word": "Ada"}, {"word": "sings"}], ["NAME", "VERB"])
+    >>> trainer.train("")
+    >>> [iteration["loss"] for iteration in trainer.logparser.iterations]
+    [0.5, 0.0]
+    """
+
+    _completed = None
+
+    def message(self, message: str) -> None:
+        """Receives the log, a line at a time, and calls a hook at the end of each part."""
+        if self.verbose and self._completed is not None:
+            hook, *arguments = self._completed
+            getattr(self, hook)(*arguments)
+
+    def on_start(self, log: str) -> None:
+        print(log, end="")
+
+    on_featgen_end = on_prepared = on_prepare_error = on_optimization_end = on_end = on_start
+
+    def on_featgen_progress(self, log: str, percent: int) -> None:
+        print(log, end="")
+
+    def on_iteration(self, log: str, info: dict[str, Any]) -> None:
+        print(log, end="")
+
+
+def _labelled(instances: list[_Instance], labels: LabelIndex) -> Labelled:
+    targets = TargetReader(labels)
+    for each in instances:
+        targets.add(each.labels, len(each.labels))
+    examples = items.join([each.tokens for each in instances])
+    return Labelled(examples, targets.finish(), np.ones(len(instances)))

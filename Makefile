@@ -1,9 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO_BIN := .venv-demo/bin
+RELEASE_BIN := .venv-release/bin
 NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
+PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
+KERNEL_TESTS := tests/chain
+NATIVE_TESTS := $(KERNEL_TESTS) tests/native/test_threads.py
 
 .PHONY: demo test lint bench clean
+.PHONY: sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
@@ -22,7 +27,42 @@ bench: .venv/built
 	$(BIN)/python -m pytest bench --benchmark-columns=min,median,rounds $(ARGS)
 
 clean:
-	rm -rf .venv .venv-demo build dist fastcrf.egg-info fastcrf/_native/*.so
+	rm -rf .venv .venv-* build dist fastcrf.egg-info fastcrf/_native/*.so
+
+# docs/building.md describes the targets from here on. None touches the modules built in place.
+
+sanitize: .venv/installed
+	tools/sanitize.sh $(BIN)/python -m pytest --capture=sys -k "not ctrl_c" $(NATIVE_TESTS) $(ARGS)
+
+fuzz: .venv/installed
+	$(BIN)/python -m pip install --quiet atheris
+	tools/sanitize.sh $(BIN)/python -m tools.fuzz --findings $(abspath build/fuzz) $(ARGS)
+
+test-arm: .venv/installed
+	tools/test_arm.sh $(BIN)/python $(KERNEL_TESTS) $(ARGS)
+
+wheel: build/wheel/checked
+
+test-install: build/wheel/checked
+	tools/test_install.sh
+
+test-oldest: build/wheel/checked
+	tools/test_oldest.sh $(ARGS)
+
+test-no-avx: build/wheel/checked .venv/installed
+	tools/test_no_avx.sh $(BIN)/python $(KERNEL_TESTS) $(ARGS)
+
+lint-workflows: .venv-release/installed
+	tools/lint_workflows.sh $(RELEASE_BIN)
+
+build/wheel/checked: .venv-release/installed $(NATIVE) $(PACKAGED)
+	tools/wheel.sh $(RELEASE_BIN)
+	touch $@
+
+.venv-release/installed: tools/requirements.txt
+	$(PYTHON) -m venv .venv-release
+	$(RELEASE_BIN)/python -m pip install --quiet --requirement $<
+	touch $@
 
 .venv-demo/built: $(NATIVE)
 	$(PYTHON) -m venv .venv-demo

@@ -1,6 +1,7 @@
 """Compiles src_c/. The rest of the packaging is in pyproject.toml."""
 
 import os
+import platform
 import sys
 import sysconfig
 from pathlib import Path
@@ -10,12 +11,19 @@ from setuptools import Extension, setup
 
 GENERATED = Path("build/generated")
 HEADERS = sorted(map(str, Path("src_c").rglob("*.h")))
-PLATFORM = sysconfig.get_platform()
 MSVC = sys.platform == "win32"
+PLATFORM = sysconfig.get_platform()
+if PLATFORM.endswith("universal2"):
+    # python.org's macOS build compiles for two processors at once, and no flags suit both.
+    PLATFORM = PLATFORM.replace("universal2", platform.machine())
+    os.environ.update(_PYTHON_HOST_PLATFORM=PLATFORM, ARCHFLAGS=f"-arch {platform.machine()}")
 
 # Never -march=native or -ffast-math: a wheel must run anywhere, and -inf and NaN carry meaning.
 # Contraction is off so that a sum rounds the same wherever it is inlined.
-FLAGS = ["/O2"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+if MSVC:
+    FLAGS = ["/O2", "/std:c11"]  # which brings the standard preprocessor that vector_x86.h expects
+FLAGS += os.environ.get("FASTCRF_CFLAGS", "").split()  # unlike CFLAGS, these have the last word
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if PLATFORM.endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx2"] = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]

@@ -7,16 +7,22 @@
 #define FORCED_INLINE __forceinline
 #define NOINLINE static __declspec(noinline)
 #define UNROLL
-#if defined(_M_X64)
+#if defined(_M_X64) || defined(_M_IX86)
 #define PREFETCH(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #else
 #define PREFETCH(p) __prefetch(p)
 #endif
 #else
-#define FORCED_INLINE inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline, unused))
-#define UNROLL _Pragma("GCC unroll 16")
 #define PREFETCH(p) __builtin_prefetch(p)
+#if defined(__SANITIZE_ADDRESS__)
+/* Instrumenting each specialised copy of a loop takes minutes, and checks the same accesses. */
+#define FORCED_INLINE inline
+#define UNROLL
+#else
+#define FORCED_INLINE inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
 #endif
 
 #define INLINE static FORCED_INLINE

@@ -33,12 +33,13 @@ static int cpu_has_avx2(void) {
            has_all(saved_registers(), ymm);
 }
 
+/* The kernels ask only for F, but MSVC has one switch for F, DQ, CD, BW and VL together. */
 static int cpu_has_avx512(void) {
-    const unsigned foundation = 1u << 16, zmm = 0xE0;
+    const unsigned subsets = 1u << 16 | 1u << 17 | 1u << 28 | 1u << 30 | 1u << 31, zmm = 0xE0;
     unsigned extended[4];
     if (!cpu_has_avx2()) return 0;
     cpu_leaf(7, extended);
-    return has_all(extended[1], foundation) && has_all(saved_registers(), zmm);
+    return has_all(extended[1], subsets) && has_all(saved_registers(), zmm);
 }
 
 #else

@@ -1,0 +1,53 @@
+# Sourced by the scripts beside it, which the Makefile runs from the root of the checkout.
+set -euo pipefail
+unset PYTHONPATH FASTCRF_ISA FASTCRF_CORPORA
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+# debian PACKAGE...: install whichever are missing.
+debian() {
+    dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update --quiet
+    "${as_root[@]}" apt-get install --quiet --yes --no-install-recommends "$@"
+}
+
+# conda_forge NAME ARGUMENT...: make the environment build/conda/NAME, once.
+conda_forge() {
+    local prefix=$PWD/build/conda/$1
+    [ ! -e "$prefix/complete" ] || return 0
+    command -v micromamba >/dev/null || fail "this target needs micromamba on the PATH"
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --override-channels -c conda-forge -p "$prefix" "${@:2}"
+    touch "$prefix/complete"
+}
+
+# enter_copy FOLDER: go to a fresh copy of the checkout that lacks the package.
+enter_copy() {
+    rm -rf "$1"
+    mkdir -p "$1"
+    cp -R bench docs examples tests tools pyproject.toml ./*.md "$1"
+    cd "$1"
+    export PYTHONPATH=$PWD
+}
+
+# enter_build NAME PYTHON: compile with the flags in the environment, and go to a copy that has
+# those modules.
+enter_build() {
+    local root=$PWD folder=$PWD/build/$1
+    "$2" setup.py --quiet build_ext --build-temp "$folder/objects" --build-lib "$folder/modules"
+    enter_copy "$folder/tree"
+    tar -C "$root" --exclude '*.so' --exclude __pycache__ -c fastcrf | tar -x
+    cp -R "$folder/modules/fastcrf" .
+}
+
+# enter_wheel NAME PYTHON: go to a copy whose package is the wheel's.
+enter_wheel() {
+    local wheel=("$PWD"/dist/*.whl)
+    enter_copy "build/$1/tree"
+    "$2" -m zipfile --extract "${wheel[0]}" .
+}

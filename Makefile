@@ -6,6 +6,8 @@ NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
 KERNEL_TESTS := tests/chain
 NATIVE_TESTS := $(KERNEL_TESTS) tests/native/test_threads.py
+HARNESSES := own_model crfsuite_model corpus templates
+FUZZ_SECONDS := 180
 
 .PHONY: demo test lint bench clean
 .PHONY: sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
@@ -32,11 +34,10 @@ clean:
 # docs/building.md describes the targets from here on. None touches the modules built in place.
 
 sanitize: .venv/installed
-	tools/sanitize.sh $(BIN)/python -m pytest --capture=sys -k "not ctrl_c" $(NATIVE_TESTS) $(ARGS)
+	tools/sanitize.sh $(BIN)/python $(NATIVE_TESTS) $(ARGS)
 
 fuzz: .venv/installed
-	$(BIN)/python -m pip install --quiet atheris
-	tools/sanitize.sh $(BIN)/python -m tools.fuzz --findings $(abspath build/fuzz) $(ARGS)
+	tools/fuzz.sh $(BIN)/python $(FUZZ_SECONDS) $(HARNESSES)
 
 test-arm: .venv/installed
 	tools/test_arm.sh $(BIN)/python $(KERNEL_TESTS) $(ARGS)

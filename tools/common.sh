@@ -45,6 +45,24 @@ enter_build() {
     cp -R "$folder/modules/fastcrf" .
 }
 
+# enter_sanitized NAME PYTHON RUNTIME [FLAG]: likewise with AddressSanitizer and UBSan, whose
+# libraries are RUNTIME. Everything run from then on is checked.
+enter_sanitized() {
+    local checks="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+    LDSHARED="$CC -shared" FASTCRF_CFLAGS="-O1 -g1 -DFASTCRF_SANITIZE $checks ${4:-}" \
+        enter_build "$1" "$2"
+
+    # ASan must find the C++ library at start-up, or the first exception that SciPy throws aborts.
+    LD_PRELOAD="$3 $($CC -print-file-name=libstdc++.so.6)"
+    export LD_PRELOAD PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1
+    # Python does not free everything at exit; tests/native/test_leaks.py looks for leaks instead.
+    export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+
+    local overrun='from fastcrf._native.encoding import Vocabulary as V; V().merge(V(), b"ab", 1)'
+    [[ $("$2" -c "$overrun" 2>&1) == *heap-buffer-overflow* ]] ||
+        fail "AddressSanitizer missed a deliberate overrun"
+}
+
 # enter_wheel NAME PYTHON: go to a copy whose package is the wheel's.
 enter_wheel() {
     local wheel=("$PWD"/dist/*.whl)

@@ -20,4 +20,7 @@ unset OPENBLAS_CORETYPE
 PYTHONPATH+=:$arm/site
 emulated=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu "$arm/bin/python")
 "${emulated[@]}" -c 'import fastcrf; fastcrf.show_config()' | grep 'instruction set  neon '
-"${emulated[@]}" -m pytest "${@:2}"
+
+# The oracle's long double is computed in software here, which takes minutes past 40 tags.
+wide="tile_width and (-47 or -48 or -49 or -56 or -63 or -64 or -65 or -72 or -100 or -129)"
+"${emulated[@]}" -m pytest -k "(neon or baseline and enumeration) and not ($wide)" "${@:2}"

@@ -15,7 +15,7 @@
 #else
 #define NOINLINE static __attribute__((noinline, unused))
 #define PREFETCH(p) __builtin_prefetch(p)
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(FASTCRF_SANITIZE)
 /* Instrumenting each specialised copy of a loop takes minutes, and checks the same accesses. */
 #define FORCED_INLINE inline
 #define UNROLL

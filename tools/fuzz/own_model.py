@@ -1,0 +1,40 @@
+"""fastcrf's model file.
+
+Checksums stop almost every mutation of a real file. So an input that is not a zip archive is taken
+for the arrays' contents, end to end, and wrapped in a sound archive.
+"""
+
+import io
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastcrf.model.own_format import _DTYPES, MAGIC
+from tools.fuzz.models import check_file, saved, trained
+
+SEPARATOR = b"<next>"
+
+
+def seeds() -> Iterator[bytes]:
+    named = trained(constraints="BIO", start_end=True)
+    text = trained([[("Ada", "N")]], [["O"]], templates="U:%x[0,0|lower]/%x[-1,*]\nB")
+    for model in [named, text, trained([np.eye(2)], [[3, 4]])]:
+        yield (file := saved(model))
+        with np.load(io.BytesIO(file)) as arrays:
+            yield SEPARATOR.join(arrays[name].tobytes() for name in _DTYPES if name in arrays)
+
+
+def check(data: bytes) -> None:
+    check_file(data if data.startswith(MAGIC) else _archive(data))
+
+
+def _archive(data: bytes) -> bytes:
+    arrays = {}
+    for (name, dtype), part in zip(_DTYPES.items(), data.split(SEPARATOR), strict=False):
+        array = np.frombuffer(part, dtype, len(part) // np.dtype(dtype).itemsize)
+        side = math.isqrt(len(array))
+        is_matrix = name.endswith("transitions")
+        arrays[name] = array[: side * side].reshape(side, side) if is_matrix else array
+    np.savez(file := io.BytesIO(), **arrays)
+    return file.getvalue()

@@ -26,6 +26,16 @@ FAILURE_NAMES = {
 }
 
 
+# Apart from `poll`, which would otherwise take the GIL at every return to release `error`. That
+# crashes a thread that outlives the interpreter, as one may after Ctrl-C.
+cdef void check_signals(Worker *worker) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        (<Solver> worker.owner).error = error
+        worker.stopped = True
+
+
 cdef void poll(Worker *worker) noexcept nogil:
     cdef fenv_t mode
     worker.work_until_poll = POLL_INTERVAL
@@ -34,12 +44,7 @@ cdef void poll(Worker *worker) noexcept nogil:
     elif (<Solver> worker.owner).checks_signals and not worker.stopped:
         fegetenv(&mode)
         fesetenv(FE_DFL_ENV)  # signal handlers must not run with denormals flushed
-        with gil:
-            try:
-                PyErr_CheckSignals()
-            except BaseException as error:
-                (<Solver> worker.owner).error = error
-                worker.stopped = True
+        check_signals(worker)
         fesetenv(&mode)
 
 

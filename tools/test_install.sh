@@ -13,6 +13,9 @@ try() {
     "${clean[@]}" PATH="$scratch/venv/bin${3:+:$3}" pip install --quiet "$2"
     echo "installed in $((SECONDS - start)) s"
     "${clean[@]}" fastcrf demo
+    for _ in {1..10}; do
+        "${clean[@]}" python -X importtime -c 'import numpy, fastcrf' 2>&1 | tail -1
+    done | sort -t '|' -k 2n | awk -F '|' 'NR == 1 { printf "import adds %.0f ms\n", $2 / 1000 }'
 }
 
 for version in 3.11 3.12 3.13; do

@@ -4,8 +4,8 @@ DEMO_BIN := .venv-demo/bin
 RELEASE_BIN := .venv-release/bin
 NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
-KERNEL_TESTS := tests/chain
-NATIVE_TESTS := $(KERNEL_TESTS) tests/data tests/model tests/training tests/native/test_threads.py
+KERNEL_TESTS := tests/chain tests/training/test_optimum.py
+NATIVE_TESTS := tests/chain tests/data tests/model tests/training tests/native/test_threads.py
 HARNESSES := own_model crfsuite_model corpus templates
 FUZZ_SECONDS := 180
 

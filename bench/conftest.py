@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import fastcrf
-from bench.report import Figure, format_table
+from bench.report import Figure, format_table, save
 from bench.timing import fastest_call
 from tests.conftest import corpora  # noqa: F401
 
@@ -57,5 +57,6 @@ def race(benchmark, record):
 
 def pytest_terminal_summary(terminalreporter):
     if ROWS:
+        save(ROWS)
         terminalreporter.section("ratios")
         terminalreporter.write_line(format_table(ROWS))

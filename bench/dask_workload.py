@@ -6,10 +6,10 @@ python -m bench.dask_workload ITERATIONS SCHEDULER|- FILE...
 import json
 import sys
 from itertools import pairwise
-from pathlib import Path
 from time import perf_counter
 
 import fastcrf
+from bench.memory import peak_mebibytes
 from tests.corpora import CHUNK_WINDOWS
 
 TEMPLATES = "B\n" + "".join(
@@ -35,12 +35,6 @@ def train_on_cluster(paths, address, **options):
         return fastcrf.dask.train(paths, client=client, **options)
 
 
-def peak_megabytes():
-    """Linux's figure for this program alone; getrusage's would start from the parent's size."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
-
-
 def main(iterations, address, *paths):
     options = {"templates": TEMPLATES, "max_iterations": int(iterations), "n_jobs": 1}
     started = perf_counter()
@@ -54,7 +48,7 @@ def main(iterations, address, *paths):
         "iterations": [b.seconds - a.seconds for a, b in pairwise(history)],
         "losses": [step.loss for step in history],
         "weights": history[-1].active_features,
-        "peak": peak_megabytes(),
+        "peak": peak_mebibytes(),
     }
     print(json.dumps(costs))
 

@@ -1,6 +1,10 @@
 """The table of ratios."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
+
+RESULTS = Path(__file__).parent.parent / "build" / "bench.json"
 
 
 class Figure(NamedTuple):
@@ -13,6 +17,13 @@ class Figure(NamedTuple):
     value: float
     unit: str
     target: float | None
+
+
+def save(rows):
+    """Keep the latest figures of every row, also from earlier runs of other rows."""
+    RESULTS.parent.mkdir(exist_ok=True)
+    earlier = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    RESULTS.write_text(json.dumps(earlier | rows))
 
 
 def format_cost(value, unit):

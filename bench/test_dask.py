@@ -7,9 +7,8 @@ from time import process_time
 
 import pytest
 
-from bench.dask_workload import peak_megabytes
+from bench.memory import peak_mebibytes
 from fastcrf.dask import train
-from tests.conftest import corpora  # noqa: F401
 from tests.dask.helpers import bag_of, cluster, sentences
 from tests.processes import output
 
@@ -23,18 +22,18 @@ def costs(path, copies, address="-", iterations=ITERATIONS):
     return json.loads(output(f"from bench.dask_workload import main; main(*{arguments!r})"))
 
 
-def worker_megabytes(client):
-    return max(client.run(peak_megabytes).values())
+def worker_mebibytes(client):
+    return max(client.run(peak_mebibytes).values())
 
 
-def test_ten_times_chunking(corpora, benchmark, record):  # noqa: F811
+def test_ten_times_chunking(corpora, benchmark, record):
     """Copies of a corpus have the features of one, so only the corpus grows."""
     path = corpora / "conll2000" / "train.txt"
     with cluster() as client:
         address = client.scheduler.address
-        once, idle = costs(path, 1, address), worker_megabytes(client)
+        once, idle = costs(path, 1, address), worker_mebibytes(client)
         shared = benchmark.pedantic(costs, (path, COPIES, address), rounds=1)
-        busy = worker_megabytes(client)
+        busy = worker_mebibytes(client)
     alone = costs(path, COPIES)
     assert shared["weights"] == alone["weights"] == once["weights"]
     assert shared["losses"][0] == pytest.approx(alone["losses"][0], rel=1e-4)
@@ -48,11 +47,11 @@ def test_ten_times_chunking(corpora, benchmark, record):  # noqa: F811
     record(f"{row}: median iteration", "two workers, 1 x", median(once["iterations"]), "s")
     record(f"{row}: to the first iteration", "two workers", shared["start"], "s")
     record(f"{row}: to the first iteration", "one thread", alone["start"], "s")
-    record(f"{row}: client's peak", "client", shared["peak"], "MB", 1.1 * once["peak"])
-    record(f"{row}: client's peak", "client, 1 x", once["peak"], "MB")
-    record(f"{row}: client's peak", "one machine", alone["peak"], "MB")
-    record(f"{row}: worker's peak", "worker", busy, "MB")
-    record(f"{row}: worker's peak", "worker, 1 x", idle, "MB")
+    record(f"{row}: client's peak", "client", shared["peak"], "MiB", 1.1 * once["peak"])
+    record(f"{row}: client's peak", "client, 1 x", once["peak"], "MiB")
+    record(f"{row}: client's peak", "one machine", alone["peak"], "MiB")
+    record(f"{row}: worker's peak", "worker", busy, "MiB")
+    record(f"{row}: worker's peak", "worker, 1 x", idle, "MiB")
 
 
 def test_scheduling(benchmark, record):

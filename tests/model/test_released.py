@@ -1,0 +1,70 @@
+"""Files that released versions wrote. They must open, whole, for good."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastcrf
+from tests.oracle import Enumeration
+
+FOLDER = Path(__file__).with_name("released")
+LABELS = ["B-PER", "I-PER", "O"]
+TOKENS = [{"word": "Ada", "v": [1.0, 0.0]}, {"word": "Lee"}, {"word": "sings", "v": [0.0, 2.0]}]
+
+
+def unpickle(name):
+    return pickle.loads((FOLDER / name).read_bytes())
+
+
+@pytest.mark.parametrize(
+    "open_model",
+    [
+        lambda: fastcrf.load(FOLDER / "v1.crf"),
+        lambda: unpickle("v1-model.pickle"),
+        lambda: unpickle("v1-estimator.pickle").model_,
+    ],
+    ids=["file", "pickle", "estimator"],
+)
+def test_version_1_predicts_from_the_weights_in_its_file(open_model):
+    model = open_model()
+    assert (model.labels, model.options["c2"], len(model.history)) == (LABELS, 0.1, 5)
+    assert model.predict([TOKENS]) == [LABELS]
+
+    with np.load(FOLDER / "v1.crf") as file:
+        names = [
+            bytes(name).decode() for name in np.split(file["names"], file["name_bounds"][1:-1])
+        ]
+        table = np.zeros((len(names), 3))
+        owners = np.arange(len(names)).repeat(np.diff(file["feature_bounds"]))
+        table[owners, file["feature_tags"]] = file["weights"]
+        scores = file["transitions"], file["start"], file["end"]
+    row = dict(zip(names, table, strict=True))
+    emissions = [row["word:Ada"] + row["v:0"], row["word:Lee"], row["word:sings"] + 2 * row["v:1"]]
+    chain = fastcrf.LinearChain(*scores, constraints=fastcrf.Constraints.from_scheme(LABELS, "BIO"))
+    expected = Enumeration(chain, emissions).expected_counts()[0]
+    np.testing.assert_allclose(model.predict_proba([TOKENS])[0], expected, atol=1e-12)
+
+
+def test_version_1_keeps_its_templates():
+    assert fastcrf.load(FOLDER / "v1-templates.crf").predict([["Ada", "Lee", "sings"]]) == [LABELS]
+
+
+def test_a_pickled_estimator_can_fit_again():
+    crf = unpickle("v1-estimator.pickle")
+    assert crf.training_log_.last_iteration["num"] == 5
+    assert crf.fit([TOKENS], [LABELS]).predict_single(TOKENS) == LABELS
+
+
+def test_a_pickled_chain_keeps_its_scores_and_constraints():
+    chain = unpickle("v1-chain.pickle")
+    assert chain.score(np.zeros((2, 3)), [0, 1]) == 1 + 10 + 200
+    assert chain.constraints == fastcrf.Constraints.from_scheme(LABELS, "BIO")
+
+
+def test_a_pickled_torch_layer_keeps_its_scores_and_constraints():
+    torch = pytest.importorskip("torch")
+    layer = torch.load(FOLDER / "v1-layer.pt", weights_only=False)
+    assert layer.decode(torch.tensor([[[1.0, 9.0, 0.0]]])) == [[0]]
+    assert layer.transitions.tolist() == np.arange(9).reshape(3, 3).tolist()

@@ -1,0 +1,80 @@
+"""Runs the Python in each page, and the README's commands, on small files."""
+
+import gzip
+import json
+import re
+import shlex
+
+import pytest
+
+import fastcrf
+from fastcrf.cli import main
+from tests.processes import ROOT, output
+from tests.samples import sentences, tagged
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+FRAMEWORKS = ["distributed", "jax", "sklearn", "torch", "usaddress"]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The files that the pages speak of."""
+    words, y = sentences(40)
+    rows = [list(zip(*pair, strict=True)) for pair in zip(words, y, strict=True)]
+    text = "".join("".join(f"{word} X {label}\n" for word, label in each) + "\n" for each in rows)
+    (tmp_path / "data").mkdir()
+    for name in ["train.conll", "test.conll", "new.conll", "train.txt", "data/a.conll"]:
+        (tmp_path / name).write_text(text)
+    (tmp_path / "data/b.conll.gz").write_bytes(gzip.compress(text.encode()))
+    lines = [json.dumps({"features": x, "labels": t}) for x, t in zip(*tagged(9), strict=True)]
+    (tmp_path / "data/a.jsonl").write_text("\n".join(lines))
+    chunks = fastcrf.train(*fastcrf.read_corpus(tmp_path / "train.txt"), templates="words")
+    chunks.save(tmp_path / "chunk.crf")
+    fastcrf.train(*tagged(9)).save(tmp_path / "tagger.crfsuite", format="crfsuite")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_a_pages_python_runs(page, folder):
+    code = "\n".join(blocks(page, "python"))
+    for name in FRAMEWORKS:
+        if re.search(rf"^(from|import) (fastcrf\.)?{name}", code, re.MULTILINE):
+            pytest.importorskip(name)
+    setting = f"""
+import os, sys
+sys.path.insert(0, os.getcwd())
+from tests.samples import tagged
+X, y = tagged(9)
+os.chdir({str(folder)!r})
+"""
+    if "SCHEDULER" in code:
+        setting += """
+from distributed import LocalCluster
+cluster = LocalCluster(
+    n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None
+)
+SCHEDULER = cluster.scheduler_address
+"""
+    assert output(f"{setting}\n{code}\nprint('finished')").endswith("finished")
+
+
+def test_the_readmes_commands_run(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
+    commands = [shlex.split(line)[1:] for line in lines if line.startswith("fastcrf ")]
+    assert [main(command) for command in commands] == [0, 0, 0]
+    assert "B-PER B-PER" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

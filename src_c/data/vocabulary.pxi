@@ -170,18 +170,12 @@ cdef class Vocabulary:
 
 def vocabulary_from_buffers(text, bounds):
     """The inverse of Vocabulary.buffers. It checks its input, which may come from a file."""
-    cdef Buffers held = Buffers()
-    cdef const char *names = <const char *> held.hold(text)
-    cdef const char *edges = <const char *> held.hold(bounds)
-    cdef Py_ssize_t count = held.views[1].len // <Py_ssize_t> sizeof(int64_t) - 1, i, size
-    cdef int64_t[2] edge
-    cdef Vocabulary vocabulary = Vocabulary()
-    vocabulary.reserve(max(count, 0))
+    cdef bytearray names = bytearray(text), edges = bytearray(bounds)
+    cdef const int64_t *edge = <const int64_t *> PyByteArray_AsString(edges)
+    cdef Py_ssize_t count = len(edges) // <Py_ssize_t> sizeof(int64_t) - 1, size = len(names), i
+    if count < 0 or edge[0] != 0:
+        raise ValueError("the bounds of the names must start at 0")
     for i in range(count):
-        memcpy(edge, edges + i * sizeof(int64_t), sizeof(edge))
-        if not 0 <= edge[0] <= edge[1] <= held.views[0].len:
+        if not edge[i] <= edge[i + 1] <= size:
             raise ValueError(f"the name of attribute {i} lies outside the names")
-        size = edge[1] - edge[0]
-        if vocabulary.number(names + edge[0], size, hash_name(names + edge[0], size), True) != i:
-            raise ValueError(f"attribute {i} repeats an earlier name")
-    return vocabulary
+    return adopt_vocabulary(names, edges)

@@ -57,24 +57,7 @@ cdef class OnlineKernel(Buffers):
         pass
 
     cdef void select(self, Py_ssize_t index, Block *block, Task *task) noexcept nogil:
-        cdef const int64_t *tokens = self.shard.token_bounds
-        cdef const int64_t *pairs = self.shard.pair_bounds
-        block[0], task[0] = self.shard.whole, self.shard.task
-        block.tokens = tokens[index + 1] - tokens[index]
-        block.pairs = pairs[index + 1] - pairs[index]
-        block.row_bounds += tokens[index]
-        block.cells += pairs[index]
-        block.slots += pairs[index]
-        block.pair_values = advance(block.pair_values, pairs[index] * sizeof(double))
-        block.dense = advance(block.dense, tokens[index] * block.columns * sizeof(double))
-        task.job.chain = self.parameters.chain
-        if index < self.shard.first_partial_block:
-            task.tags += tokens[index]
-            task.candidates = NULL
-        else:
-            task.tags = NULL
-            task.candidates += ((tokens[index] - tokens[self.shard.first_partial_block])
-                                * task.job.chain.num_tags)
+        self.shard.select(index, &self.parameters.chain, block, task)
 
     cdef void emit(self, const Block *block, const Task *task) noexcept nogil:
         self.parameters.isa.kernels[1].training.emit(block, self.weights,

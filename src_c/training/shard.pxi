@@ -121,7 +121,6 @@ cdef class ShardKernel(Buffers):
         cdef Py_ssize_t i
         solver.worker.counts = <double *> held.hold(counts)
         solver.cancelled = &self.cancelled
-        self.task.job.chain = parameters.chain
         with nogil:
             for i in range(self.num_features):
                 if self.is_double:
@@ -134,13 +133,13 @@ cdef class ShardKernel(Buffers):
                     self.run_block(solver, kernels, i)
         return solver.finish()
 
-    cdef void run_block(self, Solver solver, const TrainingKernels *kernels,
-                        Py_ssize_t index) noexcept nogil:
+    cdef void select(self, Py_ssize_t index, const Chain *chain, Block *block,
+                     Task *task) noexcept nogil:
+        """Narrow the whole shard down to one block."""
         cdef Py_ssize_t first = self.token_bounds[index], pair = self.pair_bounds[index]
         cdef Py_ssize_t item = sizeof(double) if self.is_double else sizeof(float)
-        cdef Block block = self.whole
-        cdef Task task = self.task
-
+        block[0], task[0] = self.whole, self.task
+        task.job.chain = chain[0]
         block.tokens = self.token_bounds[index + 1] - first
         block.row_bounds += first
         block.pairs = self.pair_bounds[index + 1] - pair
@@ -156,6 +155,11 @@ cdef class ShardKernel(Buffers):
             task.candidates += ((first - self.token_bounds[self.first_partial_block])
                                 * task.job.chain.num_tags)
 
+    cdef void run_block(self, Solver solver, const TrainingKernels *kernels,
+                        Py_ssize_t index) noexcept nogil:
+        cdef Block block
+        cdef Task task
+        self.select(index, &solver.parameters.chain, &block, &task)
         kernels.emit(&block, self.table, <void *> task.job.emissions)
         solver.solve(&task, self.sequence_bounds[index], self.sequence_bounds[index + 1])
         kernels.scatter(&block, task.job.marginals, self.gradient)

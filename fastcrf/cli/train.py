@@ -157,7 +157,8 @@ def _train(options: argparse.Namespace, connection: ExitStack) -> Model:
         del data
     development = None
     if options.dev:
-        held_out = Corpus([options.dev], arguments.request_from(options, fit.layout))
+        request = arguments.request_from(options, fit.layout)
+        held_out = Corpus([options.dev], request, weighted=False)  # scored as eval scores it
         X_dev, y_dev = list(held_out.X), list(held_out.y)
         scores.check_labels(list(fit.index), y_dev, options.dev)
         with held_out.placing_errors():

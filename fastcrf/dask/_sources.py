@@ -2,7 +2,6 @@
 
 import os
 import uuid
-from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
 from itertools import chain
@@ -102,12 +101,7 @@ def file_source(paths: list[Any], request: Request, layout: Layout) -> FileSourc
 def read_file(path: str, request: Request, index: LabelIndex, layout: Layout) -> Partition:
     corpus, layout = Corpus([path], request), deepcopy(layout)
     corpus.layout = layout.file  # of earlier files, which this one must go with
-
-    def weighted_pairs() -> Iterator[tuple[Any, Any]]:
-        for pair in zip(corpus.X, corpus.y, strict=True):
-            yield pair if corpus.weights[-1] else ([], [])
-
-    pairs = weighted_pairs()
+    pairs = zip(corpus.X, corpus.y, strict=True)
     first = next(pairs)  # which shows the format
     if layout.templates is None and corpus.layout and corpus.layout.format != "crfsuite":
         layout.templates = template_text("words")

@@ -91,6 +91,19 @@ def test_crfsuite_files_bring_their_attributes_and_weights(command):
     assert "has no templates" in command("train other -o new --warm-start model", status=1).err
 
 
+def test_a_sequence_of_weight_0_leaves_no_label_or_feature(command):
+    kept = "A\tx\nB\ty\n\n"
+    files = {"kept": kept, "both": "@weight:0\nC\tz\nA\ty\n\n" + kept}
+    command("train kept -o expected --format crfsuite", **files)
+    report = command("train both -o model --format crfsuite --dev both").out
+    model, expected = fastcrf.load("model"), fastcrf.load("expected")
+    assert model.labels == ["A", "B"]
+    assert model.state_features == pytest.approx(expected.state_features)
+    assert report.startswith(command("eval model both").out)
+    nothing = command("train none -o new --format crfsuite", none="@weight:0\nC\tz\n", status=1)
+    assert "no training data" in nothing.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

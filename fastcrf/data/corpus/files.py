@@ -79,9 +79,11 @@ class Corpus:
     """Streams labelled files as `X` and `y`, which must be read side by side, and once.
 
     It keeps each token's line, to say where an error arose, and each sequence's weight.
+    If `weighted`, a sequence of weight 0 is an empty one, as it is to `fastcrf.train`.
     """
 
-    def __init__(self, paths: Iterable[str], request: Request) -> None:
+    def __init__(self, paths: Iterable[str], request: Request, *, weighted: bool = True) -> None:
+        self.weighted = weighted
         self.paths: list[str] = []  # one for each sequence
         self.lines, self.starts, self.weights = array("q"), array("q"), array("d")
         self.layout: FileLayout | None = None  # of the first file
@@ -94,6 +96,8 @@ class Corpus:
         for path in paths:
             for sentence in read_file(path, request):
                 if sentence.tokens:
+                    if self.weighted and not sentence.weight:
+                        sentence = sentence._replace(tokens=[], labels=[], lines=[])
                     self._note(sentence)
                     yield sentence
 

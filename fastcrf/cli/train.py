@@ -34,6 +34,7 @@ from fastcrf.data.scheme_choice import (
 from fastcrf.data.templates import TemplateSource
 from fastcrf.model.model import Model, load
 from fastcrf.training.fit import Fit
+from fastcrf.training.lbfgs import Step
 from fastcrf.training.options import DEFAULTS
 from fastcrf.training.train import use_templates
 
@@ -151,10 +152,10 @@ def _train(options: argparse.Namespace, connection: ExitStack) -> Model:
         stages.choose_features()
         start = stages.steps
     else:
-        data, scheme = _read(fit, options)
+        data, corpus, scheme = _read(fit, options)
         fit.choose_features(fit.count(data))
-        start = partial(fit.steps, data)
-        del data
+        start = partial(_steps, fit, data, corpus)
+        del data, corpus
     development = None
     if options.dev:
         request = arguments.request_from(options, fit.layout)
@@ -191,13 +192,18 @@ def _open(fit: Fit, options: argparse.Namespace) -> tuple[Request, Corpus, Itera
     return request, corpus, X
 
 
-def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Adherence | None]:
+def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Corpus, Adherence | None]:
     _, corpus, X = _open(fit, options)
     with corpus.placing_errors():
         data = fit.read(X, corpus.y)._replace(weights=np.array(corpus.weights))
     fit.layout.file = corpus.file_layout()
     _report(fit, options, len(corpus.weights), len(corpus.lines))
-    return data, _scheme(options.scheme, list(fit.index), data, corpus)
+    return data, corpus, _scheme(options.scheme, list(fit.index), data, corpus)
+
+
+def _steps(fit: Fit, data: Labelled, corpus: Corpus) -> Iterator[Step]:
+    with corpus.placing_errors():
+        return fit.steps(data)
 
 
 def _read_on_cluster(

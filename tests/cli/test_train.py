@@ -104,6 +104,12 @@ def test_a_sequence_of_weight_0_leaves_no_label_or_feature(command):
     assert "no training data" in nothing.err
 
 
+def test_a_label_that_the_algorithm_needs_is_missed_at_its_line(command):
+    text = '[["a"], ["X"]]\n\n[["a", "b"], ["Y", null]]\n'
+    result = command("train data -o model --algorithm ap", data=text, status=1)
+    assert "data:3: ap needs every label" in result.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -21,5 +21,10 @@ def run(options: argparse.Namespace) -> None:
     arguments.check_output(options.output, [options.model])
     contents, found = files.read(options.model)
     format = options.to or ("fastcrf" if found == "crfsuite" else "crfsuite")
-    Model(contents).save(options.output, format=format)
+    try:
+        Model(contents).save(options.output, format=format)
+    except ValueError as error:
+        if str(error).endswith("it has constraints"):
+            raise ValueError(f"{error}; train it with --scheme none") from None
+        raise
     note(f"saved {options.output} in the {format} format")

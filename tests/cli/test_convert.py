@@ -46,3 +46,13 @@ def test_crfsuite_tags_with_what_the_command_trains_on_its_text(algorithm, tmp_p
     assert main([*train, "--random-state", "3"]) == main(["convert", "ours", "out"]) == 0
     assert fastcrf.load("ours").options["algorithm"] == algorithm
     assert opened("out").tag([["b"], ["a"]]) == ["y", "x"]
+
+
+def test_a_scheme_that_the_command_chose_is_refused_with_the_remedy(tmp_path, capsys):
+    (tmp_path / "data.crfsuite").write_text("B-NP\ta\nI-NP\tb\nO\tc\n")
+    assert main(["train", "data.crfsuite", "-o", "ours"]) == 0
+    assert main(["convert", "ours", "out"]) == 1
+    assert "train it with --scheme none" in capsys.readouterr().err
+    assert main(["train", "data.crfsuite", "-o", "ours", "--scheme", "none"]) == 0
+    assert main(["convert", "ours", "out"]) == 0
+    assert opened("out").tag([["a"], ["b"], ["c"]]) == ["B-NP", "I-NP", "O"]

@@ -134,7 +134,8 @@ def _check_paths(options: argparse.Namespace) -> None:
         raise ValueError("-o takes the name of a file for the model")
     for path in filter(None, [options.output, options.checkpoint]):
         arguments.check_output(path, inputs)
-    figures.check_plot(options.plot, [*inputs, options.output, options.warm_start])
+    models = [options.output, options.checkpoint, options.warm_start]
+    figures.check_plot(options.plot, [*inputs, *models])
     if options.early_stopping is not None and options.dev is None:
         raise ValueError("--early-stopping needs --dev")
 

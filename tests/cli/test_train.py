@@ -120,6 +120,7 @@ def test_a_label_that_the_algorithm_needs_is_missed_at_its_line(command):
         ("train.txt -o ./train.txt", "would be overwritten"),
         ("train.txt -o model --checkpoint train.txt", "would be overwritten"),
         ("train.txt -o model --plot curve.txt", "must end in .png"),
+        ("train.txt -o model --checkpoint a.png --plot a.png", "would be overwritten"),
         ("ragged -o model", "ragged:2: expected 2 columns"),
         ("train.txt narrow -o model", "narrow:2: expected a token of 2 columns, got 1"),
         ("train.txt -o model --c2 -1", "c2 must be finite and at least 0"),

@@ -226,6 +226,11 @@ def _report(fit: Fit, options: argparse.Namespace, sequences: int, tokens: int) 
     labels = list(fit.index)
     if labels in (["_"], ["-"]):
         raise ValueError(f"every label is {labels[0]}; choose the labels' column with --label")
+    if twins := [label for label in labels if isinstance(label, int) and str(label) in fit.index]:
+        raise ValueError(
+            f"the label {twins[0]} occurs both as a number and as text; "
+            "write it one way in all the files and any warm start"
+        )
     sizes = sequences, tokens, len(labels)
     note("read {}, {} and {}".format(*map(counted, sizes, ["sequence", "token", "label"])))
     if options.template == "characters" and not (fit.layout.file and fit.layout.file.characters):

@@ -110,6 +110,12 @@ def test_a_label_that_the_algorithm_needs_is_missed_at_its_line(command):
     assert "data:3: ap needs every label" in result.err
 
 
+def test_a_label_cannot_be_a_number_in_one_file_and_text_in_another(command):
+    files = {"numbers": '[["a", "b"], [0, 1]]\n', "text": "a O\nb 1\n"}
+    result = command("train numbers text -o model", status=1, **files)
+    assert "the label 1 occurs both as a number and as text" in result.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

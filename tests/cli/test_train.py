@@ -116,6 +116,11 @@ def test_a_label_cannot_be_a_number_in_one_file_and_text_in_another(command):
     assert "the label 1 occurs both as a number and as text" in result.err
 
 
+def test_a_weight_apart_from_its_sequence_is_not_dropped(command):
+    result = command("train data -o model --format crfsuite", data="@weight:2\n\nA\tx\n", status=1)
+    assert "data:1: this weight has no sequence" in result.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -29,6 +29,8 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
             except ValueError as error:
                 raise error_in(path, number, str(error)) from None
             numbers.append(number)
+        if weight != 1 and not tokens and request.labelled:
+            raise error_in(path, first, "this weight has no sequence; remove the blank line after")
         yield Sentence(tokens, labels, numbers, path, first, block, layout, weight=weight)
 
 

@@ -84,7 +84,8 @@ class _Table:
         if request.columns or request.token_columns:
             return
         pairs = sum(bool(re.search(r".[=:].", cell)) for cell in rows[0][1:])
-        if pairs > 1 and 2 * pairs >= self.width:
+        only_pairs = self.width > 1 and all("=" in c[1:-1] for row in rows for c in row[1:])
+        if only_pairs or (pairs > 1 and 2 * pairs >= self.width):
             raise ValueError("this looks like CRFsuite's format; pass --format crfsuite or columns")
         first = int(rows[0][0] != "0")
         counts = all(row[0] == str(number) for number, row in enumerate(rows, first))

@@ -9,14 +9,15 @@ from distributed import Client, Future
 from numpy.typing import NDArray
 
 from fastcrf.dask._shards import add, evaluate
-from fastcrf.dask._tasks import BRANCHES, keep, result, submit, task
+from fastcrf.dask._tasks import BRANCHES, keep, results, submit, task
 from fastcrf.training.objective import FLOAT32_NOISE, FLOAT64_NOISE
 
 
 class ClusterLikelihood:
-    """An `Objective`. The shards form a tree: weights go down it, and gradients come up.
+    """An `Objective`. The shards form a tree under the client: weights go down, gradients up.
 
-    Both travel as float32 for as long as the kernels round to that anyway.
+    Every hop between tasks costs milliseconds in the scheduler, so a few workers get one task each.
+    Weights and gradients travel as float32 for as long as the kernels round to that anyway.
     """
 
     def __init__(
@@ -34,8 +35,8 @@ class ClusterLikelihood:
         with np.errstate(over="ignore"):
             sent = weights.astype(np.float32 if self.noise == FLOAT32_NOISE else np.float64)
         try:
-            root = self._subtree(0, keep("weights", sent, on=self.homes[0]))
-            loss, gradient[:] = result(self.client, root)
+            tops = [self._subtree(node, sent) for node in self._below(-1)]
+            loss, gradient[:] = add(*results(self.client, tops))
         except ValueError as error:
             if not hasattr(error, "place"):
                 raise
@@ -47,11 +48,14 @@ class ClusterLikelihood:
         was_coarse, self.noise = self.noise != FLOAT64_NOISE, FLOAT64_NOISE
         return was_coarse
 
+    def _below(self, node: int) -> range:
+        """The client is node -1."""
+        return range(len(self.shards))[(node + 1) * BRANCHES : (node + 2) * BRANCHES]
+
     def _subtree(self, node: int, weights: Any) -> Any:
         """The task that sums a shard and those below it, from its parent's copy of the weights."""
         shard, home = self.shards[node], self.homes[node]
-        below = range(len(self.shards))[node * BRANCHES + 1 : (node + 1) * BRANCHES + 1]
-        if node and below:
+        if below := self._below(node):
             weights = keep("weights", weights, on=home)
         own = task(evaluate, shard, weights, is_start=self.is_start, on=home)
         others = [self._subtree(child, weights) for child in below]

@@ -50,9 +50,13 @@ def release(futures: list[Future]) -> None:
         futures.pop().release()
 
 
-def result(client: Client, root: Delayed) -> Any:
-    (future,) = submit(client, [root])
+def results(client: Client, tasks: list[Delayed]) -> list[Any]:
+    futures = submit(client, tasks)
     try:
-        return future.result()
+        return list(client.gather(futures))
     finally:
-        future.release()
+        release(futures)
+
+
+def result(client: Client, root: Delayed) -> Any:
+    return results(client, [root])[0]

@@ -112,8 +112,10 @@ def test_a_tree_of_workers_gets_the_weights_once_each_and_passes_one_gradient_up
 
     rounds = received("weights")[-1]
     assert 5 <= rounds <= 8
-    assert received("weights") == [0] + [rounds] * 6  # the root has them from the scheduler
-    assert received("evaluate", "add") == [0] * 5 + [2 * rounds, 4 * rounds]
+    assert (
+        received("weights") == [0] * 4 + [rounds] * 3
+    )  # the top four have them from the scheduler
+    assert received("evaluate", "add") == [0] * 6 + [3 * rounds]
 
 
 def test_the_corpus_stays_on_the_workers_and_is_freed_afterwards(client):

@@ -220,3 +220,8 @@ def test_no_row_is_lost_or_changed(read, sentences, separator):
 def test_public_corpora_read_whole(corpora, name, options, sizes):
     X, y = fastcrf.read_corpus(corpora / name, **options)
     assert (len(X), sum(map(len, X)), len(set().union(*y))) == sizes
+
+
+def test_labels_with_one_attribute_each_are_not_read_as_tokens(read):
+    with pytest.raises(ValueError, match="looks like CRFsuite's format"):
+        read("B\tw=a\nI\tw=b\n")

@@ -26,7 +26,8 @@ def search(
     low, high, flat = origin, None, CURVATURE * -origin.slope
     for trials in range(1, max_trials + 1):
         trial = attempt(step)
-        decreased = trial.loss <= origin.loss + SUFFICIENT_DECREASE * trial.promised
+        # Strictly: steps that rounding leaves at the same loss could go on for ever.
+        decreased = trial.loss < origin.loss + SUFFICIENT_DECREASE * min(trial.promised, 0)
         if not (decreased and math.isfinite(trial.slope)):
             high = trial
         elif method == "Armijo" or trials == max_trials:

@@ -16,7 +16,7 @@ from libc.string cimport memcpy, memset
 
 from job cimport *
 from sparse cimport *
-from training cimport Block, TrainingKernels
+from training cimport ROWS_AHEAD, Block, TrainingKernels
 
 include "buffers.pxi"
 include "checks.pxi"

@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from job cimport *
 from simd cimport *
-from training cimport Block, TrainingKernels
+from training cimport ROWS_AHEAD, Block, TrainingKernels
 
 include "chain/rows.pxi"
 include "chain/tables.pxi"

@@ -34,6 +34,7 @@ cdef extern from "<simd/vector.h>" nogil:
     vec vzero_below(vec v, vec bound)
     vec vrescaler(vec v)
 
+    void PREFETCH(const void *address)
     int lowest_bit(uint64_t bits)
     int exponent_of(real power)
     uint64_t flush_denormals()

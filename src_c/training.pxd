@@ -2,6 +2,10 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
+cdef enum:
+    # How many rows early one is prefetched: enough to cover a miss, too few to be evicted again.
+    ROWS_AHEAD = 32
+
 
 # Some sequences' attributes, compiled against a table of weights in the kernels' precision.
 #
@@ -12,7 +16,7 @@ cdef struct Block:
     Py_ssize_t tokens
     int width                   # of a row of the table or the emissions; whole vectors
     const int64_t *row_bounds   # (tokens + 1,) into rows
-    const uint32_t *rows        # where each starts in the table
+    const uint32_t *rows        # where each starts in the table; ROWS_AHEAD more may be read
     const void *row_values      # NULL if all are 1
     Py_ssize_t pairs
     const uint32_t *cells

@@ -3,6 +3,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+SPARE_ROWS: int
+
 class Operation(IntEnum):
     SCORE = 0
     PARTITION = 1

@@ -1,5 +1,6 @@
 """Some of the training sequences, compiled for one thread. src_c/training.pxd has the form."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastcrf.data.examples import Examples, Features, bounds_of, ranges
 from fastcrf.data.labelled import Labelled
 
 GROUP = 8  # sequences that the kernels take together
+WINDOW = 1024  # sequences that stay together: neighbours share rare attributes, and so the cache
 BLOCK_CELLS = 1 << 14  # emission scores in a block: they and their gradient stay in cache
 MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups
 
@@ -28,18 +30,23 @@ class Shard:
     def _arrange(
         self, data: Labelled, sequences: NDArray[np.int64], num_tags: int
     ) -> NDArray[np.int64]:
-        """Sort by length, so that groups are full, and cut into blocks. Partial labels go last."""
+        """Sort each window by length, so that groups are full, and cut it into blocks.
+
+        Partial labels go last.
+        """
         all_lengths, tags = data.examples.lengths, data.targets.tags
         bounds = bounds_of(all_lengths)
         is_partial = np.diff(bounds_of(tags < 0)[bounds])[sequences] > 0
-        self.sequences = sequences[np.lexsort((-all_lengths[sequences], is_partial))]
+        windows = np.arange(len(sequences)) // WINDOW + is_partial * len(sequences)
+        self.sequences = sequences[np.lexsort((-all_lengths[sequences], windows))]
         self.lengths, self.weights = all_lengths[self.sequences], data.weights[self.sequences]
         self.losses = np.zeros(len(sequences))
 
         whole = len(sequences) - int(is_partial.sum())
-        cuts = self._cut(0, whole)
-        self.first_partial_block = len(cuts)
-        self.sequence_bounds = np.array([*cuts, *self._cut(whole, len(sequences)), len(sequences)])
+        edges = bounds_of(np.unique(windows, return_counts=True)[1]).tolist()
+        cuts = [cut for first, last in pairwise(edges) for cut in self._cut(first, last)]
+        self.sequence_bounds = np.array([*cuts, len(sequences)])
+        self.first_partial_block = int(self.sequence_bounds.searchsorted(whole))
         starts = bounds_of(self.lengths)
         self.token_bounds = starts[self.sequence_bounds]
         self.first_rows = starts[:-1] - self.token_bounds[:-1].repeat(np.diff(self.sequence_bounds))
@@ -72,7 +79,7 @@ class Shard:
         valued = examples.tokens.values is not None
         self.row_bounds = np.zeros(len(tokens) + 1, np.int64)
         self.pair_bounds = np.zeros(len(self.token_bounds), np.int64)
-        self.rows = np.empty(num_rows, np.uint32)
+        self.rows = np.zeros(num_rows + engine.SPARE_ROWS, np.uint32)
         self.cells, self.slots = np.empty((2, num_pairs), np.uint32)
         row_values, pair_values = (np.empty(n) if valued else None for n in (num_rows, num_pairs))
         engine.compile_blocks(

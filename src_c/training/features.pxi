@@ -5,6 +5,15 @@ cdef enum:
     ROW_TILE = 8
 
 
+cdef inline void fetch_row(const real *row, int vectors) noexcept nogil:
+    """Ask for each cache line of a row's tile. Rare attributes' rows are seldom in the cache."""
+    cdef int line
+    for line in range((vectors * LANES * <int> sizeof(real) + 63) // 64):
+        PREFETCH(<const char *> row + 64 * line)
+    if LANES * sizeof(real) < 64:  # then a row may start anywhere in a line
+        PREFETCH(row + vectors * LANES - 1)
+
+
 cdef inline void sum_rows(Block b, const real *table, real *emissions, int vectors) noexcept nogil:
     """emissions[t] (+)= sum over t's rows of value * table[row], for `vectors` vectors of each."""
     cdef const real *values = <const real *> b.row_values
@@ -17,6 +26,7 @@ cdef inline void sum_rows(Block b, const real *table, real *emissions, int vecto
             total[j] = vload(emissions + t * b.width + j * LANES) if b.columns else vsplat(0)
         for entry in range(b.row_bounds[t], b.row_bounds[t + 1]):
             row = table + b.rows[entry]
+            fetch_row(table + b.rows[entry + ROWS_AHEAD], vectors)
             for j in range(vectors):
                 total[j] = vfma(vload(row + j * LANES), vsplat(values[entry] if values else 1),
                                 total[j])
@@ -38,6 +48,7 @@ cdef inline void add_to_rows(Block b, real *gradient, const real *residuals,
             residual[j] = vload(residuals + t * b.width + j * LANES)
         for entry in range(b.row_bounds[t], b.row_bounds[t + 1]):
             row = gradient + b.rows[entry]
+            fetch_row(gradient + b.rows[entry + ROWS_AHEAD], vectors)
             value = vsplat(values[entry] if values else 1)
             for j in range(vectors):
                 vstore(row + j * LANES, vfma(residual[j], value, vload(row + j * LANES)))

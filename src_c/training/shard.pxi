@@ -1,5 +1,7 @@
 # One thread's share of the training data, compiled into Blocks. See training.pxd.
 
+SPARE_ROWS = ROWS_AHEAD
+
 
 def compile_blocks(tokens, features, chosen, block_bounds, places, is_row, int width,
                    row_bounds, rows, row_values, pair_bounds, cells, slots, pair_values):

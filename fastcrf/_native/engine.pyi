@@ -120,6 +120,10 @@ class QuasiNewtonKernel:
     ) -> list[float]: ...
     def aim(self, first: int, last: int, coefficients: NDArray[Any]) -> tuple[float]: ...
 
+def matrix_product(
+    isa: InstructionSet, left: NDArray[Any], right: NDArray[Any], out: NDArray[Any]
+) -> None: ...
+
 class OnlineKernel:
     def run(
         self, order: NDArray[Any], learns: bool

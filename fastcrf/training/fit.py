@@ -22,6 +22,7 @@ from fastcrf.training.log import TrainingLog
 from fastcrf.training.monitor import Development, Record, progress_bar
 from fastcrf.training.objective import Likelihood
 from fastcrf.training.options import count, flag, number, resolve
+from fastcrf.training.rotation import RotatedLikelihood, is_worth_rotating
 from fastcrf.training.space import Space
 
 
@@ -101,11 +102,13 @@ class Fit:
 
     def steps(self, data: Labelled) -> Iterator[lbfgs.Step]:
         """These keep their own form of the data, so the caller may let go of it."""
-        space, num_threads = self.space, self.num_threads
-        if self.options["algorithm"] != "lbfgs":
-            return online.steps(data, space, self.options)
-        objective = Likelihood(data, space, num_threads)
-        return lbfgs.minimise(objective, space, self.options, num_threads)
+        space, options, num_threads = self.space, self.options, self.num_threads
+        if options["algorithm"] != "lbfgs":
+            return online.steps(data, space, options)
+        if not is_worth_rotating(data, space, options):
+            return lbfgs.minimise(Likelihood(data, space, num_threads), space, options, num_threads)
+        rotated = RotatedLikelihood(data, space, options, num_threads)
+        return map(rotated.turn_back, lbfgs.minimise(rotated, space, options, num_threads))
 
     def finish(
         self, steps: Iterator[lbfgs.Step], development: Development | None, verbose: bool

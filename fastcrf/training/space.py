@@ -52,7 +52,7 @@ class Space:
         typical = np.maximum(np.sqrt(typical), 1e-30)[keys // num_tags]
         observed = _look_up(counts.keys, counts.frequencies, keys) / typical
         self.scale = np.concatenate(
-            [_scale(observed, typical, options), _scale(counts.chain[cells], 1.0, options)]
+            [scale_for(observed, typical, options), scale_for(counts.chain[cells], 1.0, options)]
         )
 
     def chain(self, weights: NDArray[np.float64], *, constrained: bool = True) -> LinearChain:
@@ -110,7 +110,7 @@ def _look_up(
     return np.where(keys[at] == wanted, values[at], 0)
 
 
-def _scale(
+def scale_for(
     observed: NDArray[np.float64], typical: Any, options: Mapping[str, Any]
 ) -> NDArray[np.float64]:
     """1 / sqrt(curvature), estimated from each feature's count and the size of its values.

@@ -134,3 +134,14 @@ cdef class QuasiNewtonKernel(Buffers):
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t floats) noexcept nogil:
     return (floats + 15) // 16 * 16
+
+
+def matrix_product(InstructionSet isa not None, left, right, out):
+    """out = left @ right in float64. The rows of `right` and `out` are whole vectors."""
+    cdef Buffers held = Buffers()
+    cdef int64_t *no_rows = <int64_t *> held.hold(bytearray((len(left) + 1) * sizeof(int64_t)))
+    cdef Block block
+    memset(&block, 0, sizeof(block))
+    block.tokens, block.columns = left.shape
+    block.width, block.row_bounds, block.dense = right.shape[1], no_rows, held.hold(left)
+    isa.kernels[1].training.emit(&block, held.hold(right), held.hold(out))

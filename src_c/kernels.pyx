@@ -8,7 +8,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, M_LN2, fabs, isfinite, log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport qsort
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from job cimport *
 from simd cimport *

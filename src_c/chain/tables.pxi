@@ -12,23 +12,26 @@ cdef inline real score_limit() noexcept nogil:
     return 256 if sizeof(real) == sizeof(float) else 1e7
 
 
-cdef double highest(const double *scores, Py_ssize_t count, double sign) noexcept nogil:
-    """max(sign * scores), in four independent chains."""
-    cdef double[4] peak = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
-    cdef Py_ssize_t i, lane
-    for i in range(count // 4):
-        for lane in range(4):
-            peak[lane] = max(peak[lane], sign * scores[4 * i + lane])
-    for i in range(count // 4 * 4, count):
-        peak[0] = max(peak[0], sign * scores[i])
-    return max(max(peak[0], peak[1]), max(peak[2], peak[3]))
+cdef double highest(const double *scores, Py_ssize_t count) noexcept nogil:
+    """In independent chains, which the compiler may turn into vectors."""
+    cdef double[32] peak
+    cdef Py_ssize_t chains = min(count, 32), first = chains, i
+    memcpy(peak, scores, chains * sizeof(double))
+    while first < count:
+        for i in range(min(chains, count - first)):
+            peak[i] = max(peak[i], scores[first + i])
+        first += chains
+    for i in range(1, chains):
+        peak[0] = max(peak[0], peak[i])
+    return peak[0]
 
 
 cdef void fill_table(Tables *tables, real *table, const double *scores, int rows, int K,
                      double *shift) noexcept nogil:
     """Pad the scores' rows. With `shift`, store exp(scores - shift) for the highest score."""
     cdef int vectors = vectors_for(K), i, j
-    cdef double peak = highest(scores, rows * K, 1), offset = 0
+    cdef double peak = highest(scores, rows * K), offset = 0
+    cdef int far_below = 0
     cdef real *row
     if shift:
         shift[0] = offset = peak if peak > -INFINITY else 0
@@ -37,11 +40,12 @@ cdef void fill_table(Tables *tables, real *table, const double *scores, int rows
         vstore(row + (vectors - 1) * LANES, vsplat(-INFINITY))
         for j in range(K):
             row[j] = <real> (scores[i * K + j] - offset)
+            far_below += row[j] <= <real> -TAME_RANGE
         if shift:
             for j in range(vectors):
                 vstore(row + j * LANES, vexp(vload(row + j * LANES)))
     if shift:
-        tables.tame &= peak + highest(scores, rows * K, -1) < TAME_RANGE
+        tables.tame &= far_below == 0
         tables.usable &= fabs(offset) < CAREFUL_LIMIT
     else:
         tables.tame &= peak < score_limit()

@@ -154,10 +154,10 @@ cdef inline bint stays_in_range(const real *best, const Sequence *sequence, cons
     """Whether the path's scores were all small enough to be compared precisely."""
     cdef const int *tags = sequence.tags
     cdef Py_ssize_t t
-    cdef real lowest = (<const real *> tables.end)[tags[sequence.length - 1]]
+    cdef bint above = (<const real *> tables.end)[tags[sequence.length - 1]] > -score_limit()
     for t in range(sequence.length):
-        lowest = min(lowest, best[t * vectors * LANES + tags[t]])
-    return lowest > -score_limit()
+        above &= best[t * vectors * LANES + tags[t]] > -score_limit()
+    return above
 
 
 cdef void write_path(const Job *job, const Sequence *sequence, Py_ssize_t rank) noexcept nogil:

@@ -126,7 +126,7 @@ def test_instruction_sets(race, monkeypatch, shape):
 
     def using(kernels):
         def call():
-            monkeypatch.setattr(isa, "kernels", kernels)
+            monkeypatch.setattr(isa, "for_tags", lambda _: kernels)
             return batch.loss()[0]
 
         return call

@@ -22,7 +22,8 @@ settings.load_profile("seeded")
 @pytest.fixture(params=isa.available())
 def each_isa(request, monkeypatch):
     """Chains made during the test use each instruction set in turn."""
-    monkeypatch.setattr(isa, "kernels", isa.load(request.param))
+    for name in ["kernels", "narrow"]:
+        monkeypatch.setattr(isa, name, isa.load(request.param))
 
 
 @pytest.fixture(params=[np.float32, np.float64], ids=["float32", "float64"])

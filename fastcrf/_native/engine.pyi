@@ -4,6 +4,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 SPARE_ROWS: int
+WEIGHTS_PER_PIECE: int
 
 class Operation(IntEnum):
     SCORE = 0
@@ -98,8 +99,7 @@ class QuasiNewtonKernel:
         c1: float,
         c2: float,
         scale: NDArray[Any],
-        direction: NDArray[Any],
-        history: NDArray[Any],
+        memories: int,
     ) -> None: ...
     def move(
         self, first: int, last: int, old_weights: NDArray[Any], weights: NDArray[Any], step: float

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from fastcrf._native import engine
 
 NAMES = ("baseline", "avx2", "avx512", "neon")
+# Up to here AVX2 beats AVX-512, whose longer vectors would hold mostly padding.
+NARROW_TAGS = 24
 
 
 def available() -> list[str]:
@@ -26,5 +28,11 @@ def load(name: str) -> engine.InstructionSet:
     return engine.InstructionSet(single.capsule, double.capsule)
 
 
-name = os.environ.get("FASTCRF_ISA", "").strip().lower() or available()[0]
+def for_tags(num_tags: int) -> engine.InstructionSet:
+    return narrow if num_tags <= NARROW_TAGS else kernels
+
+
+forced = os.environ.get("FASTCRF_ISA", "").strip().lower()
+name = forced or available()[0]
 kernels = load(name)
+narrow = load("avx2") if name == "avx512" and not forced else kernels

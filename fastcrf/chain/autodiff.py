@@ -76,7 +76,9 @@ class Objective:
         values, table = np.empty(self.batch.size), self.table
         if not engine.below_infinity(table):
             return np.full_like(values, np.nan), None
-        parameters = engine.Parameters(isa.kernels, table[:-2], table[-2], table[-1])
+        parameters = engine.Parameters(
+            isa.for_tags(table.shape[1]), table[:-2], table[-2], table[-1]
+        )
         counts = run(
             self.operation, parameters, self.batch, values, tolerate=_NUMERIC_FAILURES, **options
         )

@@ -97,7 +97,7 @@ class LinearChain:
             check_shape(constraints.transitions, matrix.shape, "constraints", "like transitions")
             allowed = [constraints.transitions, constraints.start, constraints.end]
             scores = [np.where(*pair, -np.inf) for pair in zip(allowed, scores, strict=True)]
-        self._parameters = engine.Parameters(isa.kernels, *scores)
+        self._parameters = engine.Parameters(isa.for_tags(num_tags), *scores)
 
     @classmethod
     def from_start_stop(cls, matrix: ArrayLike, start_tag: int, stop_tag: int) -> Self:

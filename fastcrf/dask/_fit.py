@@ -98,7 +98,7 @@ class ClusterFit(ExitStack):
             self.client.wait_for_workers(1)
         workers = sorted(threads, key=lambda worker: (-threads[worker], worker))
         lean = copy(self.fit.space)
-        lean.start = lean.scale = np.empty(0)  # only the optimiser needs them
+        del lean.start, lean.scale  # only the optimiser needs them
         shared = keep("features", (self.fit.vocabulary, lean))
 
         shares = bounds_of(np.array([threads[worker] for worker in workers]))

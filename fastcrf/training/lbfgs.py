@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from fastcrf._native import engine, isa, threads
 from fastcrf.training.line_search import Trial, search
 from fastcrf.training.objective import Objective, split_weights
-from fastcrf.training.shard import aligned_zeros
 from fastcrf.training.space import Space
 
 # An offset or an outlier in a column puts long plateaus in the way, which the usual rules take for
@@ -79,7 +78,7 @@ class _QuasiNewton:
         self,
         objective: Objective,
         start: NDArray[np.float64],
-        scale: NDArray[np.float64],
+        scale: NDArray[np.float32],
         options: Mapping[str, Any],
         num_threads: int,
     ) -> None:
@@ -88,11 +87,8 @@ class _QuasiNewton:
         self.ranges = split_weights(size, num_threads)
         self.weights, self.gradient = start, np.zeros(size)
         self.trial_weights, self.trial_gradient = np.zeros(size), np.zeros(size)
-
-        stride = (-(-size // 16) | 1) * 16  # an odd number of cache lines
-        history = aligned_zeros((1 + 2 * memories) * stride, np.float32).reshape(-1, stride)
         self.kernel = engine.QuasiNewtonKernel(
-            isa.kernels, options["c1"], options["c2"], scale, np.zeros(size), history
+            isa.kernels, options["c1"], options["c2"], scale, memories
         )
         self.slots: list[int] = []  # of the pairs in use, oldest first
         self.slots_written = 0

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import threads
+from fastcrf._native import engine, threads
 from fastcrf.data.errors import Place, error_at
 from fastcrf.data.examples import bounds_of
 from fastcrf.data.labelled import Labelled
@@ -91,6 +91,7 @@ class Likelihood:
 
 
 def split_weights(size: int, num_threads: int) -> list[int]:
-    """The bounds of each thread's range. Inner ones fall on whole cache lines of float32."""
+    """The bounds of each thread's range. Inner ones fall between the optimiser's pieces."""
     parts = max(min(num_threads, size // WEIGHTS_PER_THREAD), 1)
-    return [size * part // parts // 16 * 16 for part in range(parts)] + [size]
+    piece = engine.WEIGHTS_PER_PIECE
+    return [size * part // parts // piece * piece for part in range(parts)] + [size]

@@ -63,7 +63,7 @@ class RotatedLikelihood(Likelihood):
         """In place. Not with BLAS, whose idle threads would spin against ours."""
         (before, after), num_tags = self.padded, self.places.shape[1]
         before[:, :num_tags] = vector[self.places]
-        engine.matrix_product(isa.kernels, by, before, after)
+        engine.matrix_product(isa.for_tags(num_tags), by, before, after)
         vector[self.places] = after[:, :num_tags]
         return vector
 

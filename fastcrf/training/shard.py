@@ -21,7 +21,8 @@ class Shard:
 
     def __init__(self, data: Labelled, sequences: NDArray[np.int64], features: Features) -> None:
         """`sequences` are the numbers of some non-empty ones."""
-        self.width = -(-features.num_tags // isa.kernels.lanes) * isa.kernels.lanes
+        self.lanes = isa.for_tags(features.num_tags).lanes
+        self.width = -(-features.num_tags // self.lanes) * self.lanes
         tokens = self._arrange(data, sequences, features.num_tags)
         self._compile(data.examples, tokens, features)
         self.dense = data.examples.dense[tokens]
@@ -69,10 +70,10 @@ class Shard:
         sizes = np.diff(features.bounds)
         uses = np.zeros(len(sizes), np.int64)
         encoding.count_uses(examples.tokens, tokens, uses, None)
-        # In rough cycles: a pair costs 4 at each use. A row costs 3 a vector, and 16 more for its
+        # In rough cycles: a pair costs 4 at each use. A row costs 2 a vector, and 32 more for its
         # place in the cache however rarely it is used.
-        vectors = self.width // isa.kernels.lanes
-        is_row = uses * (4 * sizes - 3 * vectors) > 16 * vectors
+        vectors = self.width // self.lanes
+        is_row = uses * (4 * sizes - 2 * vectors) > 32 * vectors
         places = self._lay_out_table(examples.dense_attributes, features, sizes, uses, is_row)
 
         num_rows, num_pairs = uses[is_row].sum(), (uses * sizes)[~is_row].sum()
@@ -107,15 +108,15 @@ class Shard:
         slot_bounds = len(owners) * self.width + bounds_of(sizes[by_slot])
         self.table_size = int(slot_bounds[-1])
         self.block_cells = int(np.diff(self.token_bounds).max(initial=0)) * self.width
-        if max(self.table_size, self.block_cells) >= 2**32:
-            raise ValueError("one thread can hold at most 2^32 weights, or scores of one sequence")
+        if max(len(features.tags), self.table_size, self.block_cells) >= 2**32:
+            raise ValueError("a fit can hold at most 2^32 weights, or scores of one sequence")
 
         in_rows = ranges(features.bounds[owners], sizes[owners])
         row_slots = row_places.repeat(sizes[owners]) + features.tags[in_rows]
         used = np.concatenate([in_rows, ranges(features.bounds[by_slot], sizes[by_slot])])
         slots = np.concatenate([row_slots, np.arange(slot_bounds[0], slot_bounds[-1])])
         order = used.argsort(kind="stable")
-        self.features, self.feature_slots = used[order], slots[order].astype(np.uint32)
+        self.features, self.feature_slots = (a[order].astype(np.uint32) for a in (used, slots))
 
         places = np.zeros(len(sizes), np.uint32)
         places[by_row], places[by_slot] = row_places[len(columns) :], slot_bounds[:-1]

@@ -112,12 +112,12 @@ def _look_up(
 
 def scale_for(
     observed: NDArray[np.float64], typical: Any, options: Mapping[str, Any]
-) -> NDArray[np.float64]:
+) -> NDArray[np.float32]:
     """1 / sqrt(curvature), estimated from each feature's count and the size of its values.
 
     A model is soon sure of frequent features, so their curvature grows only like the root of the
     count. The count itself does worse than no scaling.
     """
     curvature = 2 * options.get("c2", 0) + typical**2 * np.sqrt(observed + 1) / 2
-    result: NDArray[np.float64] = curvature**-0.5
+    result: NDArray[np.float32] = np.clip(curvature**-0.5, 1e-37, 1e37).astype(np.float32)
     return result

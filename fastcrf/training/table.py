@@ -31,7 +31,8 @@ class Table:
         self.scores, self.barriers = np.zeros((2, num_tags + 2, num_tags))
         if (allowed := space.constraints) is not None:
             self.barriers[~np.vstack([allowed.transitions, allowed.start, allowed.end])] = -np.inf
-        self.parameters = engine.Parameters(isa.kernels, self.scores[:-2], *self.scores[-2:])
+        kernels = isa.for_tags(num_tags)
+        self.parameters = engine.Parameters(kernels, self.scores[:-2], *self.scores[-2:])
 
         self.chain_start = shard.table_size
         self.slots = np.full(len(space.start), -1)

@@ -83,11 +83,11 @@ cdef class Vocabulary:
         return vocabulary_from_buffers, self.buffers()
 
     cdef int reserve(self, Py_ssize_t count) except -1:
-        """Keep the table at most half full with `count` names."""
+        """Keep the table at most three quarters full with `count` names."""
         cdef size_t size = 16, old, at
         if count >= 1 << 30:
             raise ValueError("expected fewer than 2^30 distinct attributes")
-        while size < 2 * <size_t> count + 2:
+        while 3 * size < 4 * <size_t> count + 4:
             size *= 2
         cdef Slot *slots = <Slot *> calloc(size, sizeof(Slot))
         if not slots:
@@ -125,7 +125,7 @@ cdef class Vocabulary:
         self.bounds.append(&end, sizeof(int64_t))
         self.count += 1
         self.slots[at] = Slot(hash, self.count)
-        if 2 * <size_t> self.count > self.mask:
+        if 4 * <size_t> self.count > 3 * self.mask:
             self.reserve(self.count + 1)
         return self.count - 1
 

@@ -1,11 +1,16 @@
 # The passes over the weights that L-BFGS and OWL-QN make. fastcrf.training.lbfgs has the method.
 #
 # Each works on the weights from `first` to `last`, so that threads can share it, and returns its
-# part of the sums. History is float32, in coordinates divided by `scale`.
+# part of the sums. `first` is the start of a piece. The history and the direction are float32, in
+# coordinates divided by `scale`.
 
 cdef enum:
     # Weights per piece: the piece's new history stays in the L1 cache, and float32 sums stay short.
+    # Pieces are allocated one by one, so they fit into the gaps that reading the data has left.
     PIECE = 2048
+    ROW = PIECE + 16            # an odd number of cache lines
+
+WEIGHTS_PER_PIECE = PIECE
 
 
 cdef inline double steepest(double weight, double gradient, double c1) noexcept nogil:
@@ -18,18 +23,29 @@ cdef inline double steepest(double weight, double gradient, double c1) noexcept 
 cdef class QuasiNewtonKernel(Buffers):
     cdef InstructionSet isa
     cdef double c1, c2
-    cdef const double *scale
-    cdef double *direction
-    cdef float *history         # the slope, then each (s, y) pair, in zero-padded rows
-    cdef Py_ssize_t stride
+    cdef const float *scale
+    cdef float *direction
+    cdef void **pieces
+    cdef Py_ssize_t num_pieces
 
-    def __cinit__(self, InstructionSet isa not None, double c1, double c2, scale, direction,
-                  history):
+    def __cinit__(self, InstructionSet isa not None, double c1, double c2, scale, int memories):
         self.isa, self.c1, self.c2 = isa, c1, c2
-        self.scale = <const double *> self.hold(scale)
-        self.direction = <double *> self.hold(direction)
-        self.history = <float *> self.hold(history)
-        self.stride = history.shape[1]
+        self.scale = <const float *> self.hold(scale)
+        self.direction = <float *> self.hold(bytearray(scale.nbytes))
+        self.pieces = <void **> self.hold(bytearray((len(scale) // PIECE + 1) * sizeof(void *)))
+        while self.num_pieces * PIECE < len(scale):
+            self.pieces[self.num_pieces] = calloc((1 + 2 * memories) * ROW + 16, sizeof(float))
+            if not self.pieces[self.num_pieces]:
+                raise MemoryError("no memory for the history of L-BFGS; lower num_memories")
+            self.num_pieces += 1
+
+    def __dealloc__(self):
+        for i in range(self.num_pieces):
+            free(self.pieces[i])
+
+    cdef inline float *history(self, Py_ssize_t weight) noexcept nogil:
+        """Of that weight's piece: the slope, then each (s, y) pair, in zero-padded rows."""
+        return <float *> align(self.pieces[weight // PIECE])
 
     def move(self, Py_ssize_t first, Py_ssize_t last, old_weights, weights, double step):
         """Take a step, which under L1 stops each weight at 0.
@@ -44,10 +60,10 @@ cdef class QuasiNewtonKernel(Buffers):
         cdef bint clip = self.c1 > 0
         with nogil:
             for i in range(first, last):
-                weight = old[i] + step * self.direction[i]
+                weight = old[i] + step * self.direction[i] * self.scale[i]
                 if clip:
                     weight *= weight * old[i] >= 0
-                    gain += self.history[i] / self.scale[i] * (weight - old[i])
+                    gain += self.history(i)[i % PIECE] * (weight - old[i]) / self.scale[i]
                     absolute += fabs(weight)
                 new[i] = weight
                 square += weight * weight
@@ -64,7 +80,7 @@ cdef class QuasiNewtonKernel(Buffers):
         with nogil:
             for i in range(first, last):
                 g[i] += twice * w[i]
-                slope += g[i] * self.direction[i]
+                slope += g[i] * self.direction[i] * self.scale[i]
         return (slope,)
 
     def remember(self, Py_ssize_t first, Py_ssize_t last, old_weights, old_gradient, weights,
@@ -78,10 +94,10 @@ cdef class QuasiNewtonKernel(Buffers):
         cdef const double *old_g = <const double *> held.hold(old_gradient)
         cdef const double *w = <const double *> held.hold(weights)
         cdef const double *g = <const double *> held.hold(gradient)
-        cdef const double *scale = self.scale
-        cdef float *slope = self.history
-        cdef float *s = self.history + (1 + 2 * slot) * self.stride
-        cdef float *y = s + self.stride
+        cdef const float *scale = self.scale
+        cdef float *slope
+        cdef float *s
+        cdef float *y
         cdef bytearray out = bytearray((2 + 4 * pairs) * sizeof(double))
         cdef double *sums = <double *> held.hold(out)
         cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
@@ -90,17 +106,19 @@ cdef class QuasiNewtonKernel(Buffers):
         with nogil:
             while first < last:
                 end = min(first + PIECE, last)
+                slope = self.history(first)
+                s, y = slope + (1 + 2 * slot) * ROW, slope + (2 + 2 * slot) * ROW
                 for i in range(first, end):
-                    s[i] = <float> ((w[i] - old_w[i]) / scale[i])
-                    y[i] = <float> ((g[i] - old_g[i]) * scale[i])
+                    s[i - first] = <float> ((w[i] - old_w[i]) / scale[i])
+                    y[i - first] = <float> ((g[i] - old_g[i]) * scale[i])
                 for i in range(first, end):
                     value = steepest(w[i], g[i], c1) if c1 else g[i]
                     plain += value * value
                     value *= scale[i]
                     scaled += value * value
-                    slope[i] = <float> value
-                kernels.project(slope + self.stride + first, self.stride, 2 * pairs, y + first,
-                                slope + first, whole_lines(end - first), sums + 2)
+                    slope[i - first] = <float> value
+                kernels.project(slope + ROW, ROW, 2 * pairs, y, slope, whole_lines(end - first),
+                                sums + 2)
                 first = end
         sums[0], sums[1] = plain, scaled
         return memoryview(out).cast("d").tolist()
@@ -115,18 +133,19 @@ cdef class QuasiNewtonKernel(Buffers):
         cdef int count = len(coefficients)
         cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
         cdef float[PIECE] piece
+        cdef const float *rows
         cdef double slope = 0, along
         cdef bint clip = self.c1 > 0, keep
         cdef Py_ssize_t size, i
         with nogil:
             while first < last:
                 size = min(<Py_ssize_t> PIECE, last - first)
-                kernels.combine(self.history + first, self.stride, count, factors,
-                                whole_lines(size), piece)
+                rows = self.history(first)
+                kernels.combine(rows, ROW, count, factors, whole_lines(size), piece)
                 for i in range(size):
-                    along = <double> piece[i] * self.history[first + i]
+                    along = <double> piece[i] * rows[i]
                     keep = (along < 0) | (not clip)
-                    self.direction[first + i] = keep * (piece[i] * self.scale[first + i])
+                    self.direction[first + i] = keep * piece[i]
                     slope += keep * along
                 first += size
         return (slope,)

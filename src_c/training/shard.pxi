@@ -67,7 +67,7 @@ cdef class ShardKernel(Buffers):
     cdef Task task              # likewise, but first_rows count from each block's first token
     cdef Py_ssize_t first_partial_block
     cdef Py_ssize_t num_features
-    cdef const int64_t *features
+    cdef const uint32_t *features
     cdef const uint32_t *feature_slots
     cdef void *table
     cdef void *gradient
@@ -80,7 +80,7 @@ cdef class ShardKernel(Buffers):
         self.table, self.gradient = self.hold(table), self.hold(gradient)
         self.table_bytes = table.nbytes
         self.num_features = len(shard.features)
-        self.features = <const int64_t *> self.hold(shard.features)
+        self.features = <const uint32_t *> self.hold(shard.features)
         self.feature_slots = <const uint32_t *> self.hold(shard.feature_slots)
 
         self.blocks = len(shard.token_bounds) - 1

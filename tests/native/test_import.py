@@ -28,3 +28,10 @@ def test_an_unbuilt_checkout_says_how_to_build_it(tmp_path):
 def test_importing_loads_no_framework():
     loaded = output("import sys, fastcrf; print(*sys.modules)").split()
     assert not {"torch", "jax", "sklearn", "scipy", "pandas", "dask", "tqdm"} & set(loaded)
+
+
+@pytest.mark.skipif("avx512" not in isa.available(), reason="needs AVX-512")
+@pytest.mark.parametrize(("forced", "lanes"), [("", ["8", "16"]), ("avx512", ["16", "16"])])
+def test_few_tags_get_shorter_vectors_unless_the_set_is_forced(forced, lanes):
+    code = "from fastcrf._native import isa; print(isa.for_tags(24).lanes, isa.for_tags(25).lanes)"
+    assert output(code, FASTCRF_ISA=forced).split() == lanes

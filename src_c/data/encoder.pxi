@@ -10,11 +10,6 @@ cdef double VALUE_LIMIT = 1e25
 MAX_VALUE = VALUE_LIMIT
 
 
-cdef struct Waiting:
-    Py_ssize_t end              # in Encoder.names; the name starts where the last one ends
-    uint32_t hash
-
-
 @cython.final
 cdef class Encoder:
     """Collects tokens as rows of attribute numbers and values. An unknown attribute is -1.
@@ -35,7 +30,7 @@ cdef class Encoder:
 
     cdef Growing name           # the keys that lead to the current value
     cdef Growing names
-    cdef Waiting waiting[LOOKAHEAD]
+    cdef Py_ssize_t ends[LOOKAHEAD + 1]     # in `names`: 0, then the end of each waiting name
     cdef int num_waiting
     cdef object add_vector
 
@@ -133,16 +128,21 @@ cdef class Encoder:
             if self.add_names(value):
                 return 0
             self.name.size -= 1
-        value = self.interpret(value)
-        if isinstance(value, (str, bytes, float, dict, list)):
-            return self.add_item(value, depth)
-        self.add_vector(self.tokens, decode_name(self.name.data, self.name.size), value)
+        plain = self.interpret(value)
+        if isinstance(plain, (str, bytes, float, dict, list)):
+            return self.add_item(plain, depth)
+        self.add_vector(self.tokens, decode_name(self.name.data, self.name.size), plain)
         return 0
 
     cdef bint add_names(self, object items) except -1:
         """Read a list of strings, or return False if it starts with something else."""
-        cdef Py_ssize_t i
-        for i in range(PyList_Size(items)):
+        cdef Py_ssize_t count = PyList_Size(items), i
+        cdef const char *memory
+        for i in range(count):  # a string's header and its text often lie in two cache lines
+            memory = <const char *> PyList_GetItem(items, i)
+            PREFETCH(memory)
+            PREFETCH(memory + 64)
+        for i in range(count):
             item = <object> PyList_GetItem(items, i)
             if type(item) is not str and not isinstance(item, (str, bytes)):
                 if i == 0:
@@ -153,21 +153,18 @@ cdef class Encoder:
 
     cdef inline int add_attribute(self, object suffix, double value) except -1:
         """Add the attribute whose name is `name`, and then `suffix` if there is one."""
-        cdef Py_ssize_t start = self.names.size
         if not fabs(value) <= VALUE_LIMIT:
             raise ValueError(f"values must be finite and at most {MAX_VALUE} in size, got {value}")
         if self.name.size or suffix is None:
             self.names.append(self.name.data, self.name.size)
         if suffix is not None:
             append_text(self.names, suffix)
-        return self.end_attribute(start, value)
+        return self.end_attribute(value)
 
-    cdef inline int end_attribute(self, Py_ssize_t start, double value) except -1:
-        """Add the attribute whose name was written to `names` from `start` on."""
-        cdef uint32_t hash = hash_name(self.names.data + start, self.names.size - start)
-        PREFETCH(self.vocabulary.slots + (hash & self.vocabulary.mask))
-        self.waiting[self.num_waiting] = Waiting(self.names.size, hash)
+    cdef inline int end_attribute(self, double value) except -1:
+        """Add the attribute whose name was written to `names` since the last."""
         self.num_waiting += 1
+        self.ends[self.num_waiting] = self.names.size
         self.add_value(value)
         return self.look_up() if self.num_waiting == LOOKAHEAD else 0
 
@@ -184,15 +181,20 @@ cdef class Encoder:
         cdef Vocabulary vocabulary = self.vocabulary
         cdef int count = self.num_waiting, i
         cdef int32_t *numbers = <int32_t *> self.attributes.extend(count * sizeof(int32_t))
-        cdef Py_ssize_t start = 0
+        cdef const char *names = self.names.data
+        cdef const Py_ssize_t *ends = self.ends
+        cdef uint32_t[LOOKAHEAD] hashes
         self.num_waiting = self.names.size = 0
+        for i in range(count):
+            hashes[i] = hash_name(names + ends[i], ends[i + 1] - ends[i])
+            PREFETCH(vocabulary.slots + (hashes[i] & vocabulary.mask))
         for i in range(count):  # first a guess at each number, to fetch its bounds and its name
-            numbers[i] = max(vocabulary.slots[self.waiting[i].hash & vocabulary.mask].successor, 1)
-            PREFETCH(vocabulary.bounds_of(numbers[i] - 1))
+            numbers[i] = vocabulary.guess(hashes[i])
+            PREFETCH(vocabulary.bounds_of(numbers[i]))
         for i in range(count):
-            PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i] - 1)[0])
+            PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i])[0])
+            PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i])[0] + 31)
         for i in range(count):
-            numbers[i] = vocabulary.number(self.names.data + start, self.waiting[i].end - start,
-                                           self.waiting[i].hash, self.grow)
-            start = self.waiting[i].end
+            numbers[i] = vocabulary.number(names + ends[i], ends[i + 1] - ends[i], hashes[i],
+                                           self.grow)
         return 0

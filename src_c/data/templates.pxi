@@ -147,7 +147,7 @@ cdef class Expander:
             at = t + piece.row
             if piece.view < 0:
                 if wanted:
-                    encoder.end_attribute(start, 1)
+                    encoder.end_attribute(1)
                 else:
                     name.size = start
                 start, wanted = name.size, True

@@ -22,17 +22,17 @@ cdef inline uint64_t mix(uint64_t state, uint64_t word) noexcept nogil:
 
 cdef inline uint32_t hash_name(const char *name, Py_ssize_t size) noexcept nogil:
     cdef uint64_t state = HASH_SEED + size, word = 0
-    cdef Py_ssize_t at = 0
+    cdef Py_ssize_t at
     if size < 8:
         for at in range(size):
             word = word << 8 | <unsigned char> name[at]
+        state = mix(state, word)
     else:
-        while at + 8 < size:
-            memcpy(&word, name + at, 8)
+        # Up to 32 bytes take the same number of turns, so the loop's end is predicted.
+        for at in range((size + 31) // 32 * 4):
+            memcpy(&word, name + min(8 * at, size - 8), 8)
             state = mix(state, word)
-            at += 8
-        memcpy(&word, name + size - 8, 8)
-    return <uint32_t> (mix(mix(state, word), HASH_SEED) >> 32)
+    return <uint32_t> (mix(state, HASH_SEED) >> 32)
 
 
 cdef inline int append_text(Growing out, object text) except -1:
@@ -44,7 +44,7 @@ cdef inline int append_text(Growing out, object text) except -1:
         if data:
             return out.append(data, size)
         PyErr_Clear()
-        text = str.encode(text, "utf-8", "surrogatepass")
+        return append_text(out, str.encode(text, "utf-8", "surrogatepass"))
     PyBytes_AsStringAndSize(text, &data, &size)
     return out.append(data, size)
 
@@ -104,6 +104,13 @@ cdef class Vocabulary:
 
     cdef inline const int64_t *bounds_of(self, Py_ssize_t number) noexcept:
         return <const int64_t *> self.bounds.data + number
+
+    cdef inline int32_t guess(self, uint32_t hash) noexcept:
+        """The number of the first name with this hash, or else 0."""
+        cdef size_t at = hash & self.mask
+        while self.slots[at].successor and self.slots[at].hash != hash:
+            at = (at + 1) & self.mask
+        return max(self.slots[at].successor - 1, 0)
 
     cdef inline int32_t number(self, const char *name, Py_ssize_t size, uint32_t hash,
                                bint grow) except -2:

@@ -12,7 +12,7 @@ from fastcrf.dask import train
 from tests.dask.helpers import bag_of, cluster, sentences
 from tests.processes import output
 
-COPIES, ITERATIONS = 10, 16
+COPIES, ITERATIONS, TURNS = 10, 16, 3
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads memory from /proc")
 
@@ -34,7 +34,10 @@ def test_ten_times_chunking(corpora, benchmark, record):
         once, idle = costs(path, 1, address), worker_mebibytes(client)
         shared = benchmark.pedantic(costs, (path, COPIES, address), rounds=1)
         busy = worker_mebibytes(client)
-    alone = costs(path, COPIES)
+        alone = costs(path, COPIES)
+        for _ in range(TURNS - 1):
+            shared["iterations"] += costs(path, COPIES, address)["iterations"]
+            alone["iterations"] += costs(path, COPIES)["iterations"]
     assert shared["weights"] == alone["weights"] == once["weights"]
     assert shared["losses"][0] == pytest.approx(alone["losses"][0], rel=1e-4)
     # Gradients are summed in float32 in another order, so the paths part before they converge.
@@ -45,6 +48,8 @@ def test_ten_times_chunking(corpora, benchmark, record):
     record(f"{row}: median iteration", "two workers", median(shared["iterations"]), "s")
     record(f"{row}: median iteration", "one thread", median(alone["iterations"]), "s", 1.5)
     record(f"{row}: median iteration", "two workers, 1 x", median(once["iterations"]), "s")
+    record(f"{row}: fastest iteration", "two workers", min(shared["iterations"]), "s")
+    record(f"{row}: fastest iteration", "one thread", min(alone["iterations"]), "s")
     record(f"{row}: to the first iteration", "two workers", shared["start"], "s")
     record(f"{row}: to the first iteration", "one thread", alone["start"], "s")
     record(f"{row}: client's peak", "client", shared["peak"], "MiB", 1.1 * once["peak"])

@@ -118,7 +118,8 @@ def _connect(client: Client | None, num_workers: int) -> Iterator[Client]:
                 dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             )  # fmt: skip
             started.enter_context(cluster)
-            client = started.enter_context(Client(cluster, set_as_default=False))
+            client = Client(cluster, set_as_default=False, direct_to_workers=True)
+            started.enter_context(client)
         if client.asynchronous:
             raise ValueError("training blocks, so it needs a Client that is not asynchronous")
         yield client

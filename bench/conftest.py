@@ -38,7 +38,7 @@ def race(benchmark, record):
     pytest-benchmark's own statistics are for the first contender.
     """
 
-    def run(row, contenders, targets=None, *, turns=5, seconds=0.1):
+    def run(row, contenders, targets=None, *, turns=10, seconds=0.1):
         subject = next(iter(contenders))
         results, calls, best = {}, {}, dict.fromkeys(contenders, float("inf"))
         for _ in range(turns):

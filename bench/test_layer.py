@@ -64,7 +64,7 @@ def test_rate_against_sgemm(benchmark, record):
     batch, square = random_batch(8, 64, 256), np.ones((1024, 1024), np.float32)
     operations = 6 * 256**2 * batch.lengths.sum()
     product, own, blas = np.empty_like(square), [], []
-    for _ in range(5):
+    for _ in range(15):
         own.append(fastest_call(batch.loss, 0.1)[1] / operations)
         blas.append(fastest_call(lambda: np.matmul(square, square, product), 0.1)[1] / 2 / 1024**3)
     benchmark(batch.loss)

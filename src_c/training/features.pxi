@@ -7,10 +7,10 @@ cdef enum:
 
 cdef inline void fetch_row(const real *row, int vectors) noexcept nogil:
     """Ask for each cache line of a row's tile. Rare attributes' rows are seldom in the cache."""
-    cdef int line
-    for line in range((vectors * LANES * <int> sizeof(real) + 63) // 64):
+    cdef size_t size = vectors * sizeof(vec), lines = (size + 63) // 64, line
+    for line in range(lines):
         PREFETCH(<const char *> row + 64 * line)
-    if LANES * sizeof(real) < 64:  # then a row may start anywhere in a line
+    if 64 - sizeof(vec) + size > 64 * lines:  # a row may start at a line's last vector
         PREFETCH(row + vectors * LANES - 1)
 
 

@@ -9,7 +9,9 @@ fail() {
 
 # debian PACKAGE...: install whichever are missing.
 debian() {
-    dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+    local states
+    states=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$@" 2>&1 || true)
+    grep -qvx installed <<<"$states" || return 0
     local as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo)
     "${as_root[@]}" apt-get update --quiet
@@ -30,7 +32,7 @@ conda_forge() {
 enter_copy() {
     rm -rf "$1"
     mkdir -p "$1"
-    cp -R bench docs examples tests tools pyproject.toml ./*.md "$1"
+    cp -R bench docs examples tests tools pyproject.toml LICENSE ./*.md "$1"
     cd "$1"
     export PYTHONPATH=$PWD
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# test_oldest.sh PYTEST_ARGUMENT...: test the wheel on the oldest Python, NumPy, scikit-learn and
-# tqdm that pyproject.toml admits. JAX needs a newer NumPy, so the frameworks are left out.
+# test_oldest.sh PYTEST_ARGUMENT...: test the wheel on the oldest Python and libraries that
+# pyproject.toml admits. JAX needs a newer NumPy, so the frameworks are left out.
 . tools/common.sh
 folder=$PWD/build/oldest
 python=$folder/venv/bin/python
@@ -9,8 +9,11 @@ version=$(sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
 conda_forge "python$version" "python=$version"
 "build/conda/python$version/bin/python" -m venv --clear "$folder/venv"
 
-grep -oE '(numpy|scikit-learn|tqdm)>=[0-9.]+' pyproject.toml | sed 's/>=/==/' | tee "$folder/wanted"
+grep -oE '(numpy|scikit-learn|tqdm|matplotlib|dask\[distributed\])>=[0-9.]+' pyproject.toml |
+    sed 's/>=/==/' | tee "$folder/wanted"
 grep -vE '^(jax|pytorch-crf|torch|transformers)' requirements-dev.txt >>"$folder/wanted"
+# Newer ones warn about an old matplotlib's calls, and warnings fail the tests.
+printf '%s\n' 'pyparsing<3.3' 'pillow<11.3' >>"$folder/wanted"
 "$python" -m pip install --quiet --prefer-binary --requirement "$folder/wanted" dist/*.whl
 
 enter_wheel oldest "$python"

@@ -83,7 +83,8 @@ def test_plots_are_saved(trained, line, title):
 def test_the_demo_restores_a_sentence(command):
     out = command("demo this function returns a new list -o model").out
     assert float(re.search(r"accuracy +([\d.]+)%", out)[1]) > 98
-    assert out.endswith("thisfunctionreturnsanewlist\n  this function returns a new list\n")
+    # The training text differs between Pythons, and with it the model's doubtful choices.
+    assert re.search(r"thisfunctionreturnsanewlist\n  this function returns a new ?list\n$", out)
     assert (
         command("tag model input --text", input="theobjectisaclass").out
         == "the object is a class\n"

@@ -165,7 +165,9 @@ def test_naming_the_format_overrides_a_suspicion(read):
     assert read("word tag\n", format="columns") == ([["word"]], [["tag"]])
 
 
-@pytest.mark.parametrize("content", [gzip.compress(TABS.encode())[:-12], TABS.encode()])
+@pytest.mark.parametrize(
+    "content", [gzip.compress(TABS.encode())[:-12], TABS.encode()], ids=["cut", "plain"]
+)
 def test_a_broken_archive_is_refused(read, content):
     with pytest.raises(ValueError, match=r"corpus\.gz:\d+: cannot read on"):
         read(content, "corpus.gz")

@@ -62,32 +62,42 @@ class Enumeration:
         return self.ranked()[0]
 
 
+def normalised(logs, axis):
+    return logs - logsumexp(logs, axis, keepdims=True)
+
+
 class Recursion(Enumeration):
-    """The same answers from unscaled log-space recursions in extended precision."""
+    """The same answers from log-space recursions.
+
+    Each row is shifted to a maximum of 0, so that float64 stays precise along a sequence. Long
+    double would not do instead: on Windows and Apple Silicon it is no wider.
+    """
 
     def __init__(self, chain, emissions):
-        self.emissions = np.asarray(emissions, np.longdouble)
+        self.emissions = np.asarray(emissions, float)
         self.transitions, self.start, self.end = effective_scores(chain)
         self.length, self.num_tags = self.emissions.shape
         self.alpha, self.beta = np.empty_like(self.emissions), np.empty_like(self.emissions)
-        self.alpha[0], self.beta[-1] = self.start + self.emissions[0], self.end
-        for t in range(1, self.length):
-            arriving = np.logaddexp.reduce(self.alpha[t - 1, :, None] + self.transitions, axis=0)
-            self.alpha[t] = arriving + self.emissions[t]
-            ahead = self.emissions[-t] + self.beta[-t]
-            self.beta[-t - 1] = np.logaddexp.reduce(self.transitions + ahead, axis=1)
-        self.exact_log_partition = np.logaddexp.reduce(self.alpha[-1] + self.end)
-        self.log_partition = float(self.exact_log_partition)
+        arriving, leaving, shifts = self.start, self.end, []
+        for t in range(self.length):
+            shifts.append(max(arriving + self.emissions[t]))
+            self.alpha[t] = arriving + self.emissions[t] - shifts[-1]
+            arriving = np.logaddexp.reduce(self.alpha[t, :, None] + self.transitions, axis=0)
+        for t in reversed(range(self.length)):
+            self.beta[t] = leaving - max(leaving)
+            ahead = self.emissions[t] + self.beta[t]
+            leaving = np.logaddexp.reduce(self.transitions + ahead, axis=1)
+        self.log_partition = math.fsum([*shifts, logsumexp(self.alpha[-1] + self.end)])
 
     def log_marginals(self):
-        tokens = self.alpha + self.beta - self.exact_log_partition
-        pairs = np.full((self.length, self.num_tags, self.num_tags), -np.inf, np.longdouble)
-        ahead = (self.emissions + self.beta)[1:, None] - self.exact_log_partition
-        pairs[1:] = self.alpha[:-1, :, None] + self.transitions + ahead
-        return tokens, pairs
+        pairs = np.full((self.length, self.num_tags, self.num_tags), -np.inf)
+        if self.length > 1:
+            ahead = (self.emissions + self.beta)[1:, None]
+            pairs[1:] = normalised(self.alpha[:-1, :, None] + self.transitions + ahead, (1, 2))
+        return normalised(self.alpha + self.beta, 1), pairs
 
     def expected_counts(self):
-        return tuple(np.exp(logs).astype(float) for logs in self.log_marginals())
+        return tuple(map(np.exp, self.log_marginals()))
 
     def entropy(self):
         """H(y_1..T) = sum H(y_t-1, y_t) - sum of H(y_t) over the inner tokens."""
@@ -103,7 +113,7 @@ class Recursion(Enumeration):
     def best(self):
         best, pointers = self.start + self.emissions[0], []
         for scores in self.emissions[1:]:
-            cells = best[:, None] + self.transitions
+            cells = (best - best.max())[:, None] + self.transitions
             pointers.append(cells.argmax(axis=0))
             best = cells.max(axis=0) + scores
         path = [(best + self.end).argmax()]

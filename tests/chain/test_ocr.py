@@ -12,6 +12,7 @@ def packed(X, y):
 
 
 @threadpool_limits.wrap(1)
+@pytest.mark.slow
 def test_scipy_reaches_crfsuites_optimum_on_handwritten_words(corpora):
     pixels, letters, lengths = packed(*read_ocr(corpora, "train"))
 

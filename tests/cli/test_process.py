@@ -17,11 +17,11 @@ from tests.processes import ROOT, output
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
 
-def start(line, **environment):
+def start(line, stdin=PIPE, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     return subprocess.Popen(
         [sys.executable, "-m", "fastcrf", *line.split()],
-        stdin=PIPE, stdout=PIPE, stderr=PIPE,
+        stdin=stdin, stdout=PIPE, stderr=PIPE,
         env=inherited | {"PYTHONPATH": str(ROOT)} | environment,
     )  # fmt: skip
 
@@ -54,10 +54,7 @@ def test_a_closed_pipe_is_quiet(trained):
 @posix
 def test_an_interrupt_is_quiet_and_keeps_the_old_model(trained):
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
-    process = start("train - -o words")
-    signal.signal(signal.SIGINT, inherited)
-    with process:
+    with start("train - -o words") as process:
         process.stdin.write(b"a X\nb Y\n\n" * 50_000)  # more than a pipe holds, so it has started
         process.stdin.flush()
         process.send_signal(signal.SIGINT)

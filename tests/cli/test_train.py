@@ -181,6 +181,7 @@ def test_a_mistake_is_one_line_and_leaves_no_model(command, arguments, message):
     ],
     ids=["chunks", "upos", "chinese"],
 )
+@pytest.mark.slow
 def test_the_defaults_give_a_good_tagger(command, corpora, train, test, options, measure, least):
     Path("corpora").symlink_to(ROOT / corpora)
     command(f"train corpora/{train} -o model {options}")

@@ -230,6 +230,10 @@ def test_learning_from_mistakes_needs_whole_labels(algorithm):
 @pytest.mark.parametrize("algorithm", ["ap", "l2sgd"])
 def test_ctrl_c_stops_a_fit(algorithm):
     options = {"period": 0} if algorithm == "l2sgd" else {}
-    threading.Timer(0.1, _thread.interrupt_main).start()
+
+    def labels():
+        yield from Y
+        threading.Timer(0.1, _thread.interrupt_main).start()
+
     with pytest.raises(KeyboardInterrupt):
-        fastcrf.train(X, Y, algorithm=algorithm, max_iterations=10**9, **options)
+        fastcrf.train(X, labels(), algorithm=algorithm, max_iterations=10**9, **options)

@@ -205,6 +205,7 @@ def test_a_failed_line_search_warns_and_says_why():
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.slow
 def test_public_corpora_give_crfsuites_result(corpora, name):
     workload = WORKLOADS[name]
     model = fastcrf.train(*workload.read(corpora, "train"), **workload.options)

@@ -25,10 +25,12 @@ if MSVC:
     FLAGS = ["/O2", "/std:c11"]  # which brings the standard preprocessor that vector_x86.h expects
 FLAGS += os.environ.get("FASTCRF_CFLAGS", "").split()  # unlike CFLAGS, these have the last word
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
-if PLATFORM.endswith(("x86_64", "amd64")):
+# PLATFORM names the operating system's processor, and a 32-bit Python may run on a 64-bit one.
+IS_64_BIT = sys.maxsize > 2**32
+if IS_64_BIT and PLATFORM.endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx2"] = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["/arch:AVX512"] if MSVC else ["-mavx512f", "-mfma"]
-elif PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
+elif IS_64_BIT and PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     INSTRUCTION_SETS["neon"] = []
 
 

@@ -4,10 +4,10 @@
 def below_infinity(scores):
     """Whether float64 scores hold no NaN and no +inf."""
     cdef Buffers held = Buffers()
-    cdef const double *values = <const double *> held.hold(scores)
+    cdef const double *values = <const double *> held.input(scores, FLOAT64, 0)
     cdef double found = 0
-    cdef size_t i
-    for i in range(held.views[0].len // sizeof(double)):
+    cdef Py_ssize_t i
+    for i in range(held.length):
         found = found if values[i] < INFINITY else 1
     return found == 0
 
@@ -15,9 +15,9 @@ def below_infinity(scores):
 def from_zero_to(counts, int64_t limit):
     """Whether every int64 count is from 0 to `limit`."""
     cdef Buffers held = Buffers()
-    cdef const int64_t *values = <const int64_t *> held.hold(counts)
-    cdef size_t i
-    for i in range(held.views[0].len // sizeof(int64_t)):
+    cdef const int64_t *values = <const int64_t *> held.input(counts, INT64, 0)
+    cdef Py_ssize_t i
+    for i in range(held.length):
         if not 0 <= values[i] <= limit:
             return False
     return True

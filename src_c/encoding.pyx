@@ -1,14 +1,15 @@
 """Turns attribute names into numbers, and scores and counts the result.
 
-Arrays are the caller's to check: each is contiguous and of the type that the stub gives it.
+Each array's type and size are checked. That the indices in one are in range is up to the caller.
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (PyBUF_FORMAT, PyBUF_ND, PyBUF_WRITABLE, PyBuffer_Release,
+                             PyObject_GetBuffer)
 from cpython.bytearray cimport PyByteArray_AsString, PyByteArray_Resize
 from cpython.bytes cimport PyBytes_AsStringAndSize, PyBytes_FromStringAndSize
-from cpython.dict cimport PyDict_Next
-from cpython.exc cimport PyErr_Clear
+from cpython.dict cimport PyDict_Next, PyDict_Size
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.float cimport PyFloat_AsDouble
 from cpython.list cimport PyList_GetItem, PyList_Size
 from cpython.object cimport PyObject

@@ -1,12 +1,13 @@
 """Runs a batch through the kernels: removes masked tokens, forms groups, and picks the kernel.
 
 Each sequence goes to the fast kernel of its own precision, then to the fast float64 kernel, then
-to the careful one, until one of them vouches for its answer. Shapes and types are the caller's to
-check; values are checked here, and reported rather than raised.
+to the careful one, until one of them vouches for its answer. Shapes are the caller's to
+check. Scores and tags are checked here, and reported rather than raised.
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (PyBUF_FORMAT, PyBUF_ND, PyBUF_WRITABLE, PyBuffer_Release,
+                             PyObject_GetBuffer)
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
@@ -25,6 +26,7 @@ include "chain/parameters.pxi"
 include "chain/sequences.pxi"
 include "chain/solver.pxi"
 include "chain/call.pxi"
+include "training/slices.pxi"
 include "training/shard.pxi"
 include "training/quasi_newton.pxi"
 include "training/online.pxi"
@@ -33,10 +35,3 @@ include "training/mistakes.pxi"
 include "model/decoder.pxi"
 include "model/string_database.pxi"
 include "model/feature_lists.pxi"
-
-# glibc hands freed memory back to the system once there is twice as much of it as the largest block
-# freed so far. A training step's few buffers cross that line, and faulting them in again at every
-# step can cost more than the arithmetic. Freeing one untouched block moves the line, just as
-# freeing any NumPy array of this size would.
-cdef volatile size_t large_block = <size_t> malloc(8 << 20)
-free(<void *> large_block)

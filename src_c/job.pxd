@@ -1,7 +1,7 @@
 # What the engine and the kernels say to each other. Nothing here depends on the instruction set.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 
 from training cimport TrainingKernels
@@ -74,6 +74,13 @@ cdef struct Sequence:
     Py_ssize_t failed_row
 
 
+# Asks for the probability of each span that a sequence's given tags mark.
+cdef struct Spans:
+    const int32_t *types        # (K,) the type of span that each tag is part of, or -1
+    const uint8_t *joined       # (K, K) whether tag j goes on with the span of tag i before it
+    double *probabilities       # (rows,) written at the last token of each span
+
+
 # One pass over a batch. A result that is not wanted is NULL.
 cdef struct Job:
     Chain chain
@@ -93,6 +100,7 @@ cdef struct Job:
     Py_ssize_t num_paths
     Py_ssize_t path_stride
     bint packed
+    Spans spans
 
 
 # What one thread owns.
@@ -100,11 +108,12 @@ cdef struct Worker:
     double *counts              # (K + 2, K) weighted expected transitions, then starts, then ends
     void *scratch
     size_t scratch_size
-    Py_ssize_t work_until_poll
+    int64_t work_until_poll
     void (*poll)(Worker *) noexcept nogil
     void *owner
     bint stopped                # interrupted or out of memory: results are void
     bint out_of_memory
+    int64_t pruned_steps        # of Viterbi, that left hopeless predecessors out
 
 
 ctypedef void (*Prepare)(const Chain *, Tables *) noexcept nogil
@@ -142,12 +151,12 @@ cdef inline void *scratch(Worker *worker, size_t size) noexcept nogil:
     return align(worker.scratch)
 
 
-cdef inline Py_ssize_t token_work(Py_ssize_t num_tags) noexcept nogil:
+cdef inline int64_t token_work(Py_ssize_t num_tags) noexcept nogil:
     """A token's cost in one pass, roughly, in multiply-adds."""
     return num_tags * num_tags + 256
 
 
-cdef inline bint should_stop(Worker *worker, Py_ssize_t work) noexcept nogil:
+cdef inline bint should_stop(Worker *worker, int64_t work) noexcept nogil:
     """Account for work done, and look for Ctrl-C once enough has gathered."""
     worker.work_until_poll -= work
     if worker.work_until_poll < 0:

@@ -17,6 +17,7 @@ from training cimport ROWS_AHEAD, Block, TrainingKernels
 include "chain/rows.pxi"
 include "chain/tables.pxi"
 include "chain/posterior.pxi"
+include "chain/spans.pxi"
 include "chain/forward_backward.pxi"
 include "chain/log_space.pxi"
 include "chain/viterbi.pxi"

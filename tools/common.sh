@@ -32,7 +32,7 @@ conda_forge() {
 enter_copy() {
     rm -rf "$1"
     mkdir -p "$1"
-    cp -R bench docs examples tests tools pyproject.toml LICENSE ./*.md "$1"
+    cp -R bench docs examples tests tools pyproject.toml setup.py LICENSE ./*.md "$1"
     cd "$1"
     export PYTHONPATH=$PWD
 }
@@ -60,7 +60,12 @@ enter_sanitized() {
     # Python does not free everything at exit; tests/native/test_leaks.py looks for leaks instead.
     export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
-    local overrun='from fastcrf._native.encoding import Vocabulary as V; V().merge(V(), b"ab", 1)'
+    # One token, whose attribute lies just past the counts.
+    local overrun='
+import numpy as np
+from fastcrf._native.encoding import count_uses
+from fastcrf.data.examples import Tokens
+count_uses(Tokens(np.int64([0, 1]), np.int32([2]), None), np.int64([0]), np.int64([0, 0]), None)'
     [[ $("$2" -c "$overrun" 2>&1) == *heap-buffer-overflow* ]] ||
         fail "AddressSanitizer missed a deliberate overrun"
 }

@@ -203,7 +203,7 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
     g.stride = odd_lines(group[0].length * width * sizeof(real)) // sizeof(real)
     g.scales_stride = odd_lines(group[0].length * sizeof(real)) // sizeof(real)
     g.alpha = <real *> scratch(worker, sizeof(real) * (
-        size * (3 * g.stride + g.scales_stride + LANES) + 2 * width
+        size * (3 * g.stride + g.scales_stride + LANES) + SCRATCH_ROWS * width
         + (K * tables.stride if worker.counts else 0)))
     if not g.alpha:
         return
@@ -212,7 +212,7 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
     g.scales = g.factors + size * g.stride
     g.doubt = g.scales + size * g.scales_stride
     p.row = g.doubt + size * LANES
-    tally = Tally(p.row + 2 * width, 0)
+    tally = Tally(p.row + SCRATCH_ROWS * width, 0)
 
     for s in range(size):
         g.length[s] = group[s].length

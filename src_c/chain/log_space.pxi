@@ -93,7 +93,7 @@ cdef void solve_in_log_space(const Job *job, const Tables *tables, Worker *worke
                              Sequence *sequence) noexcept nogil:
     cdef int K = job.chain.num_tags, width = vectors_for(K) * LANES
     cdef Py_ssize_t cells = sequence.length * width
-    cdef real *memory = <real *> scratch(worker, (3 * cells + 2 * width) * sizeof(real))
+    cdef real *memory = <real *> scratch(worker, (3 * cells + SCRATCH_ROWS * width) * sizeof(real))
     if not memory:
         return
     cdef Posterior p = Posterior(alpha=memory, beta=memory + cells, ahead=memory + 2 * cells,

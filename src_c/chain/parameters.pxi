@@ -7,9 +7,12 @@ cdef class Parameters(Buffers):
     cdef void *memory[2][2]
 
     def __cinit__(self, InstructionSet isa not None, transitions, start, end):
+        cdef int K = len(start)
         self.isa = isa
-        self.chain = Chain(num_tags=len(start), transitions=<double *> self.hold(transitions),
-                           start=<double *> self.hold(start), end=<double *> self.hold(end))
+        self.chain = Chain(num_tags=K,
+                           transitions=<const double *> self.input(transitions, FLOAT64, K * K),
+                           start=<const double *> self.input(start, FLOAT64, K),
+                           end=<const double *> self.input(end, FLOAT64, K))
 
     def __dealloc__(self):
         for i in range(4):

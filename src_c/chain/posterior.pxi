@@ -1,5 +1,8 @@
 # What follows from one sequence's forward and backward messages: pair marginals, entropy, samples.
 
+cdef enum:
+    SCRATCH_ROWS = 3
+
 
 # Rows of one sequence, scaled so that
 #
@@ -14,11 +17,12 @@ cdef struct Posterior:
     const Tables *tables
     bint in_log_space
     real noise                  # underflow may have added this much to a probability of 0
-    real *row                   # room for two rows
+    real *row                   # room for SCRATCH_ROWS rows
 
 
 cdef inline bint wants_posterior(const Job *job, const Worker *worker) noexcept nogil:
-    return job.marginals or job.pairs or job.paths or job.entropy or worker.counts
+    return (job.marginals or job.pairs or job.paths or job.entropy or job.spans.probabilities
+            or worker.counts)
 
 
 cdef inline vec probability(const Posterior *p, vec a, vec b) noexcept nogil:
@@ -167,3 +171,5 @@ cdef void write_derived(const Job *job, Worker *worker, const Sequence *sequence
         job.values[sequence.index] = entropy(job, worker, sequence, p)
     if job.paths:
         write_samples(job, worker, sequence, p)
+    if job.spans.probabilities:
+        write_span_probabilities(job, worker, sequence, p)

@@ -25,6 +25,23 @@ FAILURE_NAMES = {
     OVERFLOW: "overflow",
 }
 
+cdef enum Rung:
+    FAST_FLOAT32, FAST_FLOAT64, CAREFUL, NUM_RUNGS
+
+# Over the life of the process. They change only under the GIL.
+cdef int64_t total_answered[<int> NUM_RUNGS]
+cdef int64_t total_pruned_steps = 0
+
+
+def kernel_use():
+    """How many sequences each kernel has answered, and how many Viterbi steps skipped tags.
+
+    Every kernel gives the same answers, so only this shows a fast path that always falls back.
+    """
+    return {"float32": total_answered[<int> FAST_FLOAT32],
+            "float64": total_answered[<int> FAST_FLOAT64],
+            "careful": total_answered[<int> CAREFUL], "pruned steps": total_pruned_steps}
+
 
 # Apart from `poll`, which would otherwise take the GIL at every return to release `error`. That
 # crashes a thread that outlives the interpreter, as one may after Ctrl-C.
@@ -62,6 +79,7 @@ cdef class Solver:
     cdef bint failed
     cdef Py_ssize_t failed_sequence[<int> NUM_STATUSES]
     cdef Py_ssize_t failed_row[<int> NUM_STATUSES]
+    cdef int64_t answered[<int> NUM_RUNGS]
     cdef const volatile bint *cancelled
     cdef bint checks_signals
     cdef object error
@@ -78,6 +96,12 @@ cdef class Solver:
     def __dealloc__(self):
         free(self.worker.scratch)
         free(self.token_memory)
+
+    cdef int count_into(self, Buffers held, counts) except -1:
+        """Add the expected transitions, starts and ends to `counts`, which `held` is to keep."""
+        cdef int K = self.parameters.chain.num_tags
+        self.worker.counts = <double *> held.output(counts, FLOAT64, (K + 2) * K)
+        return 0
 
     cdef void solve(self, const Task *task, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         cdef Py_ssize_t values_each = task.job.num_paths if task.operation == NBEST else 1
@@ -100,7 +124,11 @@ cdef class Solver:
 
     cdef list finish(self):
         """Raise what stopped the work, if anything did, or list the failures."""
-        cdef int status
+        global total_pruned_steps
+        cdef int status, rung
+        for rung in range(<int> NUM_RUNGS):
+            total_answered[rung] += self.answered[rung]
+        total_pruned_steps += self.worker.pruned_steps
         if self.error is not None:
             try:
                 raise self.error
@@ -162,11 +190,11 @@ cdef class Solver:
                     self.worker.stopped = self.worker.out_of_memory = True
         return self.tables[is_double][<int> form]
 
-    cdef void run_kernel(self, const Job *job, Algorithm algorithm, bint is_double,
-                         bint careful) noexcept nogil:
+    cdef void run_kernel(self, const Job *job, Algorithm algorithm, Rung rung) noexcept nogil:
         """Give the pending sequences to one kernel, longest first, in groups."""
         cdef Sequence *pending[WINDOW]
         cdef int count = 0, done = 0, size, s, at
+        cdef bint is_double = rung != FAST_FLOAT32, careful = rung == CAREFUL
 
         for s in range(self.window_size):
             if self.window[s].status == PENDING:
@@ -189,13 +217,15 @@ cdef class Solver:
                 size //= 2
             solve(job, tables, &self.worker, pending + done, size)
             done += size
+        for s in range(count):
+            self.answered[<int> rung] += pending[s].status != PENDING
 
     cdef void run_kernels(self, const Job *job, Algorithm algorithm, bint skip_fast) noexcept nogil:
         if not skip_fast:
             if not (job.is_double or job.entropy):  # a small entropy needs float64
-                self.run_kernel(job, algorithm, False, False)
-            self.run_kernel(job, algorithm, True, False)
-        self.run_kernel(job, algorithm, True, True)
+                self.run_kernel(job, algorithm, FAST_FLOAT32)
+            self.run_kernel(job, algorithm, FAST_FLOAT64)
+        self.run_kernel(job, algorithm, CAREFUL)
 
     cdef void sum_over_candidates(self, const Task *task) noexcept nogil:
         cdef Job job = task.job

@@ -83,6 +83,7 @@ cdef inline void best_scores(Lattice g, const Tables *tables, Worker *worker, bi
         if width >= SKIP_FROM:
             while done < active and step_over_contenders(&g, at, tables, K):
                 done, at = done + 1, at + g.stride
+            worker.pruned_steps += done
         max_plus(g.arriving + at, g.best + at, g.best + at - width, g.stride, active - done,
                  outgoing, tables.stride, K, vectors)
         if t % RECENTRE_EVERY == 0:

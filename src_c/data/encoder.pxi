@@ -1,9 +1,14 @@
 # Reads tokens in python-crfsuite's notation, with no Python string built for any attribute.
+#
+# Python code runs along the way: `interpret`, signal handlers, and with them other threads. It may
+# change the input, so every object in use has a reference of its own, and no length is trusted.
 
 cdef enum:
     MAX_DEPTH = 32
     # Names that are hashed before any is looked up, so that their cache misses overlap.
     LOOKAHEAD = 64
+    # Ctrl-C is noticed after so many tokens.
+    TOKENS_BETWEEN_SIGNALS = 64
 
 # Sums over a corpus of values any larger could overflow float32 gradients.
 cdef double VALUE_LIMIT = 1e25
@@ -57,9 +62,10 @@ cdef class Encoder:
     def add_rows(self, Py_ssize_t count, bounds=None, attributes=None, values=None):
         """Add tokens that are numbered already, or that have no attributes."""
         cdef Buffers held = Buffers()
-        cdef const int64_t *edges = <const int64_t *> held.hold(bounds)
-        cdef const int32_t *numbers = <const int32_t *> held.hold(attributes)
-        cdef const double *amounts = <const double *> held.hold(values)
+        cdef const int64_t *edges = <const int64_t *> held.input(bounds, INT64, count + 1)
+        cdef int64_t entries = edges[count] if edges else 0
+        cdef const int32_t *numbers = <const int32_t *> held.input(attributes, INT32, entries)
+        cdef const double *amounts = <const double *> held.input(values, FLOAT64, entries)
         cdef Py_ssize_t t, i
         for t in range(count):
             if edges:
@@ -78,6 +84,8 @@ cdef class Encoder:
 
     cdef inline int end_token(self) except -1:
         self.tokens += 1
+        if self.tokens % TOKENS_BETWEEN_SIGNALS == 0:
+            PyErr_CheckSignals()
         return self.bounds.append(&self.entries, sizeof(int64_t))
 
     cdef int add_token(self, object token) except -1:
@@ -97,17 +105,20 @@ cdef class Encoder:
         return 0
 
     cdef int add_dict(self, object mapping, int depth) except -1:
-        cdef Py_ssize_t position = 0, prefix = self.name.size
-        cdef PyObject *key
-        cdef PyObject *value
+        cdef Py_ssize_t position = 0, prefix = self.name.size, size = PyDict_Size(mapping)
+        cdef PyObject *borrowed_key
+        cdef PyObject *borrowed_value
         if depth > MAX_DEPTH:
             raise ValueError(f"dicts nest over {<int> MAX_DEPTH} deep; does one contain itself?")
-        while PyDict_Next(mapping, &position, &key, &value):
+        while PyDict_Next(mapping, &position, &borrowed_key, &borrowed_value):
+            key, value = <object> borrowed_key, <object> borrowed_value
             self.name.size = prefix
-            if type(<object> key) is not str and not isinstance(<object> key, (str, bytes)):
-                raise TypeError(f"keys must be strings, got {<object> key!r}")
-            append_text(self.name, <object> key)
-            self.add_item(<object> value, depth)
+            if type(key) is not str and not isinstance(key, (str, bytes)):
+                raise TypeError(f"keys must be strings, got {key!r}")
+            append_text(self.name, key)
+            self.add_item(value, depth)
+        if PyDict_Size(mapping) != size:  # so that items may have been missed, or read twice
+            raise RuntimeError("a token's dict changed size while it was being read")
         return 0
 
     cdef int add_item(self, object value, int depth) except -1:

@@ -100,6 +100,8 @@ cdef class Expander:
             for token in tokens:
                 self.add_views(token, cells, bounds)
                 count += 1
+                if count % TOKENS_BETWEEN_SIGNALS == 0:
+                    PyErr_CheckSignals()
         except (TypeError, ValueError):
             encoder.tokens += count
             raise
@@ -128,11 +130,12 @@ cdef class Expander:
         elif not isinstance(token, (tuple, list)):
             raise TypeError("with templates, a token must be a string or a tuple of strings, "
                             f"got {token!r:.60}")
-        if not self.fewest <= len(token) <= self.most:
-            expected = self.most if len(token) > self.most else self.fewest
+        cdef tuple columns = tuple(token)  # first, so that the length that is checked stays true
+        if not self.fewest <= len(columns) <= self.most:
+            expected = self.most if len(columns) > self.most else self.fewest
             raise ValueError(f"expected a token of {expected} column{'s' * (expected != 1)}, "
-                             f"got {len(token)}: {token!r:.60}")
-        return tuple(token)
+                             f"got {len(columns)}: {token!r:.60}")
+        return columns
 
     cdef int add_attributes(self, Py_ssize_t t, Py_ssize_t count, const char *cells,
                             const Py_ssize_t *bounds, Encoder encoder) except -1:

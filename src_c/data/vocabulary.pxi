@@ -65,10 +65,11 @@ cdef class Vocabulary:
     cdef Slot *slots
     cdef size_t mask
     cdef int32_t count
+    cdef dict ruled_out         # for a prefix, how many of the first names do not start with it
 
     def __cinit__(self):
         cdef int64_t zero = 0
-        self.text, self.bounds = Growing(), Growing()
+        self.text, self.bounds, self.ruled_out = Growing(), Growing(), {}
         self.text.extend(0)
         self.bounds.append(&zero, sizeof(int64_t))
         self.reserve(0)
@@ -150,18 +151,32 @@ cdef class Vocabulary:
     def merge(self, Vocabulary other not None, chosen, bint grow):
         """`numbers`, for the names that have the int64 numbers `chosen` in another vocabulary."""
         cdef Buffers held = Buffers()
-        cdef const int64_t *wanted = <const int64_t *> held.hold(chosen)
+        cdef const int64_t *wanted = <const int64_t *> held.input(chosen, INT64, 0)
         cdef Growing out = Growing()
         cdef const int64_t *bounds
         cdef const char *name
         cdef Py_ssize_t i, size
         cdef int32_t number
-        for i in range(len(chosen)):
+        for i in range(held.length):
+            if not 0 <= wanted[i] < other.count:
+                raise IndexError(f"there is no attribute {wanted[i]}")
             bounds = other.bounds_of(wanted[i])
             name, size = other.text.data + bounds[0], bounds[1] - bounds[0]
             number = self.number(name, size, hash_name(name, size), grow)
             out.append(&number, sizeof(int32_t))
         return out.take()
+
+    def has_prefix(self, prefix):
+        """Whether any name starts so. Asked again, it goes on from where it stopped."""
+        cdef Growing wanted = Growing()
+        cdef Py_ssize_t i = self.ruled_out.get(prefix, 0)
+        append_text(wanted, prefix)
+        cdef const int64_t *bounds = self.bounds_of(0)
+        while i < self.count and (bounds[i + 1] - bounds[i] < wanted.size
+                                  or memcmp(self.text.data + bounds[i], wanted.data, wanted.size)):
+            i += 1
+        self.ruled_out[prefix] = i
+        return i < self.count
 
     def names(self):
         cdef const int64_t *bounds = self.bounds_of(0)

@@ -17,16 +17,26 @@ cdef class Decoder(Buffers):
 
     def __cinit__(self, Parameters parameters not None, features, weights, list labels not None):
         self.parameters, self.labels = parameters, labels
-        self.features = self.hold_features(features)
-        self.weights = <const double *> self.hold(weights)
+        self.features = self.input_features(features)
+        self.weights = <const double *> self.input(weights, FLOAT64, len(features.tags))
 
     def decode(self, bounds, attributes, values):
-        """The best labels and the float64 emissions of what an Encoder gave; None on a failure."""
+        """The best labels and the float64 emissions of what an Encoder gave.
+
+        None if there is something to report: a failure, or attributes that are all unknown.
+        """
         cdef Buffers held = Buffers()
-        cdef Tokens tokens = Tokens(<const int64_t *> held.hold(bounds),
-                                    <const int32_t *> held.hold(attributes),
-                                    <const double *> held.hold(values if values else None))
-        cdef Py_ssize_t length = held.views[0].len // sizeof(int64_t) - 1, t
+        cdef Tokens tokens
+        tokens.bounds = <const int64_t *> held.input(bounds, BYTE, sizeof(int64_t))
+        cdef Py_ssize_t length = held.length // sizeof(int64_t) - 1, t
+        cdef int64_t entries = tokens.bounds[length], unknown = 0
+        tokens.attributes = <const int32_t *> held.input(attributes, BYTE, entries * 4)
+        tokens.values = <const double *> held.input(values or None, BYTE, entries * 8)
+        while unknown < entries and tokens.attributes[unknown] < 0:
+            unknown += 1
+        if unknown == entries:
+            return None
+
         cdef Solver solver = Solver(self.parameters, True)
         cdef double score
         cdef Task task
@@ -37,10 +47,10 @@ cdef class Decoder(Buffers):
         task.span = length
         task.job.chain = self.parameters.chain
         task.job.is_double = task.job.packed = True
-        task.job.emissions = held.hold(emissions)
+        task.job.emissions = held.input(emissions, BYTE, 0)
         task.job.row_stride = self.features.num_tags
         task.job.values = &score
-        task.job.paths = <int64_t *> held.hold(bytearray(length * sizeof(int64_t)))
+        task.job.paths = <int64_t *> held.zeros(length * sizeof(int64_t))
         task.job.num_paths = 1
         if length * self.features.num_tags < CELLS_WORTH_THE_GIL:
             self.run(solver, &task, &tokens)

@@ -13,12 +13,12 @@ def read_feature_lists(chunk, int64_t offset, records, uint32_t kind, uint32_t n
     list has rising tags.
     """
     cdef Buffers held = Buffers()
-    cdef const uint8_t *base = <const uint8_t *> held.hold(chunk)
-    cdef const uint8_t *features = <const uint8_t *> held.hold(records)
-    cdef int64_t *edges = <int64_t *> held.hold(bounds)
-    cdef uint16_t *tag_out = <uint16_t *> held.hold(tags)
-    cdef uint64_t *weight_out = <uint64_t *> held.hold(weights)
     cdef int64_t size = len(chunk), count = len(bounds) - 1, num_features = len(records) // 20
+    cdef const uint8_t *base = <const uint8_t *> held.input(chunk, BYTE, 12)
+    cdef const uint8_t *features = <const uint8_t *> held.input(records, BYTE, 0)
+    cdef int64_t *edges = <int64_t *> held.output(bounds, INT64, 1)
+    cdef uint16_t *tag_out = <uint16_t *> held.output(tags, UINT16, num_features)
+    cdef uint64_t *weight_out = <uint64_t *> held.output(weights, FLOAT64, num_features)
     cdef int64_t source, at, i, number, previous, done = 0
     cdef const uint8_t *feature
     cdef bint rising = True

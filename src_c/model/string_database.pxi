@@ -63,8 +63,8 @@ def read_string_database(data, int64_t count):
     Nothing is trusted. Each string must be filed under its hash, which makes that a checksum.
     """
     cdef Buffers held = Buffers()
-    cdef const uint8_t *base = <const uint8_t *> held.hold(data)
-    cdef int64_t size = held.views[0].len, room = size - RECORDS - count * BYTES_PER_STRING
+    cdef const uint8_t *base = <const uint8_t *> held.input(data, BYTE, 0)
+    cdef int64_t size = held.length, room = size - RECORDS - count * BYTES_PER_STRING
     if room < 0 or word_at(base + 16) != count:
         raise ValueError(f"they are not the {count:,} that the header declares")
     if word_at(base + 12) != BYTE_ORDER_MARK:
@@ -72,10 +72,10 @@ def read_string_database(data, int64_t count):
     if word_at(base + 20) + 4 * count > size:
         raise ValueError("the index is out of bounds")
 
-    text, bounds, hashes = bytearray(room + SLACK), bytearray(8 * count + 8), bytearray(4 * count)
-    cdef uint8_t *out = <uint8_t *> held.hold(text)
-    cdef int64_t *edges = <int64_t *> held.hold(bounds)
-    cdef uint32_t *hash_of = <uint32_t *> held.hold(hashes)
+    text, bounds = bytearray(room + SLACK), bytearray(8 * count + 8)
+    cdef uint8_t *out = <uint8_t *> held.output(text, BYTE, 0)
+    cdef int64_t *edges = <int64_t *> held.output(bounds, BYTE, 0)
+    cdef uint32_t *hash_of = <uint32_t *> held.zeros(4 * count)
     cdef const uint8_t *index = base + word_at(base + 20)
     cdef int64_t i, at, length, block
     for i in range(count):
@@ -126,13 +126,13 @@ def string_database_size(int64_t count, int64_t text_size):
 def write_string_database(text, bounds):
     """The inverse of read_string_database, for a database of less than 4 GiB."""
     cdef Buffers held = Buffers()
-    cdef const uint8_t *source = <const uint8_t *> held.hold(text)
-    cdef const int64_t *edges = <const int64_t *> held.hold(bounds)
-    cdef int64_t count = held.views[1].len // 8 - 1, i, at = RECORDS, length, table, slot
+    cdef const int64_t *edges = <const int64_t *> held.input(bounds, BYTE, 8)
+    cdef int64_t count = held.length // 8 - 1, i, at = RECORDS, length, table, slot
+    cdef const uint8_t *source = <const uint8_t *> held.input(text, BYTE, edges[count])
     cdef int64_t size = string_database_size(count, edges[count]), index = size - 4 * count
-    data, hashes = bytearray(size), bytearray(4 * count)
-    cdef uint8_t *base = <uint8_t *> held.hold(data)
-    cdef uint32_t *hash_of = <uint32_t *> held.hold(hashes)
+    data = bytearray(size)
+    cdef uint8_t *base = <uint8_t *> held.output(data, BYTE, size)
+    cdef uint32_t *hash_of = <uint32_t *> held.zeros(4 * count)
     cdef int64_t[NUM_TABLES] slots, starts
 
     for i, word in enumerate([DATABASE_TAG, size, 0, BYTE_ORDER_MARK, count, count and index]):

@@ -19,12 +19,12 @@ cdef class MistakeKernel(OnlineKernel):
     cdef Py_ssize_t num_changed
 
     def __cinit__(self, table, memory, *options):
-        self.memory = <double *> self.hold(memory)
-        self.path = <int64_t *> self.hold(bytearray(table.longest * sizeof(int64_t)))
+        self.memory = <double *> self.output(memory, FLOAT64, self.size)
+        self.path = <int64_t *> self.zeros(table.longest * sizeof(int64_t))
         self.residuals = <double *> self.shard.task.job.marginals
-        self.delta = <double *> self.hold(bytearray(self.size * sizeof(double)))
-        self.is_changed = <uint8_t *> self.hold(bytearray(self.size))
-        self.changed = <int64_t *> self.hold(bytearray(self.size * sizeof(int64_t)))
+        self.delta = <double *> self.zeros(self.size * sizeof(double))
+        self.is_changed = <uint8_t *> self.zeros(self.size)
+        self.changed = <int64_t *> self.zeros(self.size * sizeof(int64_t))
 
     cdef double loss(self, double margin, Py_ssize_t errors, Py_ssize_t length) noexcept nogil:
         return 0
@@ -37,7 +37,7 @@ cdef class MistakeKernel(OnlineKernel):
         cdef Py_ssize_t errors = 0, t, i
         cdef double best, loss
         self.visits += self.learns
-        self.emit(block, task)
+        emit(solver, True, block, self.weights, <void *> task.job.emissions)
         task.operation, task.job.marginals = VITERBI, NULL
         task.job.paths, task.job.num_paths = self.path, 1
         solver.solve(task, index, index + 1)
@@ -51,7 +51,7 @@ cdef class MistakeKernel(OnlineKernel):
         solver.solve(task, index, index + 1)
         loss = self.loss(best - task.job.values[index], errors, block.tokens)
         if self.learns and not solver.failed:
-            self.compare_states(block, task.tags)
+            self.compare_states(&solver.worker, block, task.tags)
             self.add_moves(task.tags, block.tokens, task.job.chain.num_tags, 1)
             self.add_moves(self.path, block.tokens, task.job.chain.num_tags, -1)
             self.update(loss, task.weights[index])
@@ -69,13 +69,16 @@ cdef class MistakeKernel(OnlineKernel):
                 self.changed[self.num_changed] = slot
                 self.num_changed += 1
 
-    cdef void compare_states(self, const Block *b, const int64_t *truth) noexcept nogil:
+    cdef void compare_states(self, Worker *worker, const Block *b,
+                             const int64_t *truth) noexcept nogil:
         cdef Py_ssize_t t, i, right, wrong
         memset(self.residuals, 0, b.tokens * b.width * sizeof(double))
         for t in range(b.tokens):
             right, wrong = truth[t], self.path[t]
             if right == wrong:
                 continue
+            if should_stop(worker, 64 * (b.row_bounds[t + 1] - b.row_bounds[t] + b.columns)):
+                return
             self.residuals[t * b.width + right], self.residuals[t * b.width + wrong] = 1, -1
             for i in range(b.row_bounds[t], b.row_bounds[t + 1]):
                 self.add(b.rows[i] + right, value_at(b.row_values, i))

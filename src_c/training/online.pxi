@@ -20,16 +20,18 @@ cdef class OnlineKernel(Buffers):
 
     def __cinit__(self, table, *options):
         self.shard, self.parameters = table.shard.kernel, table.parameters
-        self.weights, self.size = <double *> self.hold(table.weights), len(table.weights)
-        self.is_feature = <const double *> self.hold(table.is_feature)
         self.chain_start, self.chain_size = table.chain_start, table.scores.size
-        self.scores = <double *> self.hold(table.scores)
-        self.barriers = <const double *> self.hold(table.barriers)
+        self.weights = <double *> self.output(table.weights, FLOAT64,
+                                              self.chain_start + self.chain_size)
+        self.size = len(table.weights)
+        self.is_feature = <const double *> self.input(table.is_feature, FLOAT64, self.size)
+        self.scores = <double *> self.output(table.scores, FLOAT64, self.chain_size)
+        self.barriers = <const double *> self.input(table.barriers, FLOAT64, self.chain_size)
 
     def run(self, order, bint learns):
         """Visit the blocks in `order`, until one fails. Returns their loss, and any failures."""
         cdef Buffers held = Buffers()
-        cdef const int64_t *indices = <const int64_t *> held.hold(order)
+        cdef const int64_t *indices = <const int64_t *> held.input(order, INT64, 0)
         cdef Py_ssize_t count = len(order), i
         cdef Solver solver = Solver(self.parameters, True)
         cdef double loss = 0
@@ -41,9 +43,7 @@ cdef class OnlineKernel(Buffers):
             for i in range(count):
                 self.select(indices[i], &block, &task)
                 loss += self.visit(solver, &block, &task, indices[i])
-                if solver.failed or should_stop(&solver.worker, 16 * self.chain_size + 32 * (
-                        block.pairs + block.row_bounds[block.tokens] - block.row_bounds[0]
-                        + block.tokens * block.columns)):
+                if solver.failed or should_stop(&solver.worker, 16 * self.chain_size):
                     break
             self.end_pass()
         return loss, solver.finish()
@@ -58,10 +58,6 @@ cdef class OnlineKernel(Buffers):
 
     cdef void select(self, Py_ssize_t index, Block *block, Task *task) noexcept nogil:
         self.shard.select(index, &self.parameters.chain, block, task)
-
-    cdef void emit(self, const Block *block, const Task *task) noexcept nogil:
-        self.parameters.isa.kernels[1].training.emit(block, self.weights,
-                                                     <void *> task.job.emissions)
 
     cdef void set_chain(self, double scale) noexcept nogil:
         """Bring the scores up to date, and the tables that were made from them."""

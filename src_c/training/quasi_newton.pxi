@@ -30,9 +30,9 @@ cdef class QuasiNewtonKernel(Buffers):
 
     def __cinit__(self, InstructionSet isa not None, double c1, double c2, scale, int memories):
         self.isa, self.c1, self.c2 = isa, c1, c2
-        self.scale = <const float *> self.hold(scale)
-        self.direction = <float *> self.hold(bytearray(scale.nbytes))
-        self.pieces = <void **> self.hold(bytearray((len(scale) // PIECE + 1) * sizeof(void *)))
+        self.scale = <const float *> self.input(scale, FLOAT32, 0)
+        self.direction = <float *> self.zeros(scale.nbytes)
+        self.pieces = <void **> self.zeros((len(scale) // PIECE + 1) * sizeof(void *))
         while self.num_pieces * PIECE < len(scale):
             self.pieces[self.num_pieces] = calloc((1 + 2 * memories) * ROW + 16, sizeof(float))
             if not self.pieces[self.num_pieces]:
@@ -53,12 +53,14 @@ cdef class QuasiNewtonKernel(Buffers):
         Returns |w|_1, |w|^2, the slope times the move, and the number of weights that are not 0.
         """
         cdef Buffers held = Buffers()
-        cdef const double *old = <const double *> held.hold(old_weights)
-        cdef double *new = <double *> held.hold(weights)
+        cdef const double *old = <const double *> held.input(old_weights, FLOAT64, last)
+        cdef double *new = <double *> held.output(weights, FLOAT64, last)
         cdef double absolute = 0, square = 0, gain = 0, weight
         cdef Py_ssize_t active = 0, i
         cdef bint clip = self.c1 > 0
         with nogil:
+            if step == 0:  # which must stay put, even if the last direction overflowed
+                memset(self.direction + first, 0, (last - first) * sizeof(float))
             for i in range(first, last):
                 weight = old[i] + step * self.direction[i] * self.scale[i]
                 if clip:
@@ -73,8 +75,8 @@ cdef class QuasiNewtonKernel(Buffers):
     def regularise(self, Py_ssize_t first, Py_ssize_t last, weights, gradient):
         """Add the L2 term's gradient. Returns the slope along the direction."""
         cdef Buffers held = Buffers()
-        cdef const double *w = <const double *> held.hold(weights)
-        cdef double *g = <double *> held.hold(gradient)
+        cdef const double *w = <const double *> held.input(weights, FLOAT64, last)
+        cdef double *g = <double *> held.output(gradient, FLOAT64, last)
         cdef double slope = 0, twice = 2 * self.c2
         cdef Py_ssize_t i
         with nogil:
@@ -90,16 +92,16 @@ cdef class QuasiNewtonKernel(Buffers):
         Returns |slope|^2 unscaled and scaled, then y . row and slope . row for the pairs' rows.
         """
         cdef Buffers held = Buffers()
-        cdef const double *old_w = <const double *> held.hold(old_weights)
-        cdef const double *old_g = <const double *> held.hold(old_gradient)
-        cdef const double *w = <const double *> held.hold(weights)
-        cdef const double *g = <const double *> held.hold(gradient)
+        cdef const double *old_w = <const double *> held.input(old_weights, FLOAT64, last)
+        cdef const double *old_g = <const double *> held.input(old_gradient, FLOAT64, last)
+        cdef const double *w = <const double *> held.input(weights, FLOAT64, last)
+        cdef const double *g = <const double *> held.input(gradient, FLOAT64, last)
         cdef const float *scale = self.scale
         cdef float *slope
         cdef float *s
         cdef float *y
         cdef bytearray out = bytearray((2 + 4 * pairs) * sizeof(double))
-        cdef double *sums = <double *> held.hold(out)
+        cdef double *sums = <double *> held.output(out, BYTE, 0)
         cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
         cdef double c1 = self.c1, plain = 0, scaled = 0, value
         cdef Py_ssize_t end, i
@@ -129,7 +131,7 @@ cdef class QuasiNewtonKernel(Buffers):
         Returns the slope along it.
         """
         cdef Buffers held = Buffers()
-        cdef const float *factors = <const float *> held.hold(coefficients)
+        cdef const float *factors = <const float *> held.input(coefficients, FLOAT32, 1)
         cdef int count = len(coefficients)
         cdef const TrainingKernels *kernels = &self.isa.kernels[0].training
         cdef float[PIECE] piece
@@ -158,9 +160,11 @@ cdef inline Py_ssize_t whole_lines(Py_ssize_t floats) noexcept nogil:
 def matrix_product(InstructionSet isa not None, left, right, out):
     """out = left @ right in float64. The rows of `right` and `out` are whole vectors."""
     cdef Buffers held = Buffers()
-    cdef int64_t *no_rows = <int64_t *> held.hold(bytearray((len(left) + 1) * sizeof(int64_t)))
     cdef Block block
     memset(&block, 0, sizeof(block))
     block.tokens, block.columns = left.shape
-    block.width, block.row_bounds, block.dense = right.shape[1], no_rows, held.hold(left)
-    isa.kernels[1].training.emit(&block, held.hold(right), held.hold(out))
+    block.width = right.shape[1]
+    block.row_bounds = <int64_t *> held.zeros((block.tokens + 1) * sizeof(int64_t))
+    block.dense = held.input(left, FLOAT64, block.tokens * block.columns)
+    isa.kernels[1].training.emit(&block, held.input(right, FLOAT64, block.columns * block.width),
+                                 held.output(out, FLOAT64, block.tokens * block.width))

@@ -18,8 +18,8 @@ cdef class GradientDescent(OnlineKernel):
 
     def __cinit__(self, table, double first_rate, double penalty):
         self.first_rate, self.penalty, self.scale = first_rate, penalty, 1
-        self.counts = <double *> self.hold(bytearray(self.chain_size * sizeof(double)))
-        self.no_rows = <int64_t *> self.hold(bytearray((table.longest + 1) * sizeof(int64_t)))
+        self.counts = <double *> self.zeros(self.chain_size * sizeof(double))
+        self.no_rows = <int64_t *> self.zeros((table.longest + 1) * sizeof(int64_t))
 
     cdef double visit(self, Solver solver, const Block *block, Task *task,
                       Py_ssize_t index) noexcept nogil:
@@ -37,16 +37,16 @@ cdef class GradientDescent(OnlineKernel):
         else:
             task.job.marginals = NULL
 
-        self.emit(block, task)
+        emit(solver, True, block, self.weights, emissions)
         for i in range(block.tokens * block.width):
             emissions[i] *= self.scale
         solver.solve(task, index, index + 1)
         if self.learns and not (solver.failed or solver.worker.stopped):
-            self.descend(block, <double *> task.job.marginals, task.job.chain.num_tags,
+            self.descend(solver, block, <double *> task.job.marginals, task.job.chain.num_tags,
                          -rate / self.scale)
         return task.weights[index] * task.job.values[index]
 
-    cdef void descend(self, const Block *block, double *residuals, int K,
+    cdef void descend(self, Solver solver, const Block *block, double *residuals, int K,
                       double step) noexcept nogil:
         """table += step * gradient, where there are features."""
         cdef Block b = block[0]
@@ -62,7 +62,7 @@ cdef class GradientDescent(OnlineKernel):
                   self.chain_size)
         # Pairs and dense columns lead to features alone, so the batch kernel serves for them.
         b.row_bounds = self.no_rows
-        self.parameters.isa.kernels[1].training.scatter(&b, residuals, weights)
+        scatter(solver, True, &b, residuals, weights)
 
     cdef void end_pass(self) noexcept nogil:
         cdef double scale = self.scale

@@ -10,20 +10,21 @@ def compile_blocks(tokens, features, chosen, block_bounds, places, is_row, int w
     Attribute a has a row at places[a] if is_row[a], and otherwise its features' slots start there.
     """
     cdef Buffers held = Buffers()
-    cdef Tokens source = held.hold_tokens(tokens)
-    cdef Features table = held.hold_features(features)
-    cdef const int64_t *which = <const int64_t *> held.hold(chosen)
-    cdef const int64_t *edges = <const int64_t *> held.hold(block_bounds)
-    cdef const uint32_t *place = <const uint32_t *> held.hold(places)
-    cdef const uint8_t *has_row = <const uint8_t *> held.hold(is_row)
-    cdef int64_t *row_ends = <int64_t *> held.hold(row_bounds) + 1
-    cdef uint32_t *row_out = <uint32_t *> held.hold(rows)
-    cdef double *row_value_out = <double *> held.hold(row_values)
-    cdef int64_t *pair_ends = <int64_t *> held.hold(pair_bounds) + 1
-    cdef uint32_t *cell_out = <uint32_t *> held.hold(cells)
-    cdef uint32_t *slot_out = <uint32_t *> held.hold(slots)
-    cdef double *pair_value_out = <double *> held.hold(pair_values)
-    cdef Py_ssize_t blocks = len(block_bounds) - 1, num_rows = 0, num_pairs = 0
+    cdef Tokens source = held.input_tokens(tokens, 0)
+    cdef Features table = held.input_features(features)
+    cdef Py_ssize_t blocks = len(block_bounds) - 1, num_attributes = len(features.bounds) - 1
+    cdef const int64_t *edges = <const int64_t *> held.input(block_bounds, INT64, 1)
+    cdef const int64_t *which = <const int64_t *> held.input(chosen, INT64, edges[blocks])
+    cdef const uint32_t *place = <const uint32_t *> held.input(places, UINT32, num_attributes)
+    cdef const uint8_t *has_row = <const uint8_t *> held.input(is_row, BYTE, num_attributes)
+    cdef int64_t *row_ends = <int64_t *> held.output(row_bounds, INT64, edges[blocks] + 1) + 1
+    cdef uint32_t *row_out = <uint32_t *> held.output(rows, UINT32, ROWS_AHEAD)
+    cdef double *row_value_out = <double *> held.output(row_values, FLOAT64, len(rows) - ROWS_AHEAD)
+    cdef int64_t *pair_ends = <int64_t *> held.output(pair_bounds, INT64, blocks + 1) + 1
+    cdef uint32_t *cell_out = <uint32_t *> held.output(cells, UINT32, 0)
+    cdef uint32_t *slot_out = <uint32_t *> held.output(slots, UINT32, len(cells))
+    cdef double *pair_value_out = <double *> held.output(pair_values, FLOAT64, len(cells))
+    cdef Py_ssize_t num_rows = 0, num_pairs = 0
     cdef Py_ssize_t block, t, entry, attribute, f
     cdef double value
 
@@ -50,10 +51,6 @@ def compile_blocks(tokens, features, chosen, block_bounds, places, is_row, int w
             pair_ends[block] = num_pairs
 
 
-cdef inline const void *advance(const void *array, Py_ssize_t bytes) noexcept nogil:
-    return <const char *> array + bytes if array else NULL
-
-
 @cython.final
 cdef class ShardKernel(Buffers):
     """The loss and gradient of a shard in one precision. fastcrf.training.shard has the arrays."""
@@ -67,6 +64,7 @@ cdef class ShardKernel(Buffers):
     cdef Task task              # likewise, but first_rows count from each block's first token
     cdef Py_ssize_t first_partial_block
     cdef Py_ssize_t num_features
+    cdef int64_t num_weights    # the least that a vector of all the weights has
     cdef const uint32_t *features
     cdef const uint32_t *feature_slots
     cdef void *table
@@ -77,37 +75,47 @@ cdef class ShardKernel(Buffers):
     def __cinit__(self, shard, table, gradient, emissions, residuals, row_values, pair_values,
                   dense):
         self.is_double = table.itemsize == sizeof(double)
-        self.table, self.gradient = self.hold(table), self.hold(gradient)
+        cdef Item real = FLOAT64 if self.is_double else FLOAT32
+        self.table = self.output(table, real, shard.table_size)
+        self.gradient = self.output(gradient, real, len(table))
         self.table_bytes = table.nbytes
         self.num_features = len(shard.features)
-        self.features = <const uint32_t *> self.hold(shard.features)
-        self.feature_slots = <const uint32_t *> self.hold(shard.feature_slots)
+        self.features = <const uint32_t *> self.input(shard.features, UINT32, 0)
+        self.feature_slots = <const uint32_t *> self.input(shard.feature_slots, UINT32,
+                                                           self.num_features)
+        self.num_weights = self.features[self.num_features - 1] + 1 if self.num_features else 0
 
         self.blocks = len(shard.token_bounds) - 1
         self.first_partial_block = shard.first_partial_block
-        self.sequence_bounds = <const int64_t *> self.hold(shard.sequence_bounds)
-        self.token_bounds = <const int64_t *> self.hold(shard.token_bounds)
-        self.pair_bounds = <const int64_t *> self.hold(shard.pair_bounds)
+        self.token_bounds = <const int64_t *> self.input(shard.token_bounds, INT64, 1)
+        self.pair_bounds = <const int64_t *> self.input(shard.pair_bounds, INT64, self.blocks + 1)
+        self.sequence_bounds = <const int64_t *> self.input(shard.sequence_bounds, INT64,
+                                                            self.blocks + 1)
+        cdef int64_t tokens = self.token_bounds[self.blocks], pairs = self.pair_bounds[self.blocks]
         self.whole.width = shard.width
-        self.whole.row_bounds = <const int64_t *> self.hold(shard.row_bounds)
-        self.whole.rows = <const uint32_t *> self.hold(shard.rows)
-        self.whole.row_values = self.hold(row_values)
-        self.whole.cells = <const uint32_t *> self.hold(shard.cells)
-        self.whole.slots = <const uint32_t *> self.hold(shard.slots)
-        self.whole.pair_values = self.hold(pair_values)
+        self.whole.row_bounds = <const int64_t *> self.input(shard.row_bounds, INT64, tokens + 1)
+        cdef int64_t rows = self.whole.row_bounds[tokens]
+        self.whole.rows = <const uint32_t *> self.input(shard.rows, UINT32, rows + ROWS_AHEAD)
+        self.whole.row_values = self.input(row_values, real, rows)
+        self.whole.cells = <const uint32_t *> self.input(shard.cells, UINT32, pairs)
+        self.whole.slots = <const uint32_t *> self.input(shard.slots, UINT32, pairs)
+        self.whole.pair_values = self.input(pair_values, real, pairs)
         self.whole.columns = dense.shape[1]
-        self.whole.dense = self.hold(dense)
+        self.whole.dense = self.input(dense, real, tokens * self.whole.columns)
 
+        cdef int64_t sequences = self.sequence_bounds[self.blocks]
+        cdef int64_t labelled = self.token_bounds[self.first_partial_block]
         self.task.operation = LOSS
-        self.task.first_rows = <const int64_t *> self.hold(shard.first_rows)
-        self.task.lengths = <const int64_t *> self.hold(shard.lengths)
-        self.task.tags = <const int64_t *> self.hold(shard.tags)
-        self.task.candidates = <const uint8_t *> self.hold(shard.candidates)
-        self.task.weights = <const double *> self.hold(shard.weights)
+        self.task.first_rows = <const int64_t *> self.input(shard.first_rows, INT64, sequences)
+        self.task.lengths = <const int64_t *> self.input(shard.lengths, INT64, sequences)
+        self.task.tags = <const int64_t *> self.input(shard.tags, INT64, labelled)
+        self.task.candidates = <const uint8_t *> self.input(
+            shard.candidates, BYTE, (tokens - labelled) * shard.candidates.shape[1])
+        self.task.weights = <const double *> self.input(shard.weights, FLOAT64, sequences)
         self.task.job.is_double = self.is_double
-        self.task.job.emissions = self.hold(emissions)
-        self.task.job.marginals = self.hold(residuals)
-        self.task.job.values = <double *> self.hold(shard.losses)
+        self.task.job.emissions = self.output(emissions, real, shard.block_cells)
+        self.task.job.marginals = self.output(residuals, real, shard.block_cells)
+        self.task.job.values = <double *> self.output(shard.losses, FLOAT64, sequences)
         self.task.job.row_stride = shard.width
         self.task.job.packed = True
 
@@ -117,11 +125,10 @@ cdef class ShardKernel(Buffers):
         Returns failures as Call.run does, with rows that count from their block's first token.
         """
         cdef Buffers held = Buffers()
-        cdef const double *source = <const double *> held.hold(weights)
+        cdef const double *source = <const double *> held.input(weights, FLOAT64, self.num_weights)
         cdef Solver solver = Solver(parameters, checks_signals)
-        cdef const TrainingKernels *kernels = &parameters.isa.kernels[self.is_double].training
         cdef Py_ssize_t i
-        solver.worker.counts = <double *> held.hold(counts)
+        solver.count_into(held, counts)
         solver.cancelled = &self.cancelled
         with nogil:
             for i in range(self.num_features):
@@ -132,7 +139,7 @@ cdef class ShardKernel(Buffers):
             memset(self.gradient, 0, self.table_bytes)
             for i in range(self.blocks):
                 if not solver.worker.stopped:
-                    self.run_block(solver, kernels, i)
+                    self.run_block(solver, i)
         return solver.finish()
 
     cdef void select(self, Py_ssize_t index, const Chain *chain, Block *block,
@@ -157,22 +164,20 @@ cdef class ShardKernel(Buffers):
             task.candidates += ((first - self.token_bounds[self.first_partial_block])
                                 * task.job.chain.num_tags)
 
-    cdef void run_block(self, Solver solver, const TrainingKernels *kernels,
-                        Py_ssize_t index) noexcept nogil:
+    cdef void run_block(self, Solver solver, Py_ssize_t index) noexcept nogil:
         cdef Block block
         cdef Task task
         self.select(index, &solver.parameters.chain, &block, &task)
-        kernels.emit(&block, self.table, <void *> task.job.emissions)
+        emit(solver, self.is_double, &block, self.table, <void *> task.job.emissions)
         solver.solve(&task, self.sequence_bounds[index], self.sequence_bounds[index + 1])
-        kernels.scatter(&block, task.job.marginals, self.gradient)
-        should_stop(&solver.worker, 32 * block.pairs + 4 * block.width * (
-            block.row_bounds[block.tokens] - block.row_bounds[0] + block.tokens * block.columns))
+        scatter(solver, self.is_double, &block, task.job.marginals, self.gradient)
 
     def add_gradient(self, out, Py_ssize_t first, Py_ssize_t last):
         """Add the gradient of shard.features[first:last] to their places in `out`."""
         cdef Buffers held = Buffers()
-        cdef double *total = <double *> held.hold(out)
+        cdef double *total = <double *> held.output(out, FLOAT64, self.num_weights)
         cdef Py_ssize_t i
+        assert 0 <= first <= last <= self.num_features
         with nogil:
             for i in range(first, last):
                 if self.is_double:

@@ -1,3 +1,4 @@
+import platform
 import shutil
 
 import pytest
@@ -35,3 +36,20 @@ def test_importing_loads_no_framework():
 def test_few_tags_get_shorter_vectors_unless_the_set_is_forced(forced, lanes):
     code = "from fastcrf._native import isa; print(isa.for_tags(24).lanes, isa.for_tags(25).lanes)"
     assert output(code, FASTCRF_ISA=forced).split() == lanes
+
+
+def test_importing_leaves_the_allocator_as_it_was():
+    """glibc maps a large block on its own, until it has seen a larger one freed."""
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("reads glibc's statistics")
+    code = """
+    import ctypes, fastcrf
+    class HeapInfo(ctypes.Structure):
+        _fields_ = [("others", ctypes.c_int * 3), ("mapped", ctypes.c_int), ("", ctypes.c_int * 6)]
+    libc = ctypes.CDLL(None)
+    libc.mallinfo.restype = HeapInfo
+    before = libc.mallinfo().mapped
+    libc.malloc(6 << 20)
+    print(libc.mallinfo().mapped - before)
+    """
+    assert output(code) == "1"

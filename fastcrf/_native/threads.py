@@ -7,10 +7,12 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from fastcrf._native.cores import usable_cores
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ def set_num_threads(n: int | None) -> None:
     ----------
     n : int or None
         From 1 to 1,024. None restores the default: ``FASTCRF_NUM_THREADS``, else
-        ``OMP_NUM_THREADS``, else the cores that this process may use.
+        ``OMP_NUM_THREADS``, else the cores that this process may use, within its CPU quota.
     """
     global _chosen
     if n is not None and not hasattr(n, "__index__"):
@@ -50,12 +52,6 @@ def get_num_threads() -> int:
     if shared.isdecimal() and int(shared) > 0:
         return min(int(shared), MAX_THREADS)
     return usable_cores()
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def count_for(n_jobs: int | None) -> int:
@@ -92,10 +88,13 @@ class _Pool:
         self.jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self.size = 0
 
-    def grow(self, size: int) -> None:
-        while self.size < size:  # a race here only makes a spare thread
-            threading.Thread(target=self.serve, name="fastcrf", daemon=True).start()
-            self.size += 1
+    def grow(self, size: int) -> int:
+        """Return how many of these threads there are: a limit on memory or threads may bar some."""
+        with suppress(RuntimeError, MemoryError):
+            while self.size < size:  # a race here only makes a spare thread
+                threading.Thread(target=self.serve, name="fastcrf", daemon=True).start()
+                self.size += 1
+        return min(self.size, size)
 
     def serve(self) -> None:
         while True:
@@ -122,25 +121,25 @@ def run_parts(
     unclaimed = list(range(parts - 1, 0, -1))
 
     def run_unclaimed() -> None:
-        try:
-            part = unclaimed.pop()
-        except IndexError:
-            return
-        try:
-            results[part] = function(part)
-        except BaseException as error:
-            finished.put(error)
-        else:
-            finished.put(None)
+        while True:
+            try:
+                part = unclaimed.pop()
+            except IndexError:
+                return
+            try:
+                results[part] = function(part)
+            except BaseException as error:
+                unclaimed.clear()
+                finished.put(error)
+            else:
+                finished.put(None)
 
     try:
-        _pool.grow(parts - 1)
-        for _ in range(parts - 1):
+        for _ in range(_pool.grow(parts - 1)):
             _pool.jobs.put(run_unclaimed)
         results[0] = function(0)
+        run_unclaimed()  # if the pool is too small, busy with another's work, or slow to wake
         for _ in range(parts - 1):
-            if finished.empty():
-                run_unclaimed()  # the pool is busy with another caller's work, or slow to wake
             if error := finished.get():
                 raise error
     except BaseException:

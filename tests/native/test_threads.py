@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastcrf
+from fastcrf._native import threads
 from tests.chain.checks import random_chain
 from tests.processes import output, python
 
@@ -129,3 +131,21 @@ def test_bad_thread_counts_are_refused():
         fastcrf.set_num_threads(0)
     result = python("import fastcrf; fastcrf.get_num_threads()", FASTCRF_NUM_THREADS="many")
     assert "FASTCRF_NUM_THREADS must be from 1 to 1024, got 'many'" in result.stderr
+
+
+@pytest.mark.parametrize("room", [0, 1])
+def test_threads_that_cannot_start_change_no_bit(problem, monkeypatch, room):
+    chain, emissions, tags = problem
+    fastcrf.set_num_threads(4)
+    expected = chain.nll_and_grad(emissions, tags)[1].transitions
+
+    def start_if_room(thread, start=threading.Thread.start):
+        if pool.size >= room:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threads, "_pool", pool := threads._Pool())
+    monkeypatch.setattr(threading.Thread, "start", start_if_room)
+    assert_array_equal(chain.nll_and_grad(emissions, tags)[1].transitions, expected)
+    assert pool.size == room
+    assert room or pool.jobs.empty()  # a job that nobody takes would keep the arrays alive

@@ -9,6 +9,20 @@ MAX_TAGS = 4096
 
 _NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
 
+SOFT_LABELS = (
+    "soft labels are not supported: pass each token's tag as an integer, as from "
+    "argmax, or its candidate tags as booleans"
+)
+ONE_WEIGHT_EACH = "one number for each sequence, and not for each token"
+
+_PAD = "; pad sequences of unequal length, or concatenate them, and pass lengths="
+_ADVICE_IF_RAGGED = {
+    "emissions": _PAD,
+    "tags": _PAD,
+    "mask": "; pad its rows with False",
+    "sample_weight": f" of {ONE_WEIGHT_EACH}",
+}
+
 
 def as_array(value: ArrayLike, name: str, kinds: str, expected: str) -> NDArray[Any]:
     """Convert to an array whose dtype is of one of NumPy's `kinds`."""
@@ -18,10 +32,8 @@ def as_array(value: ArrayLike, name: str, kinds: str, expected: str) -> NDArray[
         try:
             value = np.asarray(value)
         except ValueError as error:
-            raise ValueError(
-                f"{name} must be a rectangular array; pad sequences of unequal length, or "
-                f"concatenate them, and pass lengths= ({error})"
-            ) from None
+            advice = _ADVICE_IF_RAGGED.get(name, "")
+            raise ValueError(f"{name} must be a rectangular array{advice} ({error})") from None
     if value.dtype.kind not in kinds and value.size:  # an empty list has no dtype of its own
         if "f" in kinds and np.can_cast(value.dtype, np.float32):  # ml_dtypes' bfloat16 and kin
             return value.astype(np.float32)

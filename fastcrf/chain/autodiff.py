@@ -22,6 +22,11 @@ from fastcrf.chain.linear_chain import LOSS, PARTITION, SCORE, LinearChain
 
 Array = NDArray[Any]
 
+INTEGER_EMISSIONS = (
+    "the emissions are integers, so no gradient can reach the network through them; "
+    "were they cast by mistake? Pass floats"
+)
+
 _NUMERIC_FAILURES = ("bad emission", "overflow", "no path", "forbidden tags")
 
 

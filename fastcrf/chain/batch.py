@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import engine
 from fastcrf.chain.arrays import (
+    ONE_WEIGHT_EACH,
     as_array,
     as_emissions,
     as_flags,
@@ -94,7 +95,7 @@ class Batch:
             return None
         weights = contiguous(as_real(sample_weight, "sample_weight"), np.float64)
         if not (self.single and weights.ndim == 0):
-            check_shape(weights, (self.size,), "sample_weight", "one for each sequence")
+            check_shape(weights, (self.size,), "sample_weight", ONE_WEIGHT_EACH)
         limit = np.finfo(self.emissions.dtype).max
         expected = f"values that are finite in {self.emissions.dtype}"
         refuse_where(~(abs(weights) <= limit), weights, "sample_weight", expected)

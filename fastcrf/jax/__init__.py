@@ -22,8 +22,9 @@ import math
 from typing import Any, NamedTuple
 
 from fastcrf._extras import needs_extra
-from fastcrf.chain.arrays import check_shape, count_tags
-from fastcrf.chain.autodiff import allowed_table
+from fastcrf._warnings import warn
+from fastcrf.chain.arrays import SOFT_LABELS, check_shape, count_tags
+from fastcrf.chain.autodiff import INTEGER_EMISSIONS, allowed_table
 from fastcrf.chain.constraints import Constraints
 
 with needs_extra("jax"):
@@ -76,6 +77,8 @@ def nll(
     given = jnp.asarray(tags)
     if given.dtype == bool:
         given = batch.flat(given, 2, "boolean tags", "one flag for each emission")
+    elif given.shape == batch.shape and jnp.issubdtype(given.dtype, jnp.floating):
+        raise TypeError(f"tags must hold integers; {SOFT_LABELS}")
     else:
         given = batch.flat(_integers(given, "tags"), 1, "tags", "one for each row of emissions")
     return batch.shaped(_operators.objective(*batch.scores, given, *batch.kept))
@@ -160,6 +163,8 @@ class _Inputs:
                 f"emissions must have shape (..., T, {num_tags}), for a chain of {num_tags} tags, "
                 f"got {emissions.shape}"
             )
+        if not jnp.issubdtype(emissions.dtype, jnp.inexact):
+            warn(INTEGER_EMISSIONS)
         self.shape = emissions.shape
         dtype = jnp.result_type(emissions, table, jnp.float32)
         self.scores = self.flat(emissions.astype(dtype), 2, "emissions", ""), table.astype(dtype)

@@ -3,9 +3,12 @@
 import itertools
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from fastcrf._extras import needs_extra
-from fastcrf.chain.arrays import check_num_tags
-from fastcrf.chain.autodiff import allowed_table
+from fastcrf._warnings import warn
+from fastcrf.chain.arrays import SOFT_LABELS, check_num_tags
+from fastcrf.chain.autodiff import INTEGER_EMISSIONS, allowed_table
 from fastcrf.chain.batch import IGNORE
 from fastcrf.chain.constraints import Constraints
 
@@ -14,11 +17,12 @@ with needs_extra("torch"):
     from torch import Tensor, nn
 
 from fastcrf.torch import _operators
-from fastcrf.torch._wrapping import needs_gradients
+from fastcrf.torch._wrapping import is_recorded, is_transformed, needs_gradients
 
 __all__ = ["CRF", "Paths"]
 
 _Reduction = Literal["none", "sum", "mean", "token_mean"]
+_Inputs = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
 
 
 class Paths(NamedTuple):
@@ -127,6 +131,8 @@ class CRF(nn.Module):
         """
         inputs = self._inputs(emissions, mask)
         partial = tags.dtype == torch.bool and tags.dim() == 3
+        if tags.is_floating_point() and tags.shape == emissions.shape:
+            raise ValueError(f"tags have the shape of the emissions, but {SOFT_LABELS}")
         _check_first_two(emissions, tags.shape[:2] if partial else tags.shape, "tags")
         if reduction not in ("none", "sum", "mean", "token_mean"):
             raise ValueError(f"invalid reduction: {reduction}")
@@ -153,8 +159,16 @@ class CRF(nn.Module):
 
     def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
         """The best path of each sequence, as a list with a tag for each kept token."""
-        with torch.no_grad():
-            tags = _operators.viterbi(*self._inputs(emissions, mask))[0].numpy(force=True)
+        if is_recorded():
+            raise RuntimeError(
+                "decode returns Python lists, which a trace or an export would keep as constants; "
+                "use viterbi, which returns tensors"
+            )
+        best = _operators.viterbi(*self._constant_inputs(emissions, mask))[0]
+        if is_transformed():
+            tags = np.array(best.tolist(), np.int64).reshape(best.shape)
+        else:
+            tags = best.numpy(force=True)
         kept = tags != IGNORE
         joined, bounds = tags[kept].tolist(), [0, *kept.sum(axis=1).cumsum().tolist()]
         return [joined[first:last] for first, last in itertools.pairwise(bounds)]
@@ -192,14 +206,12 @@ class CRF(nn.Module):
             seed = torch.randint(2**62, (), device="cpu")
         else:
             seed = torch.randint(2**62, (), device=generator.device, generator=generator)
-        return self._swap(_operators.sample(*self._inputs(emissions, mask), n, seed), 2)
+        return self._swap(_operators.sample(*self._constant_inputs(emissions, mask), n, seed), 2)
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}" + ("" if self._allowed is None else ", constrained")
 
-    def _inputs(
-        self, emissions: Tensor, mask: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
+    def _inputs(self, emissions: Tensor, mask: Tensor | None) -> _Inputs:
         """What every operator takes first."""
         if emissions.dim() != 3:
             raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
@@ -210,15 +222,33 @@ class CRF(nn.Module):
         if mask is not None:
             _check_first_two(emissions, mask.shape, "mask")
             mask = self._swap(mask)
-        table = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
-        dtype = torch.promote_types(emissions.dtype, table.dtype)
+        if not (emissions.is_floating_point() or emissions.is_complex()):
+            _warn_of_integers()
+        scores: list[Tensor] = [self.transitions, self.start_transitions, self.end_transitions]
+        dtype = torch.promote_types(emissions.dtype, scores[0].dtype)
         dtype = torch.promote_types(dtype, torch.float32)
-        emissions, table = self._swap(emissions).to(dtype), table.to(emissions.device, dtype)
-        return emissions, table, self._allowed, mask
+        if scores[0].dtype != dtype:  # first, as autocast cannot stack the other 16-bit float
+            scores = [each.to(dtype) for each in scores]
+        table = torch.vstack(scores).to(emissions.device, dtype)
+        return self._swap(emissions).to(dtype), table, self._allowed, mask
+
+    def _constant_inputs(self, emissions: Tensor, mask: Tensor | None) -> _Inputs:
+        """For results that are only tags, and so have no derivative of any kind."""
+        emissions, table, allowed, mask = self._inputs(emissions, mask)
+        return emissions.detach(), table.detach(), allowed, mask
 
     def _swap(self, tensor: Tensor, other_axis: int = 1) -> Tensor:
         """From this module's layout to batch-first, or back."""
         return tensor if self.batch_first else tensor.transpose(0, other_axis)
+
+
+def _warn_of_integers() -> None:
+    warn(INTEGER_EMISSIONS)
+
+
+# Have torch.compile call it while tracing. This is torch.compiler.assume_constant_result, which
+# would import the compiler.
+_warn_of_integers._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _check_first_two(emissions: Tensor, shape: torch.Size, name: str) -> None:

@@ -242,3 +242,11 @@ def test_a_batch_may_be_sharded_over_devices():
             print(len(inputs[0].devices()))
     """
     assert output(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="5").split() == ["5"] * 3
+
+
+def test_integer_emissions_are_a_warning_and_soft_labels_an_error():
+    emissions, transitions = jnp.zeros((2, 3)), jnp.zeros((3, 3))
+    with pytest.warns(UserWarning, match="emissions are integers"):
+        assert jnp.isclose(crf.log_partition(emissions.astype(int), transitions), np.log(9))
+    with pytest.raises(TypeError, match="soft labels are not supported"):
+        crf.nll(emissions, jax.nn.softmax(emissions), transitions)

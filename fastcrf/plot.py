@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastcrf._extras import needs_extra
-from fastcrf.data.errors import visible
+from fastcrf.data.escaping import visible
+from fastcrf.data.reader import text_tokens
 from fastcrf.data.targets import Label
 from fastcrf.model.model import Model
 from fastcrf.model.ranking import strongest_features
@@ -76,8 +77,8 @@ def marginals(model: Model, sequence: Any, *, ax: Axes | None = None) -> Axes:
     count = len(labels) if len(labels) <= 12 else (peaks >= 0.01).sum()
     shown = _in_reading_order(labels, np.argsort(-peaks)[: min(count, _MAX_TOKENS)])
     tokens: list[Any] = list(range(len(path)))
-    if model._contents.layout.templates is not None:
-        rows = np.asarray(sequence, object) if hasattr(sequence, "__array__") else sequence
+    if (layout := model._contents.layout).templates is not None:
+        rows = text_tokens(sequence, layout, learn=False)
         tokens = [each if isinstance(each, str) else each[0] for each in rows][: len(path)]
 
     is_upright = _longest(tokens) <= 2

@@ -1,6 +1,6 @@
 """Which tags may start, follow each other and end."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -97,6 +97,52 @@ class Constraints:
     def __repr__(self) -> str:
         allowed, size = np.count_nonzero(self._transitions), self._transitions.size
         return f"<Constraints on {len(self._start)} tags, allowing {allowed} of {size} transitions>"
+
+
+def check_constraints(given: object) -> None:
+    """As far as that can be done before the labels are known."""
+    if isinstance(given, str):
+        get_scheme(given)
+    elif not isinstance(given, Constraints | None):
+        raise TypeError(
+            f"constraints must be a scheme's name or a Constraints, got {type(given).__name__}"
+        )
+
+
+def constraints_for(labels: Sequence[Any], given: str | Constraints | None) -> Constraints | None:
+    """A scheme's rules, or the given ones, in the order of these labels."""
+    check_constraints(given)
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return Constraints.from_scheme(labels, given)
+    if given._labels is None:
+        if len(given.start) != len(labels):
+            raise ValueError(
+                f"the constraints are for {len(given.start)} labels, got {len(labels)}"
+            )
+        return given
+    if unknown := [label for label in labels if label not in given._labels]:
+        raise ValueError(f"the constraints were not made for the labels {unknown[:5]}")
+    order = [given._labels.index(label) for label in labels]
+    return Constraints(
+        given.transitions[np.ix_(order, order)], given.start[order], given.end[order]
+    )
+
+
+def unreachable_tags(constraints: Constraints) -> list[int]:
+    """Those that no allowed path goes through."""
+
+    def reached(first: NDArray[np.bool_], moves: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        found, newest = first.copy(), first
+        while newest.any():
+            newest = moves[newest].any(axis=0) & ~found
+            found |= newest
+        return found
+
+    moves = constraints.transitions
+    on_a_path = reached(constraints.start, moves) & reached(constraints.end, moves.T)
+    return np.flatnonzero(~on_a_path).tolist()
 
 
 def _edge(given: ArrayLike | None, name: str, num_tags: int) -> NDArray[np.bool_]:

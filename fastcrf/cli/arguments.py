@@ -5,10 +5,12 @@ import os
 from collections.abc import Iterable
 
 from fastcrf.data.corpus.files import FORMATS
+from fastcrf.data.corpus.lines import STDIN
 from fastcrf.data.corpus.sentence import Request
 from fastcrf.data.layout import Layout
 from fastcrf.data.templates import columns_used
-from fastcrf.model.files import check_writable
+from fastcrf.model.files import is_model
+from fastcrf.model.saving import check_writable
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
@@ -51,11 +53,37 @@ def request_from(options: argparse.Namespace, model: Layout | None = None) -> Re
     )
 
 
+def add_force_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--force", action="store_true", help="let a model replace a file that is not a model"
+    )
+
+
 def check_output(path: str, others: Iterable[str | None]) -> None:
     """Fail now if `path` cannot be written, or if that would destroy one of the `others`."""
     check_writable(path)
-    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
+    if any(other and _is_same_file(path, other) for other in others):
         raise ValueError(f"{path} would be overwritten; choose another name for the output")
+
+
+def check_model_output(path: str, others: Iterable[str | None], force: bool) -> None:
+    """`check_output`. Also, ``-o *.conll`` with the model's name forgotten must lose no corpus."""
+    check_output(path, others)
+    if not force and os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
+        raise ValueError(
+            f"{path} is not a model, and would be overwritten; choose another name for the "
+            "output, or pass --force"
+        )
+
+
+def _is_same_file(path: str, other: str) -> bool:
+    """Under any spelling. Standard input may be a file too."""
+    if not os.path.isfile(path):
+        return os.path.realpath(path) == os.path.realpath(other)
+    try:
+        return os.path.samestat(os.stat(path), os.stat(0 if other == STDIN else other))
+    except OSError:
+        return False
 
 
 def positive(text: str) -> int:

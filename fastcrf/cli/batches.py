@@ -1,6 +1,8 @@
 """Feeds a file to a model, some sentences at a time."""
 
+import warnings
 from collections.abc import Iterator
+from typing import Any
 
 from fastcrf.data.corpus.files import read_file
 from fastcrf.data.corpus.sentence import Request, Sentence
@@ -19,20 +21,27 @@ def labelled_batches(
     for batch in _batches(read_file(path, request), size):
         X = [sentence.tokens for sentence in batch]
         try:
+            if not is_checked and any(map(any, X)):
+                _check_attributes(model, X, batch[0])
+                is_checked = True
             labels = model.predict(X)
         except (TypeError, ValueError) as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
             raise batch[place.sequence].error(place.token, vars(error)["problem"]) from None
-        if not is_checked and any(map(any, X)):
-            if not any(scores.any() for scores in model.emissions(X)):
-                raise batch[0].error(
-                    None,
-                    "the model knows none of these attributes; it has no templates, so it needs "
-                    "CRFsuite's format with the attributes that it was trained on",
-                )
-            is_checked = True
         yield batch, labels
+
+
+def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
+    """Where a file starts so, it is the wrong kind of file. Further on, the model only warns."""
+    with warnings.catch_warnings(action="ignore"):
+        emissions = model.emissions(X)
+    if not any(scores.any() for scores in emissions):
+        raise first.error(
+            None,
+            "the model knows none of these attributes; it has no templates, so it needs "
+            "CRFsuite's format with the attributes that it was trained on",
+        )
 
 
 def _batches(sentences: Iterator[Sentence], size: int) -> Iterator[list[Sentence]]:

@@ -13,12 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="in either format")
     add("output", metavar="OUTPUT", help="where to save it")
     add("--to", choices=files.FORMATS, help="default: the format that MODEL is not in")
+    arguments.add_force_option(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     if options.output in ("", "-"):
         raise ValueError("OUTPUT is the name of a file for the model")
-    arguments.check_output(options.output, [options.model])
+    arguments.check_model_output(options.output, [options.model], options.force)
     contents, found = files.read(options.model)
     format = options.to or ("fastcrf" if found == "crfsuite" else "crfsuite")
     try:

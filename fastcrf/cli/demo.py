@@ -7,7 +7,7 @@ from dataclasses import replace
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.output import note
 from fastcrf.data.corpus.plain_text import characters_of, words_of
-from fastcrf.data.errors import visible
+from fastcrf.data.escaping import visible
 from fastcrf.data.layout import FileLayout
 from fastcrf.model.model import Model
 from fastcrf.training.train import train
@@ -23,6 +23,7 @@ TEMPLATES = "B\n" + "\n".join(
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sentence", nargs="*", help="one of yours, whose spaces are removed first")
     parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model")
+    arguments.add_force_option(parser)
     figures.add_plot_option(parser, "the last sentence's probabilities")
 
 
@@ -30,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
     from fastcrf.data.demo_text import demo_sentences  # a slow import
 
     if options.output:
-        arguments.check_output(options.output, [])
+        arguments.check_model_output(options.output, [], options.force)
     figures.check_plot(options.plot, [options.output])
     pairs = [characters_of(sentence.split()) for sentence in demo_sentences()]
     X, y = zip(*(pair for index, pair in enumerate(pairs) if index % 10), strict=True)

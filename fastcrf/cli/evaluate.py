@@ -1,12 +1,11 @@
 """Score a model on a labelled file."""
 
 import argparse
-import json
 from typing import Any
 
 from fastcrf.cli import arguments, scores
 from fastcrf.cli.batches import labelled_batches
-from fastcrf.cli.output import note
+from fastcrf.cli.output import as_json, note
 from fastcrf.model.model import load
 
 
@@ -29,4 +28,4 @@ def run(options: argparse.Namespace) -> None:
     result = scores.score(model, truths, guesses)
     if scores.finds_spans(model) and "f1" not in result:
         note("warning: spans are not scored, as some true labels are unknown or fit no tag scheme")
-    print(json.dumps(result, ensure_ascii=False) if options.json else scores.as_text(result))
+    print(as_json(result) if options.json else scores.as_text(result))

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastcrf.cli.arguments import check_output
+from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import note
-from fastcrf.model.files import write_atomically
+from fastcrf.model.saving import write_atomically
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -24,7 +25,8 @@ def check_plot(path: str | None, others: Iterable[str | None]) -> None:
         if _format_of(path) not in _FORMATS:
             raise ValueError(f"a plot's name must end in .png, .svg or .pdf, got {path}")
         check_output(path, others)
-        import fastcrf.plot  # noqa: F401
+        with ctrl_c_put_off():
+            import fastcrf.plot  # noqa: F401
 
 
 def save_plot(path: str, name: str, *arguments: Any, **keywords: Any) -> None:

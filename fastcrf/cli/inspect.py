@@ -8,7 +8,7 @@ import numpy as np
 
 from fastcrf.cli import arguments, figures
 from fastcrf.cli.output import counted, table
-from fastcrf.data.errors import visible
+from fastcrf.data.escaping import visible
 from fastcrf.data.layout import Layout
 from fastcrf.data.presets import PRESETS
 from fastcrf.data.templates import parse

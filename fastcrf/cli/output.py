@@ -1,10 +1,11 @@
 """Text for people to read."""
 
+import json
 import sys
 import unicodedata
 from collections.abc import Sequence
 
-from fastcrf.data.errors import visible
+from fastcrf.data.escaping import json_on_one_line, visible
 
 
 def note(message: str) -> None:
@@ -14,6 +15,10 @@ def note(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def as_json(value: object) -> str:
+    return json_on_one_line(json.dumps(value, ensure_ascii=False))
 
 
 def table(rows: Sequence[Sequence[object]], align: str) -> str:

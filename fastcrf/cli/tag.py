@@ -1,19 +1,21 @@
 """Add a model's labels to a file, as one more column."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from fastcrf._warnings import warn
 from fastcrf.cli import arguments, figures
 from fastcrf.cli.batches import BATCH_TOKENS, labelled_batches
+from fastcrf.cli.output import as_json
 from fastcrf.cli.scores import finds_spans
 from fastcrf.data.corpus.json_lines import parse_record
 from fastcrf.data.corpus.lines import STDIN
 from fastcrf.data.corpus.plain_text import words_of
 from fastcrf.data.corpus.sentence import Sentence
+from fastcrf.data.escaping import as_cell, on_one_line
 from fastcrf.data.spans import Span
 from fastcrf.model.model import Candidate, Model, load
 
@@ -83,10 +85,26 @@ def _detail(
     return map(Tagged, batch, labels, confidence, nbest, spans)
 
 
+class _LabelCells(dict[Any, str]):
+    """Each label as a cell between these separators."""
+
+    def __init__(self, separator: str) -> None:
+        self.separator = separator
+
+    def __missing__(self, label: Any) -> str:
+        self[label] = cell = as_cell(label, self.separator)
+        if cell != str(label):
+            warn(
+                f"the label {label!r} would break its row, so it is written as {cell}; "
+                "--json gives labels as they are"
+            )
+        return cell
+
+
 class _Writer:
     def __init__(self, options: argparse.Namespace, model: Model) -> None:
         trained_on = model._contents.layout.file
-        self.has_text_labels = all(isinstance(label, str) for label in model.labels)
+        self.cells = {separator: _LabelCells(separator) for separator in "\t "}
         self.space = "" if trained_on and trained_on.characters else " "  # between tokens
         self.as_json, self.nbest = options.json, options.nbest
         self.is_plain = not (options.confidence or options.nbest)
@@ -113,7 +131,9 @@ class _Writer:
         if format == "text" or segment:  # the input has no line for each token to add to
             if not sentence.tokens:
                 return ""
-            rows = map("\t".join, zip(sentence.tokens, *self._columns(tagged), strict=True))
+            # Only JSON can have a tab or a line end inside a token.
+            tokens = map(on_one_line, sentence.tokens) if format == "jsonl" else sentence.tokens
+            rows = map("\t".join, zip(tokens, *self._columns(tagged, "\t"), strict=True))
             return _heading(tagged) + "\n".join(rows) + "\n\n"
         # In a dialogue, the blank line that ends an answer cannot wait for the next question.
         is_closed = self.is_dialogue and bool(sentence.tokens)
@@ -130,7 +150,7 @@ class _Writer:
         return "\n" * skipped
 
     def _with_columns(self, tagged: Tagged) -> Iterator[str] | list[str]:
-        sentence, columns = tagged.sentence, self._columns(tagged)
+        sentence, columns = tagged.sentence, self._columns(tagged, tagged.sentence.separator)
         join, lines = sentence.separator.join, sentence.text
         if len(lines) == len(sentence.tokens):
             return map(join, zip(lines, *columns, strict=True))
@@ -141,12 +161,12 @@ class _Writer:
             for number, line in enumerate(lines, sentence.first_line)
         ]
 
-    def _columns(self, tagged: Tagged) -> list[list[str]]:
+    def _columns(self, tagged: Tagged, separator: str) -> list[list[str]]:
         paths: list[list[Any]] = (
             [each.labels for each in tagged.nbest] if tagged.nbest else [tagged.labels]
         )
         paths += [["_"] * len(tagged.labels)] * ((self.nbest or 1) - len(paths))
-        columns = paths if self.has_text_labels else [list(map(str, path)) for path in paths]
+        columns = [list(map(self.cells[separator].__getitem__, path)) for path in paths]
         if tagged.confidence is not None:
             columns.append([f"{chance:.4f}" for chance in tagged.confidence])
         return columns
@@ -178,4 +198,4 @@ def _extras(tagged: Tagged) -> dict[str, Any]:
 
 
 def _json_line(record: dict[str, Any]) -> str:
-    return json.dumps(record, ensure_ascii=False) + "\n"
+    return as_json(record) + "\n"

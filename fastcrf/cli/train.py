@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.cli import arguments, figures, scores
+from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
 from fastcrf.data.corpus.files import Corpus
 from fastcrf.data.corpus.lines import display_name
 from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.errors import visible
+from fastcrf.data.escaping import visible
 from fastcrf.data.examples import locate
 from fastcrf.data.labelled import Labelled
 from fastcrf.data.presets import PRESETS
@@ -56,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... -o MODEL [options]"
     add("files", nargs="+", metavar="FILE", help="labelled sequences; - is standard input")
     add("-o", "--output", required=True, metavar="MODEL", help="where to save the model")
+    arguments.add_force_option(parser)
     add("--dev", metavar="FILE", help="held-out data, scored at each iteration and at the end")
     add("--template", help=f"{', '.join(PRESETS)} or a file of templates (default: words)")
     add(
@@ -133,7 +133,7 @@ def _check_paths(options: argparse.Namespace) -> None:
     if options.output in ("", "-"):
         raise ValueError("-o takes the name of a file for the model")
     for path in filter(None, [options.output, options.checkpoint]):
-        arguments.check_output(path, inputs)
+        arguments.check_model_output(path, inputs, options.force)
     models = [options.output, options.checkpoint, options.warm_start]
     figures.check_plot(options.plot, [*inputs, *models])
     if options.early_stopping is not None and options.dev is None:
@@ -169,7 +169,7 @@ def _train(options: argparse.Namespace, connection: ExitStack) -> Model:
     del start  # and with it the data, before the optimiser takes its memory
     model = fit.finish(steps, development, sys.stderr.isatty())
     if scheme:
-        model = constrained(model, scheme)
+        model = model.with_constraints(scheme.scheme)
     model.save(options.output)
     if options.dev:
         print(scores.as_text(scores.score(model, y_dev, model.predict(X_dev))), end="\n\n")
@@ -210,7 +210,8 @@ def _steps(fit: Fit, data: Labelled, corpus: Corpus) -> Iterator[Step]:
 def _read_on_cluster(
     fit: Fit, options: argparse.Namespace, connection: ExitStack
 ) -> tuple[Any, Adherence | None]:
-    from fastcrf.cli import cluster
+    with ctrl_c_put_off():
+        from fastcrf.cli import cluster
 
     request = _open(fit, options)[0]
     stages = connection.enter_context(
@@ -282,11 +283,3 @@ def _announced(found: Adherence, ill_formed: int, first: tuple[Any, str, int] | 
             f"the first is {visible(label)} at {display_name(path)}:{line}"
         )
     return found
-
-
-def constrained(model: Model, scheme: Adherence) -> Model:
-    """The same weights under a scheme's rules, which ill-formed gold tags bar from training."""
-    free = model.chain
-    rules = LinearChain(free.transitions, free.start, free.end, constraints=scheme.constraints)
-    options = model.options | {"constraints": scheme.scheme}
-    return Model(replace(model._contents, chain=rules, options=options))

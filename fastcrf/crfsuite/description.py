@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fastcrf.data.escaping import on_one_line
 from fastcrf.data.targets import Label
 from fastcrf.model import crfsuite_format
 from fastcrf.model.model import Model
@@ -35,7 +36,7 @@ def describe(model: Model) -> Description:
 
 
 def lines(model: Description) -> Iterator[str]:
-    """The text of CRFsuite's dump."""
+    """The text of CRFsuite's dump, with control characters escaped so that an entry is a line."""
     sections = {
         "FILEHEADER": (f"{name}: {value}" for name, value in model.header.items()),
         "LABELS": (f"{tag:>5}: {label}" for label, tag in model.labels.items()),
@@ -45,5 +46,5 @@ def lines(model: Description) -> Iterator[str]:
     }
     for title, entries in sections.items():
         yield f"{title} = {{\n"
-        yield from (f"  {entry}\n" for entry in entries)
+        yield from (f"  {on_one_line(entry)}\n" for entry in entries)
         yield "}\n\n"

@@ -47,9 +47,9 @@ def option_names(algorithm: str) -> dict[str, str]:
     }
 
 
-def parse(name: str, value: Any, current: Any) -> Any:
-    """CRFsuite takes any parameter as text."""
-    if not isinstance(value, str) or isinstance(current, str):
+def parse(name: str, value: Any) -> Any:
+    """CRFsuite takes any of its options as text. `name` is fastcrf's."""
+    if not isinstance(value, str) or name not in MEANINGS or name == "linesearch":
         return value
     try:
         number = float({"true": "1", "false": "0"}.get(value.lower(), value))

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.crfsuite.description import Description, describe, lines
+from fastcrf.data.errors import as_list
 from fastcrf.data.targets import Label
-from fastcrf.model import files
+from fastcrf.model import files, saving
 from fastcrf.model.model import Model, load
 
 
@@ -22,13 +23,16 @@ class Tagger:
 
     `probability` and `marginal` are about the current sequence: the last one given to `set` or
     `tag`. Threads may share a tagger as long as each passes its sequence to `tag`.
+
+    Unlike a `Model`, it does not warn of a sequence with no known attribute: it stands in inside
+    packages whose users choose no attributes.
     """
 
     _model: Model | None = None
     _current: tuple[list[Label], Any] = [], b""  # the best labels, and the emissions
     _marginals: tuple[object, Any] = None, None  # of which sequence, and what they are
 
-    def open(self, name: files.PathLike | bytes) -> closing[Self]:
+    def open(self, name: saving.PathLike | bytes) -> closing[Self]:
         """Open a model file. The result closes the tagger at the end of a ``with`` block."""
         return self._use(load(os.fsdecode(name)))
 
@@ -57,7 +61,7 @@ class Tagger:
     def probability(self, yseq: Iterable[Label | bytes]) -> float:
         """The probability that the current sequence has exactly these labels."""
         chain, emissions = self._opened().chain, self._emissions()
-        tags = np.array(list(map(self._tag_of, yseq)), np.int64)
+        tags = np.array(list(map(self._tag_of, as_list(yseq))), np.int64)
         if len(tags) != len(emissions):
             raise ValueError(
                 f"expected a label for each of {len(emissions)} tokens, got {len(tags)}"
@@ -82,13 +86,13 @@ class Tagger:
         ``state_features``, as dicts."""
         return describe(self._opened(RuntimeError))
 
-    def dump(self, filename: files.PathLike | None = None) -> None:
+    def dump(self, filename: saving.PathLike | None = None) -> None:
         """Write the model as CRFsuite's text, to a file or else to stdout."""
         text = "".join(lines(self.info()))
         if filename is None:
             sys.stdout.write(text)
         else:
-            files.write_atomically(filename, text.encode(errors="backslashreplace"))
+            saving.write_atomically(filename, text.encode(errors="backslashreplace"))
 
     def _use(self, model: Model) -> closing[Self]:
         self.close()

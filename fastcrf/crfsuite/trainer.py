@@ -9,10 +9,11 @@ import numpy as np
 
 from fastcrf._native.encoding import Vocabulary
 from fastcrf.crfsuite import items, parameters
+from fastcrf.data.errors import as_list
 from fastcrf.data.examples import Tokens
 from fastcrf.data.labelled import Labelled
 from fastcrf.data.targets import LabelIndex, TargetReader
-from fastcrf.model import files
+from fastcrf.model import saving
 from fastcrf.training.fit import Fit
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.monitor import Development
@@ -65,7 +66,7 @@ class BaseTrainer:
     def append(self, xseq: Any, yseq: Iterable[str | bytes], group: int = 0) -> None:
         """Add a copy of a sequence and its labels. `train` can hold one `group` out."""
         tokens = items.encode(xseq, self._vocabulary, len(self._instances))
-        labels, length = list(map(items.text_label, yseq)), len(tokens.bounds) - 1
+        labels, length = list(map(items.text_label, as_list(yseq))), len(tokens.bounds) - 1
         if len(labels) != length:
             raise ValueError(f"expected a label for each of {length} tokens, got {len(labels)}")
         self._instances.append(_Instance(tokens, labels, index(group)))
@@ -94,7 +95,7 @@ class BaseTrainer:
     def set(self, name: str, value: Any) -> None:
         """Set one parameter, to a value or to its text."""
         option = self._option(name)
-        given = {option: parameters.parse(name, value, self._options[option])}
+        given = {option: parameters.parse(option, value)}
         self._options[option] = resolve(self._algorithm, given)[option]
 
     def get_params(self) -> dict[str, Any]:
@@ -110,13 +111,13 @@ class BaseTrainer:
         """What a parameter means."""
         return parameters.MEANINGS[self._option(name)]
 
-    def train(self, model: files.PathLike | bytes, holdout: int = -1) -> None:
+    def train(self, model: saving.PathLike | bytes, holdout: int = -1) -> None:
         """Train, and write CRFsuite's format to the path `model`, unless that is empty.
 
         The sequences of group `holdout`, unless it is negative, are only scored, at each iteration.
         """
         if path := os.fsdecode(model):
-            files.check_writable(path)
+            saving.check_writable(path)
         training, held_out = self._split(holdout)
         labels = dict.fromkeys(label for each in self._instances for label in each.labels)
         fit = Fit(self._algorithm, self._options, labels=labels)

@@ -18,8 +18,8 @@ from fastcrf.data.corpus.sentence import Request
 from fastcrf.data.errors import brief
 from fastcrf.data.targets import Label
 from fastcrf.data.templates import TemplateSource
-from fastcrf.model.files import PathLike
 from fastcrf.model.model import Model
+from fastcrf.model.saving import PathLike
 from fastcrf.training.fit import Fit
 from fastcrf.training.train import use_templates
 

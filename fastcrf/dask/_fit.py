@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from copy import copy, deepcopy
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -48,7 +49,7 @@ class ClusterFit(ExitStack):
         outlines = self._hold([task(outline_of, each) for each in self.partitions])
         for future in as_completed(outlines, loop=client.loop):
             if future.status == "error":
-                self._raise_from(future.result, outlines.index(future))
+                self._outcome(future.result, outlines.index(future))
         self.outlines: list[Outline] = client.gather(outlines)
         release(outlines)  # or Dask would read a partition again just to replace a lost outline
         if not any(outline.is_labelled for outline in self.outlines):
@@ -57,13 +58,24 @@ class ClusterFit(ExitStack):
         for number, outline in enumerate(self.outlines):
             try:
                 _extend(index, layout, outline)
-            except ValueError:  # a reader that knows the earlier partitions finds the sequence
-                again = task(outline_of, self.source.partitions(index, layout)[number])
-                self._raise_from(self._hold([again])[0].result, number)
-                raise
+            except ValueError:
+                self._read_again(number, index, layout)
+                _extend(index, layout, self.outlines[number])
         self.labels = list(index)
         self.sequences = sum(outline.sequences for outline in self.outlines)
         self.tokens = sum(outline.tokens for outline in self.outlines)
+
+    def _read_again(self, number: int, index: LabelIndex, layout: Layout) -> None:
+        """For a partition that does not go with the earlier ones.
+
+        A reader that knows those either finds the sequence at fault, or puts a frame's columns in
+        their order.
+        """
+        again = self.source.partitions(copy(index), deepcopy(layout))[number]
+        self.partitions[number].release()
+        (self.partitions[number],) = submit(self.client, [again])
+        outline = partial(result, self.client, task(outline_of, self.partitions[number]))
+        self.outlines[number] = self._outcome(outline, number)
 
     def survey(self, function: Callable[[Labelled], Any]) -> list[Any]:
         """What a function makes of each partition's labels, between `read` and `steps`."""
@@ -135,9 +147,10 @@ class ClusterFit(ExitStack):
         local = error_at(ValueError(error.problem), error.place._replace(sequence=sequence))
         return self.source.locate(local, partition, self.client)
 
-    def _raise_from(self, outcome: Callable[[], object], partition: int) -> None:
+    def _outcome(self, fetch: Callable[[], Any], partition: int) -> Any:
+        """A task's result, or its error with the place in the partition."""
         try:
-            outcome()
+            return fetch()
         except Exception as error:
             raise self.source.locate(error, partition, self.client) from None
 
@@ -157,6 +170,8 @@ def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:
         layout.meet_vector(name, size, True)
     if other.frame_columns is not None:
         layout.meet_frame(other.frame_columns, True)
+        if layout.templates is not None and other.frame_columns != layout.frame_columns:
+            raise ValueError("the partitions' DataFrames have their columns in different orders")
     layout.token_columns = layout.token_columns or other.token_columns
     if other.token_columns not in (None, layout.token_columns):
         raise ValueError("the partitions' tokens have different numbers of columns")

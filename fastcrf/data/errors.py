@@ -33,24 +33,32 @@ def is_list_like(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
 
 
+def is_frame(value: object) -> bool:
+    """Iterating over one gives its columns or their names, never its rows."""
+    return hasattr(value, "columns")
+
+
+def as_list(items: Any) -> list[Any]:
+    """Plain Python values, where iterating would give the scalars of NumPy or pyarrow."""
+    if is_frame(items):
+        raise TypeError(f"expected a list or a column, got {brief(items)}")
+    for method in ("to_pylist", "tolist", "to_list"):
+        if hasattr(items, method):
+            return list(getattr(items, method)())
+    return list(items)
+
+
 def sequences_of(X: Any, name: str) -> Iterator[Any]:
     """Iterate over sequences, unless `X` is plainly something else."""
-    if type(X) is not list and (
-        not is_list_like(X) or hasattr(X, "columns") or hasattr(X, "tocsr")
-    ):
+    if type(X) is not list and (not is_list_like(X) or is_frame(X) or hasattr(X, "tocsr")):
         raise TypeError(
             f"{name} must be a list or iterator of sequences, got {brief(X)}; "
             "put a single sequence in a list"
         )
-    sequences: Iterator[Any] = iter(X)
+    sequences: Iterator[Any] = iter(as_list(X) if hasattr(X, "to_pylist") else X)
     return sequences
 
 
 def brief(value: object) -> str:
     plain = isinstance(value, str | bytes | float | int | list | tuple | dict | set | None)
     return reprlib.repr(value) if plain else f"an object of type {type(value).__name__}"
-
-
-def visible(value: object) -> str:
-    """Text from a corpus, with no character that a terminal would act on."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))

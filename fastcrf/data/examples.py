@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from fastcrf._native import encoding
 
+# Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
+WORK_PER_CALL = 1 << 28
+
 
 class Tokens(NamedTuple):
     """Token t has the attributes and values from ``bounds[t]`` to ``bounds[t + 1]``."""
@@ -41,22 +44,26 @@ class Features(NamedTuple):
 
     def attributes(self) -> NDArray[np.int64]:
         """Each feature's attribute."""
-        return np.arange(len(self.bounds) - 1).repeat(np.diff(self.bounds))
+        return np.arange(len(self.bounds) - 1, dtype=np.int64).repeat(np.diff(self.bounds))
 
 
 def emissions_of(
     examples: Examples, features: Features, weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Packed (N, K) scores."""
-    count, columns = examples.dense.shape
+    (bounds, attributes, values), (count, columns) = examples.tokens, examples.dense.shape
+    scores, matrix = (np.zeros((rows, features.num_tags)) for rows in (count, columns))
     if columns:
-        matrix = np.zeros((columns, features.num_tags))
         one_each = Tokens(np.arange(columns + 1), examples.dense_attributes, None)
         encoding.score_tokens(one_each, features, weights, matrix)
-        scores = examples.dense.astype(np.float64, copy=False) @ matrix
-    else:
-        scores = np.zeros((count, features.num_tags))
-    encoding.score_tokens(examples.tokens, features, weights, scores)
+    work = features.num_tags * (len(attributes) + count * columns)
+    step = max(count // (work // WORK_PER_CALL + 1), 1)
+    for first in range(0, count, step):
+        rows = scores[first : first + step]
+        if columns:
+            dense = examples.dense[first : first + step].astype(np.float64, copy=False)
+            np.matmul(dense, matrix, out=rows)
+        encoding.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
     return scores
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastcrf.chain.arrays import as_numbers, check_shape, refuse_where
+from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, check_shape, refuse_where
 from fastcrf.data.errors import sequences_of
 from fastcrf.data.examples import Examples
 from fastcrf.data.reader import Reader
@@ -32,7 +32,7 @@ def read_labelled(
     mismatch = f"{tokens.name} and {labels.name} must have as many sequences"
     if isinstance(X, Sized) and isinstance(y, Sized) and len(X) != len(y):
         raise ValueError(f"{mismatch}, got {len(X)} and {len(y)}")
-    weights = None if sample_weight is None else _checked(sample_weight)
+    weights = None if sample_weight is None else checked_weights(sample_weight)
     weightless = set() if weights is None else set(np.flatnonzero(weights == 0).tolist())
 
     for index, (sequence, truth) in enumerate(pairs):
@@ -45,12 +45,14 @@ def read_labelled(
 
     if weights is None:
         weights = np.ones(len(tokens.lengths))
-    check_shape(weights, (len(tokens.lengths),), "sample_weight", "one for each sequence")
+    check_shape(weights, (len(tokens.lengths),), "sample_weight", ONE_WEIGHT_EACH)
     return Labelled(tokens.finish(), labels.finish(), weights)
 
 
-def _checked(sample_weight: ArrayLike) -> NDArray[np.float64]:
+def checked_weights(sample_weight: ArrayLike) -> NDArray[np.float64]:
     weights = as_numbers(sample_weight, "sample_weight").astype(np.float64)
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must be {ONE_WEIGHT_EACH}, got shape {weights.shape}")
     outside = ~((weights >= 0) & (weights <= 1e12))
     refuse_where(outside, weights, "sample_weight", "values from 0 to 1e12")
     return weights

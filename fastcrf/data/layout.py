@@ -1,11 +1,11 @@
 """The forms of input that a model was trained on."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fastcrf._native.encoding import Expander
-from fastcrf.data.templates import expander_for, parse
+from fastcrf._warnings import warn
+from fastcrf.data.templates import columns_used, expander_for, parse
 
 
 class FileLayout(NamedTuple):
@@ -66,10 +66,37 @@ class Layout:
         if size != self.columns:
             raise ValueError(f"expected {self.columns} columns, got {size}")
 
-    def meet_frame(self, columns: Iterable[object], learn: bool) -> None:
-        names = list(map(str, columns))
+    def meet_frame(self, names: list[str], learn: bool) -> None:
         if self.frame_columns is None:
             if learn:
                 self.frame_columns = names
-        elif missing := set(self.frame_columns).difference(names):
-            raise ValueError(f"the DataFrame lacks the columns {sorted(missing)}")
+        else:
+            _require(self.frame_columns, names)
+
+    def meet_text_frame(self, names: list[str], learn: bool) -> list[int]:
+        """Where a frame has the columns that the templates read, in the order of training."""
+        assert self.templates is not None
+        if self.frame_columns is None and learn:
+            self.frame_columns = names
+        wanted, as_they_come = self.frame_columns, list(range(len(names)))
+        if wanted is None or wanted == names:
+            return as_they_come
+        if set(wanted).isdisjoint(names):
+            warn(
+                f"the DataFrame has the columns {names}, and training had {wanted}, so they are "
+                "read by position; rename them to have them matched by name"
+            )
+            return as_they_come
+        if not learn:
+            wanted = wanted[: columns_used(self.templates, len(wanted))]
+        _require(wanted, names)
+        if twice := [name for name in wanted if max(names.count(name), wanted.count(name)) > 1]:
+            raise ValueError(
+                f"a DataFrame's columns must have distinct names, got {twice[0]!r} twice"
+            )
+        return list(map(names.index, wanted))
+
+
+def _require(wanted: list[str], names: list[str]) -> None:
+    if missing := set(wanted).difference(names):
+        raise ValueError(f"the DataFrame lacks the columns {sorted(missing)}")

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import MAX_VALUE, Encoder, Vocabulary
+from fastcrf._warnings import warn
 from fastcrf.data.dense import Columns, as_rows, assemble
-from fastcrf.data.errors import Place, brief, error_at, is_list_like
+from fastcrf.data.errors import Place, brief, error_at, is_frame, is_list_like
 from fastcrf.data.examples import Examples, Tokens, locate
+from fastcrf.data.frames import cells_of, change_of_kind, column_names
 from fastcrf.data.layout import Layout
-from fastcrf.data.values import interpret, split_frame
+from fastcrf.data.values import interpret
 
 
 class Reader:
@@ -71,14 +73,7 @@ class Reader:
 
     def _add_text(self, tokens: Any) -> None:
         if type(tokens) is not list:
-            if hasattr(tokens, "__array__"):  # which includes a DataFrame of columns
-                tokens = np.asarray(tokens, object).tolist()
-            if not is_list_like(tokens):
-                raise TypeError(
-                    f"a sequence must be a list of tokens, got {brief(tokens)}; "
-                    "split text into words or characters first"
-                )
-            tokens = list(tokens)
+            tokens = text_tokens(tokens, self.layout, self.learn)
         before = self.encoder.tokens
         try:
             if tokens:
@@ -89,7 +84,7 @@ class Reader:
     def _add_other(self, sequence: Any) -> None:
         if hasattr(sequence, "tocsr"):
             self._add_sparse(sequence)
-        elif hasattr(sequence, "columns"):
+        elif is_frame(sequence):
             self._add_frame(sequence)
         elif hasattr(sequence, "__array__") and np.asarray(sequence).dtype.kind not in "OUST":
             self._add_array(as_rows(sequence))
@@ -132,18 +127,35 @@ class Reader:
         if len(frame) == 0:
             return
         self.layout.meet_names(self.learn)
-        self.layout.meet_frame(frame.columns, self.learn)
-        names, matrix, tokens = split_frame(frame)
-        for name, value in tokens[0].items() if tokens and not self.learn else ():
-            if isinstance(value, str) and self._numbers([name])[0] >= 0:
-                raise ValueError(
-                    f"column {name!r} held numbers in training, got the text {value!r}"
-                )
-        self._add_dense(self.encoder.tokens, names, as_rows(matrix))
-        if tokens is None:
-            self.encoder.add_rows(len(frame))
+        self.layout.meet_frame(column_names(frame), self.learn)
+        numeric, others = cells_of(frame)
+        changed = self._changed_column(numeric | others)
+        if numeric:
+            matrix = as_rows(np.column_stack(list(numeric.values())))
+            self._add_dense(self.encoder.tokens, tuple(numeric), matrix)
+        if others:
+            rows = zip(*others.values(), strict=True)
+            self._add_tokens([dict(zip(others, row, strict=True)) for row in rows])
         else:
-            self._add_tokens(tokens)
+            self.encoder.add_rows(len(frame))
+        if changed is not None:
+            warn(
+                f"column {changed!r} holds numbers in some sequences and categories in others, "
+                "which share no weights; give it one dtype"
+            )
+
+    def _changed_column(self, columns: dict[str, Any]) -> str | None:
+        """The first whose numbers became categories, or the reverse. Only training can cope."""
+        names = self.layout.frame_columns or list(columns)
+        for name in names:
+            if change := change_of_kind(name, columns[name], self.vocabulary, names):
+                if self.learn:
+                    return name
+                raise ValueError(
+                    f"column {name!r} held {change[0]} in training, got {change[1]}; "
+                    "give it the dtype that it had then"
+                )
+        return None
 
     def _add_dense(self, token: int, key: tuple[str, ...] | str | None, rows: NDArray[Any]) -> None:
         """`key` is the columns' names, or the name that their numbers follow, or None."""
@@ -181,6 +193,21 @@ class Reader:
         self, error: Exception, sequence: int, token: int | None = None, attribute: str = ""
     ) -> Exception:
         return error_at(error, Place(self.name, self.first + sequence, token, attribute))
+
+
+def text_tokens(sequence: Any, layout: Layout, learn: bool) -> list[Any]:
+    """A sequence as templates take it: for each token, a string or a list of its columns."""
+    if hasattr(sequence, "__array__"):
+        cells = np.asarray(sequence, object)
+        if is_frame(sequence) and len(sequence):
+            cells = cells[:, layout.meet_text_frame(column_names(sequence), learn)]
+        sequence = cells.tolist()
+    if not is_list_like(sequence):
+        raise TypeError(
+            f"a sequence must be a list of tokens, got {brief(sequence)}; "
+            "split text into words or characters first"
+        )
+    return list(sequence)
 
 
 def _bad_value(value: float) -> ValueError:

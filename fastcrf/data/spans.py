@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastcrf.chain.schemes import Scheme, get_scheme, split_label
-from fastcrf.data.errors import Place, brief, error_at, is_list_like, sequences_of
+from fastcrf.data.errors import Place, error_at
+from fastcrf.data.gold import paired, settled
 
 # Every scheme's prefixes together. This is how the CoNLL evaluation script reads labels: any label
 # but O is part of some span, so an I that follows O opens one.
@@ -67,6 +68,8 @@ def entity_scores(
     Parameters
     ----------
     y_true, y_pred : lists of label sequences
+        Where a true label is None, or a set that has the predicted one, the prediction is taken as
+        true. An entity with no true label at all is left out.
     scheme : {"BIO", "IOB1", "BIOES", "BILOU", "BMES"}, optional
         Count only the spans that are well formed in this scheme. By default, labels of any scheme
         are read as the CoNLL evaluation script reads them: an ``I`` after ``O`` opens a span.
@@ -78,41 +81,27 @@ def entity_scores(
     (1.0, 0.5)
     """
     strict = None if scheme is None else get_scheme(scheme)
-    truths, guesses = paired(y_true, y_pred)
-    true, found = _all_spans(truths, strict, "y_true"), _all_spans(guesses, strict, "y_pred")
-    counts = [Counter(span[-1] for span in spans) for spans in (true & found, found, true)]
+    counts: list[Counter[str]] = [Counter(), Counter(), Counter()]  # right, found and true
+    for index, (truth, guess) in enumerate(paired(y_true, y_pred)):
+        found = _labelled_spans(guess, truth, strict, Place("y_pred", index))
+        filled_in = list(map(settled, truth, guess))
+        true = _labelled_spans(filled_in, truth, strict, Place("y_true", index))
+        for count, spans in zip(counts, [true & found, found, true], strict=True):
+            count.update(kind for _, _, kind in spans)
     kinds = sorted(counts[1] | counts[2])
     by_type = {kind: _scores(*(count[kind] for count in counts)) for kind in kinds}
     return _scores(*(count.total() for count in counts))._replace(by_type=by_type)
 
 
-def paired(y_true: Any, y_pred: Any) -> tuple[list[Any], list[Any]]:
-    """Both as lists of label sequences, checked to have one shape."""
-    truths, guesses = list(sequences_of(y_true, "y_true")), list(sequences_of(y_pred, "y_pred"))
-    if len(truths) != len(guesses):
-        raise ValueError(
-            f"y_true and y_pred must have as many sequences, got {len(truths)} and {len(guesses)}"
-        )
-    for index, (truth, guess) in enumerate(zip(truths, guesses, strict=True)):
-        if not (is_list_like(truth) or is_list_like(guess)):
-            raise TypeError(f"expected lists of labels, got {brief(truth)} as sequence {index}")
-        if len(truth) != len(guess):
-            raise ValueError(
-                f"sequence {index} has {len(truth)} labels in y_true but {len(guess)} in y_pred"
-            )
-    return truths, guesses
-
-
-def _all_spans(
-    sequences: list[Sequence[str]], strict: Scheme | None, name: str
-) -> set[tuple[int, int, int, str]]:
-    spans: set[tuple[int, int, int, str]] = set()
-    for index, labels in enumerate(sequences):
-        try:
-            spans.update((index, *span) for span in find_spans(labels, strict))
-        except (TypeError, ValueError) as error:
-            raise error_at(error, Place(name, index)) from None
-    return spans
+def _labelled_spans(
+    labels: list[Any], truth: list[Any], strict: Scheme | None, place: Place
+) -> set[tuple[int, int, str]]:
+    """The spans of `labels`, but for those that lie wholly where the truth is unknown."""
+    try:
+        spans = find_spans(labels, strict)
+    except (TypeError, ValueError) as error:
+        raise error_at(error, place) from None
+    return {span for span in spans if any(true is not None for true in truth[span[0] : span[1]])}
 
 
 def _scores(right: int, found: int, true: int) -> EntityScores:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.chain.arrays import MAX_TAGS
-from fastcrf.data.errors import Place, brief, error_at, is_list_like
+from fastcrf.data.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 
 Label = str | int
 
@@ -94,9 +94,9 @@ class TargetReader:
     def add(self, labels: Any, length: int) -> None:
         """Read the labels of a sequence of `length` tokens."""
         if type(labels) is not list:
-            if not is_list_like(labels) or hasattr(labels, "columns"):
+            if not is_list_like(labels) or is_frame(labels):
                 raise self._at(TypeError(f"expected a list of labels, got {brief(labels)}"))
-            labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+            labels = as_list(labels)
         if len(labels) != length:
             raise self._at(
                 ValueError(f"expected a label for each of its {length} tokens, got {len(labels)}")

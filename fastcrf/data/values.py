@@ -19,7 +19,7 @@ def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArra
         return str.encode(value, "utf-8", "surrogatepass")
     if isinstance(value, bytes):
         return bytes(value)
-    if _is_real(value):
+    if is_real(value):
         return _as_float(value)
     if isinstance(value, Mapping):
         return dict(value)
@@ -39,7 +39,7 @@ def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArra
         if all(isinstance(item, str | bytes) for item in items):
             # A set's order changes from run to run, and the attributes' numbers would with it.
             return sorted(items, key=repr) if isinstance(value, Set) else items
-        if all(map(_is_real, items)) and not isinstance(value, Set):
+        if all(map(is_real, items)) and not isinstance(value, Set):
             return np.array(list(map(_as_float, items)))
     raise TypeError(
         "expected a string, a number, a dict, a list of strings or a vector of numbers, "
@@ -55,13 +55,9 @@ def unmasked(values: Any) -> Any:
     )
 
 
-def _is_real(value: object) -> bool:
+def is_real(value: object) -> bool:
     unreal = complex | np.complexfloating | np.timedelta64
     return isinstance(value, Number | np.bool_) and not isinstance(value, unreal)
-
-
-def _is_nan(value: object) -> bool:
-    return isinstance(value, float) and np.isnan(value)
 
 
 def _as_float(value: Any) -> float:
@@ -69,29 +65,3 @@ def _as_float(value: Any) -> float:
         return float(value)
     except OverflowError:
         raise ValueError(f"values must be at most {MAX_VALUE} in size") from None
-
-
-def split_frame(frame: Any) -> tuple[tuple[str, ...], NDArray[Any], list[dict[str, Any]] | None]:
-    """A DataFrame's numeric columns, as names and a matrix, and its others as a dict per row."""
-    numeric: dict[str, NDArray[Any]] = {}
-    others: dict[str, list[Any]] = {}
-    for key in frame.columns:
-        name, column = str(key), frame[key]
-        values = np.asarray(column)
-        if values.ndim != 1 or name in numeric or name in others:
-            raise ValueError(f"a DataFrame's columns must have distinct names, got {name!r} twice")
-        kind = getattr(column.dtype, "kind", values.dtype.kind)
-        if kind in "mM":  # times and durations count as seconds
-            numeric[name] = (
-                np.asarray(column, f"{kind}8[us]") - np.zeros(1, f"{kind}8[s]")
-            ) / np.timedelta64(1, "s")
-        elif str(column.dtype) == "category":
-            pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
-            others[name] = [None if absent else str(item) for item, absent in pairs]
-        elif values.dtype.kind in "fiub":
-            numeric[name] = values
-        else:
-            others[name] = [None if _is_nan(item) else item for item in values.tolist()]
-    matrix = np.column_stack(list(numeric.values())) if numeric else np.zeros((len(frame), 0))
-    rows = [dict(zip(others, row, strict=True)) for row in zip(*others.values(), strict=True)]
-    return tuple(numeric), matrix, rows if others else None

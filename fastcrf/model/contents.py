@@ -40,7 +40,7 @@ class Contents:
         kept = self.weights != 0
         sizes = np.diff(bounds_of(kept)[self.features.bounds])
         vocabulary = self.vocabulary
-        if not sizes.all():
+        if np.count_nonzero(sizes) < len(vocabulary):  # which may have grown during the fit
             vocabulary = Vocabulary()
             vocabulary.merge(self.vocabulary, np.flatnonzero(sizes), True)
         features = Features(bounds_of(sizes[sizes > 0]), self.features.tags[kept], len(self.labels))

@@ -10,7 +10,7 @@ Numbers are little-endian, and integers are uint32.
 
 import struct
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,12 @@ class Header(NamedTuple):
 def _read_header(data: bytes) -> Header:
     require(len(data) >= _HEADER.size, "the model is truncated within its header")
     return Header(*_HEADER.unpack_from(data))
+
+
+def recognises(file: BinaryIO) -> bool:
+    file.seek(0)
+    start = file.read(12)
+    return start[:4] == MAGIC and start[8:] == _KIND
 
 
 def loads(data: bytes) -> Contents:

@@ -1,6 +1,7 @@
 """The trained model: features in, labels out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -10,19 +11,24 @@ from numpy.typing import NDArray
 
 from fastcrf._native import engine
 from fastcrf._native.encoding import Encoder
+from fastcrf._warnings import warn
+from fastcrf.chain.constraints import Constraints, constraints_for, unreachable_tags
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.errors import sequences_of
+from fastcrf.data.coverage import Coverage
+from fastcrf.data.errors import brief, sequences_of
 from fastcrf.data.examples import emissions_of
 from fastcrf.data.reader import Reader
-from fastcrf.data.spans import Span
+from fastcrf.data.spans import Span, find_spans
 from fastcrf.data.targets import Label
 from fastcrf.data.values import interpret
-from fastcrf.model import files, own_format
+from fastcrf.model import files, own_format, saving
 from fastcrf.model.contents import Contents, Iteration
 from fastcrf.model.span_probabilities import SpanScorer
 
 # Emission scores and dense values that prediction holds at once: enough to keep threads busy.
 BATCH_CELLS = 1 << 19
+# Past this length one sequence gains nothing from the short cut, which Ctrl-C cannot stop.
+SHORT_SEQUENCE = 1000
 
 
 class Candidate(NamedTuple):
@@ -36,8 +42,8 @@ class Model:
     """A trained CRF, from `fastcrf.train` or `fastcrf.load`.
 
     A model is immutable, picklable and safe to share between threads. Each method takes `X` as
-    `train` does, ignores attributes that it does not know, and returns a list with an item for each
-    sequence.
+    `train` does, and returns a list with an item for each sequence. It ignores attributes that it
+    does not know, and warns if it knows none.
     """
 
     _log: Any = None  # of the fit that made it, for the estimator; it is not saved
@@ -89,7 +95,7 @@ class Model:
     def predict(self, X: Iterable[Any]) -> list[list[Label]]:
         """The most probable labels."""
         if type(X) is list and len(X) == 1:
-            return [self._decode(X[0])[0]]
+            return [self._decode(X[0], warns=True)[0]]
         return [path for batch in self._batches(X) for path in self._best(*batch)]
 
     def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
@@ -127,18 +133,55 @@ class Model:
         Labels must be those of a tag scheme, such as ``B-PER``. The probability is that of exactly
         ``tokens[start:end]`` being an entity of that type, summed over all paths.
         """
-        scorer = self._span_scorer
-        return [
-            scorer.spans(rows, path)
-            for batch in self._batches(X)
-            for rows, path in zip(_split(*batch), self._best(*batch), strict=True)
-        ]
+        scorer, results = self._span_scorer, []
+        for scores, lengths in self._batches(X):
+            tags = self.chain.viterbi(scores, lengths=lengths).tags
+            paths = _split(self._label_array[tags].tolist(), lengths)
+            chances = _split(scorer.probabilities(scores, lengths, tags).tolist(), lengths)
+            for path, by_token in zip(paths, chances, strict=True):
+                spans = find_spans(path)
+                results.append(
+                    [Span(start, end, of, by_token[end - 1]) for start, end, of in spans]
+                )
+        return results
 
     def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
         return [rows for batch in self._batches(X) for rows in _split(*batch)]
 
-    def save(self, path: files.PathLike, *, format: str = "fastcrf") -> None:
+    def with_constraints(self, constraints: str | Constraints | None) -> "Model":
+        """A new model with the same weights, which predicts under these constraints.
+
+        ``train(constraints=...)`` refuses gold labels that break them. To learn from such labels as
+        they are and still predict well-formed ones, train without constraints and add them here.
+
+        Parameters
+        ----------
+        constraints : str, Constraints or None
+            A scheme's name, such as ``"BIO"``, or a `Constraints`; bare matrices are in the order
+            of `labels`. They take the place of any that the model has, and None removes those.
+
+        Examples
+        --------
+        >>> import fastcrf
+        >>> model = fastcrf.train([[["a"], ["b"]], [["c"]]], [["O", "I-PER"], ["B-PER"]])
+        >>> model.predict([[["b"]]]), model.with_constraints("BIO").predict([[["b"]]])
+        ([['I-PER']], [['O']])
+        """
+        contents, old = self._contents, self.chain
+        rules = constraints_for(contents.labels, constraints)
+        if rules is not None and (lost := [contents.labels[t] for t in unreachable_tags(rules)]):
+            warn(
+                f"under these constraints the model can never predict {brief(lost)}; "
+                "do its labels follow another scheme?"
+            )
+        options = {name: value for name, value in contents.options.items() if name != "constraints"}
+        if isinstance(constraints, str):
+            options["constraints"] = constraints
+        chain = LinearChain(old.transitions, old.start, old.end, constraints=rules)
+        return Model(replace(contents, chain=chain, options=options))
+
+    def save(self, path: saving.PathLike, *, format: str = "fastcrf") -> None:
         """Write the model to one file, atomically. `fastcrf.load` reads it.
 
         Parameters
@@ -151,14 +194,16 @@ class Model:
         ValueError
             If CRFsuite's format cannot hold the model, as when it has constraints.
         """
-        files.write_atomically(path, files.dumps(self._contents, format))
+        saving.write_atomically(path, files.dumps(self._contents, format))
 
-    def _decode(self, sequence: Any) -> tuple[list[Label], Any]:
+    def _decode(self, sequence: Any, *, warns: bool = False) -> tuple[list[Label], Any]:
         """One sequence's best labels, and a buffer of its float64 emissions.
 
-        A list of named attributes takes a short cut. Anything else, errors included, does not.
+        A short list of named attributes takes a short cut. Anything else does not, and nor does
+        what calls for an error or a warning.
         """
-        if type(sequence) is list and (decoder := self._decoder) is not None:
+        is_short = type(sequence) is list and len(sequence) <= SHORT_SEQUENCE
+        if is_short and (decoder := self._decoder) is not None:
             encoder = Encoder(self._contents.vocabulary, False, interpret)
             try:
                 encoder.add_tokens(sequence, _refuse_vector)
@@ -167,12 +212,18 @@ class Model:
             else:
                 if decoded := decoder.decode(*encoder.take()):
                     return decoded
-        scores, lengths = next(self._batches([sequence]))
+        (scores, lengths), *_ = self._batches([sequence], warns=warns)
         return self._best(scores, lengths)[0], scores
 
-    def _batches(self, X: Iterable[Any]) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
-        """Packed emissions and lengths, for some sequences at a time."""
+    def _batches(
+        self, X: Iterable[Any], *, warns: bool = True
+    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
+        """Packed emissions and lengths, for some sequences at a time.
+
+        `warns` is about input of which the model knows nothing.
+        """
         contents, sequences, first = self._contents, sequences_of(X, "X"), 0
+        coverage = Coverage()
         while True:
             reader = Reader(contents.vocabulary, contents.layout, learn=False, first=first)
             room = self._batch_tokens
@@ -180,11 +231,13 @@ class Model:
                 room -= reader.add(sequence)
                 if room <= 0:
                     break
-            examples = reader.finish()
+            coverage.add(examples := reader.finish())
             yield emissions_of(examples, contents.features, contents.weights), examples.lengths
             if room > 0:
-                return
+                break
             first += len(examples.lengths)
+        if warns and len(contents.vocabulary):  # with no attributes, no input could do better
+            coverage.warn_if_blind("X")
 
     def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
         tags = self.chain.viterbi(scores, lengths=lengths).tags
@@ -226,7 +279,7 @@ class Model:
         )
 
 
-def load(path: files.PathLike) -> Model:
+def load(path: saving.PathLike) -> Model:
     """Open a model file, fastcrf's or CRFsuite's. It is checked in full, and no code in it is run.
 
     Raises

@@ -4,7 +4,7 @@ import io
 import json
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,17 @@ def dumps(contents: Contents) -> bytes:
     return file.getvalue()
 
 
+def recognises(file: BinaryIO) -> bool:
+    """Spreadsheets, PyTorch's files and many corpora are zip archives too."""
+    from zipfile import ZipFile
+
+    try:
+        with ZipFile(file) as archive:
+            return _own_header(archive) is not None
+    except Exception:  # zipfile, NumPy and json have many ways to say it
+        return False
+
+
 def loads(data: bytes) -> Contents:
     from zipfile import ZipFile  # a slow import, which most programs never need
 
@@ -123,11 +134,15 @@ def _read_layout(given: dict[str, Any]) -> Layout:
     return layout
 
 
-def _read_header(archive: "ZipFile") -> dict[str, Any]:
+def _own_header(archive: "ZipFile") -> dict[str, Any] | None:
     header = None
     if "header.npy" in archive.namelist():
         header = json.loads(_read(archive, "header").tobytes())
-    if not isinstance(header, dict) or header.get("format") != "fastcrf":
+    return header if isinstance(header, dict) and header.get("format") == "fastcrf" else None
+
+
+def _read_header(archive: "ZipFile") -> dict[str, Any]:
+    if (header := _own_header(archive)) is None:
         raise _Foreign("this is a zip archive, but not a fastcrf model")
     if header["version"] > VERSION:
         raise _Foreign(

@@ -1,14 +1,15 @@
-"""The exact probability that a span is an entity."""
+"""The exact probability that a span is an entity. src_c/chain/spans.pxi has the method."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.chain.batch import Batch
+from fastcrf.chain.dispatch import run
+from fastcrf.chain.linear_chain import PARTITION, LinearChain
 from fastcrf.chain.schemes import split_label
-from fastcrf.data.spans import LENIENT, Span, find_spans, joins
+from fastcrf.data.spans import LENIENT
 from fastcrf.data.targets import Label
 
 
@@ -16,28 +17,20 @@ class SpanScorer:
     """Sums over every path in which `find_spans` would find the span, however it is spelled."""
 
     def __init__(self, labels: Sequence[Label], chain: LinearChain) -> None:
-        parts = [split_label(label, LENIENT) for label in labels]
+        prefixes, kinds = zip(*(split_label(label, LENIENT) for label in labels), strict=True)
         self.chain = chain
-        self.types = np.array([None if prefix == "O" else kind for prefix, kind in parts])
-        self.joined = np.array([[joins(previous, this) for this in parts] for previous in parts])
+        self.types = np.unique(np.array(kinds, object), return_inverse=True)[1].astype(np.int32)
+        self.types[np.equal(prefixes, "O")] = -1
+        extendable = np.isin(prefixes, list(LENIENT.extendable))
+        continues = np.isin(prefixes, list(LENIENT.continues))
+        self.joined = np.outer(extendable, continues) & (self.types[:, None] == self.types)
 
-    def spans(self, emissions: NDArray[np.float64], best: Sequence[Label]) -> list[Span]:
-        if not (found := find_spans(best)):
-            return []
-        marginals, pairs = self.chain.marginals(emissions), self.chain.pair_marginals(emissions)
-        return [Span(*span, self._probability(marginals, pairs, *span)) for span in found]
-
-    def _probability(
-        self, marginals: NDArray[Any], pairs: NDArray[Any], start: int, end: int, kind: str
-    ) -> float:
-        def step(mass: NDArray[Any], t: int, moves: NDArray[np.bool_]) -> Any:
-            """The posterior is a Markov chain: p(y_t | y_t-1) = pairs[t] / marginals[t - 1]."""
-            return (mass / np.maximum(marginals[t - 1], 1e-300)) @ (pairs[t] * moves)
-
-        opening = (pairs[start] * ~self.joined).sum(axis=0) if start else marginals[0]
-        mass = opening * (self.types == kind)
-        for t in range(start + 1, end):
-            mass = step(mass, t, self.joined)
-        if end < len(marginals):
-            mass = step(mass, end, ~self.joined)
-        return min(float(mass.sum()), 1.0)
+    def probabilities(
+        self, emissions: NDArray[np.float64], lengths: NDArray[np.int64], tags: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        """For packed sequences: at the last token of each span of `tags`, its probability."""
+        batch = Batch(emissions, self.chain.num_tags, lengths, None).with_tags(tags)
+        by_token = np.zeros(len(tags))
+        spans = self.types, self.joined, by_token
+        run(PARTITION, self.chain._parameters, batch, np.empty(batch.size), spans=spans)
+        return by_token

@@ -4,7 +4,7 @@ from fastcrf._extras import needs_extra
 
 with needs_extra("sklearn"):
     from fastcrf.sklearn import metrics, scorers, utils
-    from fastcrf.sklearn.estimator import CRF
+    from fastcrf.sklearn.crf import CRF
     from fastcrf.sklearn.per_token import PerToken
     from fastcrf.sklearn.token_features import TokenFeatures
 

@@ -1,6 +1,7 @@
 """Lets a transformer of rows work on sequences of rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from fastcrf.data.errors import sequences_of
+from fastcrf.data.errors import as_list, brief, is_frame, sequences_of
 
 
 class PerToken(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -39,7 +40,7 @@ class PerToken(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
     def fit_transform(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> list[Any]:
         """`fit` and `transform`, reading `X` once."""
         tokens, lengths = _join(X)
-        labels = None if y is None else [label for labels in y for label in labels]
+        labels = None if y is None else [label for each in y for label in as_list(each)]
         transformer = clone(self.transformer)
         rows = transformer.fit_transform(tokens, labels)
         self.transformer_ = transformer
@@ -53,6 +54,13 @@ class PerToken(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
             return [[] for _ in lengths]
         return _split(self.transformer_.transform(tokens), lengths)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have the transformer give each sequence as a ``"pandas"`` or ``"polars"`` DataFrame."""
+        for transformer in [self.transformer, getattr(self, "transformer_", None)]:
+            if transformer is not None and transform is not None:
+                transformer.set_output(transform=transform)
+        return self
+
 
 def _join(X: Iterable[Any]) -> tuple[Any, list[int]]:
     sequences = list(sequences_of(X, "X"))
@@ -61,13 +69,31 @@ def _join(X: Iterable[Any]) -> tuple[Any, list[int]]:
     first = filled[0] if filled else None
     if sparse.issparse(first):
         return sparse.vstack(filled), lengths
-    if hasattr(first, "iloc"):
-        import pandas
-
-        return pandas.concat(filled, ignore_index=True), lengths
+    if is_frame(first) or hasattr(first, "iloc"):
+        return _stack_frames(filled), lengths
     if isinstance(first, np.ndarray):
         return np.concatenate(filled), lengths
+    for index, sequence in enumerate(sequences):
+        if lengths[index] and (is_frame(sequence) or isinstance(sequence, Mapping)):
+            raise TypeError(
+                f"X, sequence {index}: expected a list of tokens, got {brief(sequence)}"
+            )
     return [token for sequence in filled for token in sequence], lengths
+
+
+def _stack_frames(frames: list[Any]) -> Any:
+    """Columns are matched by name."""
+    library = type(frames[0]).__module__.partition(".")[0]
+    if library == "polars":
+        return import_module("polars").concat(frames, how="diagonal_relaxed")
+    if library == "pyarrow":
+        pyarrow = import_module("pyarrow")
+        return pyarrow.concat_tables(map(pyarrow.table, frames), promote_options="permissive")
+    stacked = import_module("pandas").concat(frames, ignore_index=True)
+    if is_frame(stacked):  # pandas makes plain values of categories that differ between frames
+        kinds = frames[0].dtypes.items()
+        stacked = stacked.astype({name: "category" for name, kind in kinds if kind == "category"})
+    return stacked
 
 
 def _split(rows: Any, lengths: list[int]) -> list[Any]:

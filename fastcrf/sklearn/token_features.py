@@ -18,7 +18,8 @@ from fastcrf.data.templates import TemplateSource, template_text
 class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn sequences of tokens into lists of attribute names, which `CRF` takes.
 
-    A token is a string, or a tuple with a string for each column.
+    A token is a string, or a tuple with a string for each column. DataFrames' columns are matched
+    by name with those that `fit` saw.
 
     Parameters
     ----------
@@ -39,6 +40,8 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     [[['U0:ada', 'U1:xx'], ['U0:sings', 'U1:_B+1']]]
     """
 
+    _columns: list[str] | None = None
+
     def __init__(self, templates: TemplateSource = "words") -> None:
         self.templates = templates
 
@@ -54,12 +57,19 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         if layout.token_columns is None:
             raise ValueError("X holds no token")
         self.templates_, self.n_columns_ = layout.templates, layout.token_columns
+        self._columns = layout.frame_columns
         return attributes
 
     def transform(self, X: Iterable[Any]) -> list[list[list[str]]]:
         """For each token of each sequence, the names of its attributes."""
         check_is_fitted(self)
-        return _expand(X, Layout(templates=self.templates_, token_columns=self.n_columns_))
+        layout = Layout(templates=self.templates_, token_columns=self.n_columns_)
+        layout.frame_columns = self._columns
+        return _expand(X, layout)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """For `Pipeline.set_output`. It has no effect: lists of names have no form as a table."""
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,13 @@
 """How often attributes, tags and their pairs occur in training data."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import encoding
-from fastcrf.data.examples import Examples, bounds_of, ranges
+from fastcrf.data.examples import Examples, Tokens, bounds_of
 from fastcrf.data.labelled import Labelled
 from fastcrf.data.targets import UNKNOWN
 
@@ -59,22 +60,27 @@ def _observe(data: Labelled) -> _Observations:
     return _Observations(tokens, named, shares, weights)
 
 
+def _by_tag(seen: _Observations, num_tags: int) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+    """Each tag, with the tokens and the weights of its observations."""
+    order = seen.tags.argsort(kind="stable")
+    bounds = bounds_of(np.bincount(seen.tags, minlength=num_tags))
+    for tag in range(num_tags):
+        own = order[bounds[tag] : bounds[tag + 1]]
+        yield tag, seen.tokens[own], seen.weights[own]
+
+
 def _count_pairs(
     examples: Examples, seen: _Observations, num_attributes: int, num_tags: int
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """One tag at a time, so that nothing of the size of attributes x tags is needed."""
     totals, met = np.zeros(num_attributes), np.zeros(num_attributes, bool)
-    order = seen.tags.argsort(kind="stable")
-    bounds = bounds_of(np.bincount(seen.tags, minlength=num_tags))
     keys, frequencies = [], []
-    for tag in range(num_tags):
-        own = order[bounds[tag] : bounds[tag + 1]]
-        tokens, weights = seen.tokens[own], seen.weights[own]
+    for tag, tokens, weights in _by_tag(seen, num_tags):
         encoding.sum_by_attribute(examples.tokens, tokens, weights, totals, met)
         sizes = abs(examples.dense[tokens])
         totals[examples.dense_attributes] += np.einsum("t,td->d", weights, sizes)
         met[examples.dense_attributes] = True
-        attributes = np.flatnonzero(met)
+        attributes = np.flatnonzero(met).astype(np.int64, copy=False)
         keys.append(attributes * num_tags + tag)
         frequencies.append(totals[attributes])
         totals[attributes], met[attributes] = 0, False
@@ -84,21 +90,18 @@ def _count_pairs(
 
 
 def _count_chain(examples: Examples, seen: _Observations, num_tags: int) -> NDArray[np.float64]:
-    tokens, tags, shares, weights = seen
-    is_first = np.zeros(len(examples.dense) + 1, bool)
+    """One tag at a time too: two neighbours with many candidates each make very many pairs."""
+    num_tokens = len(examples.dense)
+    is_first = np.zeros(num_tokens + 1, bool)
     is_first[bounds_of(examples.lengths)] = True
-    first, last = is_first[tokens], is_first[tokens + 1]
+    # A token's candidates are summed as if they were its attributes, with their shares as values.
+    bounds = bounds_of(np.bincount(seen.tokens, minlength=num_tokens))
+    candidates = Tokens(bounds, seen.tags.astype(np.int32), seen.shares)
 
-    # Pair each observation with all those of the next token.
-    sizes = np.bincount(tokens, minlength=len(is_first))
-    onward = np.where(last, 0, sizes[tokens + 1])
-    before = np.arange(len(tokens)).repeat(onward)
-    after = ranges(bounds_of(sizes)[tokens + 1], onward)
-
-    def total(cells: NDArray[Any], amounts: NDArray[np.float64], rows: int) -> NDArray[Any]:
-        return np.bincount(cells, amounts, rows * num_tags).reshape(rows, num_tags)
-
-    moves = tags[before].astype(np.int64) * num_tags + tags[after]
-    transitions = total(moves, weights[before] * shares[after], num_tags)
-    edges = [total(tags[edge], weights[edge], 1) for edge in (first, last)]
-    return np.vstack([transitions, *edges], dtype=float)
+    chain, met = np.zeros((num_tags + 2, num_tags)), np.zeros(num_tags, bool)
+    for tag, tokens, weights in _by_tag(seen, num_tags):
+        is_last = is_first[tokens + 1]
+        following = tokens[~is_last] + 1
+        encoding.sum_by_attribute(candidates, following, weights[~is_last], chain[tag], met)
+        chain[-2:, tag] = weights[is_first[tokens]].sum(), weights[is_last].sum()
+    return chain

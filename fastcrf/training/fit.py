@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from fastcrf._native import threads
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.chain.constraints import Constraints
+from fastcrf._warnings import warn
+from fastcrf.chain.constraints import Constraints, constraints_for
+from fastcrf.data.coverage import Coverage
 from fastcrf.data.labelled import Labelled, read_labelled
 from fastcrf.data.layout import Layout
 from fastcrf.data.reader import Reader
 from fastcrf.data.targets import UNKNOWN, HeldOutIndex, Label, TargetReader
-from fastcrf.model import files
+from fastcrf.model import saving
 from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
 from fastcrf.training import counts, labelling, lbfgs, online
@@ -39,7 +41,7 @@ class Fit:
         start_end: bool = False,
         warm_start: Model | None = None,
         early_stopping: int | None = None,
-        checkpoint: files.PathLike | None = None,
+        checkpoint: saving.PathLike | None = None,
         checkpoint_seconds: float = 300,
         n_jobs: int | None = None,
     ) -> None:
@@ -53,7 +55,7 @@ class Fit:
         if not isinstance(warm_start, Model | None):
             raise TypeError(f"warm_start must be a Model or None, got {type(warm_start).__name__}")
         if checkpoint is not None:
-            files.check_writable(checkpoint)
+            saving.check_writable(checkpoint)
         self.checkpoint = checkpoint
         self.checkpoint_seconds = number("checkpoint_seconds", checkpoint_seconds)
         self.constraints, self.num_threads = constraints, threads.count_for(n_jobs)
@@ -86,7 +88,7 @@ class Fit:
         if not self.layout.has_transitions:
             observed.chain[:-2] = -1  # below any min_freq
         labels = list(self.index)
-        constraints = labelling.constraints_for(labels, self.constraints)
+        constraints = constraints_for(labels, self.constraints)
         self.space = Space(observed, labels, constraints, self.options, self.warm)
         odd = Vocabulary()
         odd.merge(self.vocabulary, self.space.odd_attributes[:5], True)
@@ -98,7 +100,10 @@ class Fit:
             return None
         tokens = Reader(self.vocabulary, self.layout, learn=False, name="X_dev")
         labels = TargetReader(HeldOutIndex(self.index, closed=True), "y_dev")
-        return Development(read_labelled(X_dev, y_dev, tokens, labels), self.space)
+        development = Development(read_labelled(X_dev, y_dev, tokens, labels), self.space)
+        (coverage := Coverage()).add(development.examples)
+        coverage.warn_if_blind("X_dev")
+        return development
 
     def steps(self, data: Labelled) -> Iterator[lbfgs.Step]:
         """These keep their own form of the data, so the caller may let go of it."""
@@ -125,13 +130,13 @@ class Fit:
                 if record.is_out_of_patience():
                     break
                 if self.checkpoint and time.monotonic() - saved >= self.checkpoint_seconds:
-                    self._model(record).save(self.checkpoint)
+                    _save_checkpoint(self._model(record), self.checkpoint)
                     saved = time.monotonic()
         self.log._optimised()
         model = self._model(record)
         model._log = self.log
         if self.checkpoint:
-            model.save(self.checkpoint)
+            _save_checkpoint(model, self.checkpoint)
         return model
 
     def _model(self, record: Record) -> Model:
@@ -141,3 +146,12 @@ class Fit:
             space.chain(weights), self.layout, self.options, record.history(),
         )  # fmt: skip
         return Model(contents.pruned())
+
+
+def _save_checkpoint(model: Model, path: saving.PathLike) -> None:
+    """A checkpoint is there to keep a fit from being lost, so its failure must not lose it."""
+    try:
+        model.save(path)
+    except (OSError, MemoryError) as error:
+        reason = str(error) or "out of memory"
+        warn(f"the checkpoint could not be saved, but the fit is not lost: {reason}")

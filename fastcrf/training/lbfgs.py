@@ -5,7 +5,6 @@ Zhou 2014), so an iteration reads the history twice: once for the products, once
 """
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, isa, threads
+from fastcrf._warnings import warn
 from fastcrf.training.line_search import Trial, search
 from fastcrf.training.objective import Objective, split_weights
 from fastcrf.training.space import Space
@@ -30,7 +30,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class Step(NamedTuple):
-    """The state after an iteration. `weights` is valid until the next."""
+    """The state after an iteration. `weights` holds until there is a next step, if ever."""
 
     weights: NDArray[np.float64]
     loss: float
@@ -62,15 +62,13 @@ def minimise(
             return
         if space.odd_names and len(gains) == ODD_ITERATIONS and not options["max_iterations"]:
             cause = f"the values of {space.odd_names} are far from 1 in size"
-            _warn(
-                state.loss, f"after {ODD_ITERATIONS:,} iterations, and {cause}. Standardise them", 5
-            )
+            why = f"after {ODD_ITERATIONS:,} iterations, and {cause}. Standardise them"
+            warn_unconverged(state.loss, why)
             return
 
 
-def _warn(loss: float, why: str, stacklevel: int) -> None:
-    message = f"training stopped at loss {loss:.6g} without converging, {why}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+def warn_unconverged(loss: float, why: str) -> None:
+    warn(f"training stopped at loss {loss:.6g} without converging, {why}", ConvergenceWarning)
 
 
 class _QuasiNewton:
@@ -128,7 +126,7 @@ class _QuasiNewton:
             else:
                 if measurable and self.scaled_slope_norm**2 > 1e-10 * (self.loss + 1):
                     why = f"as the line search found no lower loss in {self.trials} trials"
-                    _warn(self.loss, f"{why}. Raise max_linesearch or c2", 6)
+                    warn_unconverged(self.loss, f"{why}. Raise max_linesearch or c2")
                 break
         return False
 
@@ -137,6 +135,8 @@ class _QuasiNewton:
         trial = self.attempt(0)
         self.gradient[:] = self.trial_gradient
         self.accept(trial)
+        # The two are equal. Swap back, or trials would overwrite the weights that were reported.
+        self.weights, self.trial_weights = self.trial_weights, self.weights
 
     def attempt(self, step: float) -> Trial:
         c1, c2 = self.options["c1"], self.options["c2"]

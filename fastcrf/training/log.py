@@ -57,6 +57,10 @@ class TrainingLog:
         self._listener, self._created, self._seconds = listener, time.perf_counter(), 0.0
         self._write("start", ["Feature generation"])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the listener, which would bring its trainer and all the training data."""
+        return self.__dict__ | {"_listener": None}
+
     def _features_chosen(self, count: int, options: Mapping[str, Any]) -> None:
         self.featgen_num_features = count
         self.featgen_seconds = time.perf_counter() - self._created

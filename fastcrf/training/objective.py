@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, threads
-from fastcrf.data.errors import Place, error_at
 from fastcrf.data.examples import bounds_of
 from fastcrf.data.labelled import Labelled
-from fastcrf.training.shard import Shard
+from fastcrf.training.forbidden import raise_if_forbidden
+from fastcrf.training.shard import Failure, Shard
 from fastcrf.training.space import Space
 
 # Multiply-adds of one evaluation that repay another thread, and weights that do in one pass.
@@ -55,12 +55,12 @@ class Likelihood:
         if not np.isfinite(weights[space.num_states :]).all():
             return math.inf
         parameters, num_tags = space.chain(weights)._parameters, space.features.num_tags
-        failures: list[tuple[int, int, str]] = []
+        failures: list[tuple[Shard, Failure]] = []
 
         def evaluate(part: int) -> NDArray[np.float64]:
             shard, counts = shards[part], np.zeros((num_tags + 2, num_tags))
             failed = shard.kernel.evaluate(parameters, weights, counts, threads.gets_signals())
-            failures.extend(map(shard.locate, failed))
+            failures.extend([(shard, failure) for failure in failed])
             return counts.reshape(-1)[space.cells]
 
         def gather(part: int) -> None:
@@ -71,9 +71,7 @@ class Likelihood:
         gradient[space.num_states :] = sum(threads.run_parts(evaluate, len(shards), self.cancel))
         if not self.checked:  # later, only a wild trial step can rule a path out
             self.checked = True
-            if ruled_out := [f for f in failures if f[2] in ("forbidden tags", "no path")]:
-                problem = ValueError("the constraints forbid this label here")
-                raise error_at(problem, Place("y", *min(ruled_out)[:2]))
+            raise_if_forbidden(failures, space)
         threads.run_parts(gather, len(self.ranges) - 1)
         return sum(float((shard.losses * shard.weights).sum()) for shard in shards)
 

@@ -14,11 +14,18 @@ from fastcrf._native import engine
 from fastcrf.data.errors import Place, error_at
 from fastcrf.data.examples import locate
 from fastcrf.data.labelled import Labelled
-from fastcrf.training.lbfgs import Step
+from fastcrf.training.lbfgs import Step, warn_unconverged
 from fastcrf.training.space import Space
 from fastcrf.training.table import Table
 
 Options = Mapping[str, Any]
+
+# Losses within this share of each other, or within one nat, may differ by the order of visits.
+NOISE = 0.01
+# Attributes of ordinary size learn little at a lower rate, and calibrate to 0.001 or more.
+SLOW_RATE = 1e-5
+# Halvings enough for the largest values and sample weights that are accepted.
+EXTRA_TRIALS = 250
 
 
 def steps(data: Labelled, space: Space, options: Options) -> Iterator[Step]:
@@ -39,26 +46,44 @@ def steps(data: Labelled, space: Space, options: Options) -> Iterator[Step]:
 def _descend(table: Table, options: Options, rng: "np.random.Generator") -> Iterator[Step]:
     c2, period = options["c2"], options["period"]
     penalty = 2 * c2 / len(table.blocks)
-    loss = table.run(engine.GradientDescent(table, 1, penalty), table.blocks, learn=False)
-    yield _report(table.weights[table.slots], loss, c2)
 
+    def report(kernel: engine.GradientDescent, order: NDArray[np.intp], *, learn: bool) -> Step:
+        loss = table.run(kernel, order, learn=learn)
+        return _report(table.weights[table.slots], loss, c2)
+
+    yield (start := report(engine.GradientDescent(table, 1, penalty), table.blocks, learn=False))
     sample = rng.permutation(table.blocks)[: options["calibration_samples"]]
-    kernel = engine.GradientDescent(table, _calibrate(table, sample, penalty, options), penalty)
-    losses = []
+    rate = _calibrate(table, sample, penalty, options)
+    kernel, losses, best = engine.GradientDescent(table, rate, penalty), [], start
     for _ in range(options["max_iterations"]):
-        loss = table.run(kernel, rng.permutation(table.blocks), learn=True)
-        yield (step := _report(table.weights[table.slots], loss, c2))
+        yield (step := report(kernel, rng.permutation(table.blocks), learn=True))
+        best = step if best is start or step.loss < best.loss else best
         losses.append(step.loss)
         if 0 < period < len(losses) and (
             losses[-1 - period] - step.loss < options["delta"] * step.loss
         ):
-            return
+            break
+
+    # A pass's loss is summed while the weights change, so it may hide where its last steps led.
+    table.weights[table.slots] = best.weights
+    reached = max(best.loss, report(kernel, table.blocks, learn=False).loss)
+    if _is_clearly_below(start.loss, reached):
+        why = f"above the {start.loss:.6g} that it started from, as l2sgd's steps were too large"
+        warn_unconverged(reached, f"{why}. Standardise the values, or use lbfgs")
+    elif rate < SLOW_RATE <= options["calibration_eta"] and table.space.has_large_values:
+        why = f"as large values held l2sgd to a rate of {rate:.2g}, at which others barely learn"
+        warn_unconverged(reached, f"{why}. Standardise them, or use lbfgs")
+
+
+def _is_clearly_below(loss: float, other: float) -> bool:
+    return loss * (1 + NOISE) + 1 < other
 
 
 def _calibrate(table: Table, sample: NDArray[np.intp], penalty: float, options: Options) -> float:
     """The first learning rate that gives the lowest loss in a pass over the sample.
 
     Rates rise from calibration_eta for as long as they do better than not learning, and then fall.
+    If the trials run out while each lower rate is still clearly better, they go on falling.
     """
     start = table.weights.copy()
 
@@ -81,6 +106,16 @@ def _calibrate(table: Table, sample: NDArray[np.intp], penalty: float, options: 
         elif enough:
             break
         rate = rate * factor if rising else rate / factor
+
+    def is_still_too_high() -> bool:
+        lowest, above = (losses[each] for each in sorted(losses)[:2])
+        return lowest == math.inf or _is_clearly_below(lowest, above)
+
+    for _ in range(EXTRA_TRIALS):
+        if len(losses) < 2 or not is_still_too_high():
+            break
+        rate = min(losses) / factor
+        losses[rate] = attempt(rate)
     return min(losses, key=losses.__getitem__, default=float(first))
 
 

@@ -84,9 +84,17 @@ def _line_search(name: str, value: Any) -> str:
     return str(value)
 
 
+def _seed(name: str, value: Any) -> int:
+    """A generator gives a new one for each fit, as in scikit-learn. The model's options keep it."""
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(value.bytes(4))
+    return count(name, value)
+
+
 # By name, or else by the type of the default.
 _CHECKS: dict[str | type, Callable[[str, Any], Any]] = {
     "linesearch": _line_search,
+    "random_state": _seed,
     "num_memories": lambda name, value: count(name, value, 1, 1000),
     "max_linesearch": lambda name, value: count(name, value, 1),
     "calibration_rate": lambda name, value: _positive(name, value, 1),

@@ -15,6 +15,8 @@ WINDOW = 1024  # sequences that stay together: neighbours share rare attributes,
 BLOCK_CELLS = 1 << 14  # emission scores in a block: they and their gradient stay in cache
 MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups
 
+Failure = tuple[int, int, str]  # a sequence's index in its shard, a row of its block, and the kind
+
 
 class Shard:
     """Has its own table of weights and of gradients, for just the features that it uses."""
@@ -131,10 +133,17 @@ class Shard:
             self, table, gradient, emissions, residuals, row_values, pair_values, dense
         )
 
-    def locate(self, failure: tuple[int, int, str]) -> tuple[int, int, str]:
-        """The sequence and token that a kernel's failure stands for, and its kind."""
-        index, row, kind = failure
-        return int(self.sequences[index]), row - int(self.first_rows[index]), kind
+    def locate(self, failure: Failure) -> tuple[int, int]:
+        """The sequence and the token that a kernel's failure stands for."""
+        index, row, _ = failure
+        return int(self.sequences[index]), row - int(self.first_rows[index])
+
+    def gold_tags(self, index: int, token: int) -> NDArray[Any]:
+        """The tag, or the candidates, of a token of the shard's sequence `index`."""
+        row = int(self.lengths[:index].sum()) + token
+        if row < len(self.tags):
+            return self.tags[row : row + 1]
+        return np.flatnonzero(self.candidates[row - len(self.tags)])
 
 
 def aligned_zeros(size: int, dtype: type) -> NDArray[Any]:

@@ -32,7 +32,7 @@ class Space:
     ) -> None:
         """The vocabulary behind `counts` must begin with all of `warm`'s attributes."""
         num_attributes, num_tags = len(counts.uses), len(labels)
-        self.constraints = constraints
+        self.labels, self.constraints = labels, constraints
         keys, cells = _choose_keys(counts, options), _choose_cells(counts, options)
         old_keys, old_weights, old_chain = _inherit(warm, labels)
         if len(old_keys):
@@ -48,6 +48,7 @@ class Space:
         typical = np.ones(num_attributes)  # the root mean square of each attribute's values
         np.divide(counts.squares, counts.uses, out=typical, where=counts.uses > 0)
         self.odd_attributes = np.flatnonzero((typical > 100**2) | (typical < 0.01**2))
+        self.has_large_values = bool((typical > 10**2).any())
         self.odd_names: list[str] = []  # of the first few, for a warning
         typical = np.maximum(np.sqrt(typical), 1e-30)[keys // num_tags]
         observed = _look_up(counts.keys, counts.frequencies, keys) / typical
@@ -69,7 +70,8 @@ def _choose_keys(counts: Counts, options: Mapping[str, Any]) -> NDArray[np.int64
     every_tag = counts.is_dense | (options["all_possible_states"] and options["min_freq"] == 0)
     keys: NDArray[np.int64] = counts.keys[counts.frequencies >= options["min_freq"]]
     if every_tag.any():
-        whole_rows = np.flatnonzero(every_tag)[:, None] * num_tags + np.arange(num_tags)
+        whole_rows = np.flatnonzero(every_tag)[:, None].astype(np.int64) * num_tags
+        whole_rows = whole_rows + np.arange(num_tags)
         others = keys[~every_tag[keys // num_tags]]
         keys = np.sort(np.concatenate([whole_rows.ravel(), others]), kind="stable")
     return keys

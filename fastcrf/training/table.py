@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, isa
-from fastcrf.data.errors import Place, error_at
 from fastcrf.data.labelled import Labelled
+from fastcrf.training.forbidden import raise_if_forbidden
 from fastcrf.training.shard import Shard, aligned_zeros
 from fastcrf.training.space import Space
 
@@ -27,7 +27,7 @@ class Table:
         shard.use_precision(np.float64)
         self.blocks, self.longest = shard.sequences.argsort(), int(shard.lengths.max())
 
-        num_tags = space.features.num_tags
+        self.space, num_tags = space, space.features.num_tags
         self.scores, self.barriers = np.zeros((2, num_tags + 2, num_tags))
         if (allowed := space.constraints) is not None:
             self.barriers[~np.vstack([allowed.transitions, allowed.start, allowed.end])] = -np.inf
@@ -47,8 +47,6 @@ class Table:
     def run(self, kernel: engine.OnlineKernel, blocks: NDArray[np.intp], *, learn: bool) -> float:
         """The summed loss of one pass, which is infinite if the scores overflow."""
         loss, failures = kernel.run(blocks, learn)
-        for sequence, token, kind in map(self.shard.locate, failures):
-            if not learn and kind in ("forbidden tags", "no path"):
-                problem = ValueError("the constraints forbid this label here")
-                raise error_at(problem, Place("y", sequence, token))
+        if not learn:
+            raise_if_forbidden([(self.shard, failure) for failure in failures], self.space)
         return np.inf if failures else loss

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from fastcrf.chain.constraints import Constraints
 from fastcrf.data.targets import Label
 from fastcrf.data.templates import TemplateSource, template_text
-from fastcrf.model.files import PathLike
 from fastcrf.model.model import Model
+from fastcrf.model.saving import PathLike
 from fastcrf.training.fit import Fit
 
 
@@ -102,9 +102,11 @@ def train(
 
 def use_templates(fit: Fit, templates: TemplateSource | None) -> None:
     """Before `fit` reads anything, give it these templates or else those of its warm start."""
+    layout, warm = fit.layout, fit.warm and fit.warm.layout
     if templates is not None:
-        fit.layout.templates = template_text(templates)
-    elif fit.warm is not None:
-        warm, layout = fit.warm.layout, fit.layout
+        layout.templates = template_text(templates)
+    elif warm:
         layout.templates, layout.token_columns = warm.templates, warm.token_columns
         layout.file = warm.file
+    if warm and layout.templates is not None and layout.templates == warm.templates:
+        layout.frame_columns = warm.frame_columns  # the old weights mean these, in this order

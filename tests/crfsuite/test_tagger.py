@@ -138,3 +138,10 @@ def test_items_add_up_repeats_and_keep_any_bytes():
     xseq = crfsuite.ItemSequence([[b"\xff", b"\xff"], ["a"]])
     assert list(xseq.items()[0].values()) == [2]
     assert fastcrf.train([xseq], [["x", "y"]]).predict([[["a"]], [[b"\xff"]]]) == [["y"], ["x"]]
+
+
+def test_an_entry_of_the_dump_is_one_line(tmp_path, capsys):
+    fastcrf.train([[["a\nb"], ["c"]]], [["x\ty", "\x1b[2J"]]).save(tmp_path / "model")
+    opened(tmp_path / "model", crfsuite).dump()
+    entries = [line.strip().rpartition(": ")[0] for line in capsys.readouterr().out.splitlines()]
+    assert {"(0) a\\nb --> x\\ty", "(1) x\\ty --> \\x1b[2J"} < set(entries)

@@ -3,6 +3,7 @@ import time
 
 import dask.bag
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 import scipy.sparse
@@ -220,3 +221,10 @@ def test_without_a_client_a_cluster_runs_on_loopback_for_the_call():
     assert_same_optimum(model, alone(PARTITIONS, **options))
     assert {address.ip for address in opened} == {"127.0.0.1"}
     assert not opened & listening()
+
+
+def test_templates_find_a_frames_columns_by_name_in_every_partition(client):
+    frame, labels = pd.DataFrame({"word": ["N", "V"], "class": ["V", "N"]}), ["x", "y"]
+    partitions = [[(frame, labels)], [(frame[["class", "word"]], labels)]]
+    model = train(bag_of(partitions), client=client, templates="U%x[0,0]")
+    assert_same_optimum(model, alone([partitions[0]] * 2, templates="U%x[0,0]"))

@@ -75,3 +75,30 @@ def test_many_threads_may_predict_with_one_model(model):
     inputs = [tagged(100, seed)[0] for seed in range(8)]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(model.predict, inputs * 4)) == list(map(model.predict, inputs)) * 4
+
+
+PAIRS = [("Ada", "N"), ("sings", "V")]
+
+
+@pytest.mark.parametrize("X", [[PAIRS], [list(map(list, PAIRS))], [PAIRS, PAIRS]])
+@pytest.mark.parametrize("method", ["predict", "predict_marginals", "predict_spans", "emissions"])
+def test_input_with_no_known_attribute_is_a_warning_at_the_callers_line(model, X, method):
+    with pytest.warns(UserWarning, match="knows none of the attributes in X") as caught:
+        getattr(model, method)(X)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_word_that_happens_to_name_an_attribute_does_not_hide_that(model):
+    with pytest.warns(UserWarning, match="knows almost none") as caught:
+        model.predict([*[PAIRS] * 30_000, [("title", "N")]])
+    assert len(caught) == 1  # for all the batches
+
+
+def test_some_unknown_sequences_or_tokens_without_attributes_are_no_warning(model):
+    assert len(model.predict([*[PAIRS] * 50, SHORT[0]])) == 51
+    assert len(model.predict([[{}, []]])[0]) == 2
+
+
+def test_development_data_with_no_known_attribute_is_a_warning():
+    with pytest.warns(UserWarning, match="knows none of the attributes in X_dev"):
+        fastcrf.train(*tagged(5), X_dev=[PAIRS], y_dev=[["B-PER", "O"]])

@@ -1,4 +1,4 @@
-"""Counts the bytes that calls leave allocated. Python's objects count if PYTHONMALLOC=malloc."""
+"""Counts the bytes that calls leave allocated. test_leaks.py has the environment for it."""
 
 import ctypes
 import gc
@@ -9,6 +9,7 @@ import numpy as np
 
 import fastcrf
 from fastcrf import LinearChain
+from fastcrf._native import engine
 
 libc = ctypes.CDLL(None)
 
@@ -80,7 +81,7 @@ def underflow():
 
 def calls():
     """{name: (call, how many times)}"""
-    model = fastcrf.train(tokens(), [["A", "B"]])
+    model = fastcrf.train(tokens(), [["O", "B"]])
     state = pickle.dumps(model)
     corrupt = state.replace(b"in:n", b"in:m")
     wide = LinearChain(np.zeros((64, 64)))
@@ -95,6 +96,7 @@ def calls():
         "sample": lambda: chain().sample(scores(), 2, 0),
         "log space": underflow,
         "predict": lambda: model.predict(tokens()),
+        "spans": lambda: model.predict_spans(tokens()),
         "vectors": lambda: model.emissions(tokens(np.ones(2))),
         "NaN emission": failing(lambda: chain().marginals(scores(np.nan))),
         "NaN transition": failing(lambda: chain(np.nan)),
@@ -102,6 +104,7 @@ def calls():
         "bad tag": failing(lambda: chain().nll_and_grad(scores(), tags(3))),
         "bad length": failing(lambda: chain().viterbi(scores(), lengths=[4, 5])),
         "bad value": failing(lambda: model.predict(tokens(float("nan")))),
+        "bad buffer": failing(lambda: engine.below_infinity(scores())),
         "bad type": failing(lambda: model.predict(tokens(object()))),
     }
     slow = {

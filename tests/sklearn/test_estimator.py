@@ -181,3 +181,55 @@ def test_scorers_score_the_predictions():
     assert scorers.flat_accuracy(crf, X, truth) == 0.75
     assert scorers.sequence_accuracy(crf, X, truth) == 0.5
     assert scorers.entity_f1(crf, X, truth) == 0.8
+
+
+def test_strings_of_labels_and_options_as_text_are_read_as_sklearn_crfsuite_reads_them():
+    X, y = [[["a"], ["b"], ["c"]], [["c"], ["b"]]], ["BES", "BE"]
+    options = {"c1": "0.1", "c2": "1e-1", "max_iterations": "200", "all_possible_transitions": "1"}
+    peer, crf = (make(**options).fit(X, y, X, y) for make in (sklearn_crfsuite.CRF, CRF))
+    assert_same_weights(
+        weights_of(crf.model_), peer.state_features_ | peer.transition_features_, 1e-2
+    )
+    assert (crf.c1, crf.score(X, y)) == ("0.1", peer.score(X, y))
+    with pytest.raises(ValueError, match="c1 must be a number, got 'some'"):
+        CRF(c1="some").fit(X, y)
+
+
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_gives_each_fit_a_seed_that_repeats_it(make):
+    crf = CRF("ap", max_iterations=2, random_state=make(0))
+    twin, first = clone(crf), crf.fit(X, Y).model_
+    assert (
+        weights_of(twin.fit(X, Y).model_) == weights_of(first) != weights_of(crf.fit(X, Y).model_)
+    )
+    crf.set_params(random_state=first.options["random_state"])
+    assert weights_of(crf.fit(X, Y).model_) == weights_of(first)
+
+
+def test_a_warning_points_at_the_callers_line_through_a_pipeline():
+    X, y = [[{"a": 1}]] * 101, [["x"]] * 51 + [["y"]] * 50
+    crf = CRF(max_linesearch=1)
+    for estimator in [crf, make_pipeline(PerToken(DictVectorizer()), crf)]:
+        with pytest.warns(fastcrf.ConvergenceWarning) as caught:
+            estimator.fit(X, y)
+        assert caught[0].filename == __file__
+
+
+def test_a_fit_outlives_a_failure_to_save_it(tmp_path, monkeypatch):
+    def disk_full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", disk_full)
+    crf = CRF(model_filename=tmp_path / "model")
+    with pytest.raises(OSError, match="No space"):
+        crf.fit(X, Y)
+    assert crf.state_features_ == CRF().fit(X, Y).state_features_
+
+
+@pytest.mark.parametrize("weights", [[[1, 1], [1]], [[1, 1], [1, 1]], [1, 1, 1]])
+def test_weights_for_tokens_are_told_that_they_go_by_sequence(weights):
+    X, y = [[["a"], ["b"]], [["a"]]], [["x", "y"], ["x"]]
+    for method in [CRF().fit, CRF().fit(X, y).score]:
+        with pytest.raises(ValueError, match="for each sequence, and not for each token") as error:
+            method(X, y, sample_weight=weights)
+        assert "lengths=" not in str(error.value)

@@ -20,7 +20,8 @@ Y = [["NAME" if word.istitle() else "VERB" for word in words] for words in X]
 
 def test_a_search_finds_the_templates_that_generalise():
     grid = {"tokenfeatures__templates": ["U%x[0,0]", "U%x[0,0|shape|prefix1]"]}
-    search = GridSearchCV(make_pipeline(TokenFeatures(), CRF()), grid, cv=3).fit(X, Y)
+    with pytest.warns(UserWarning, match="knows none"):  # of the held-out words
+        search = GridSearchCV(make_pipeline(TokenFeatures(), CRF()), grid, cv=3).fit(X, Y)
     assert (search.best_index_, search.best_score_) == (1, 1)
 
 

@@ -1,3 +1,5 @@
+import errno
+import os
 import signal
 import textwrap
 
@@ -70,3 +72,17 @@ def test_a_checkpoint_that_cannot_be_written_is_refused_before_reading(tmp_path)
     with pytest.raises(FileNotFoundError, match="there is no folder"):
         fastcrf.train(X, y, checkpoint=tmp_path / "missing" / "model.crf")
     assert len(list(X)) == 100
+
+
+@pytest.mark.parametrize("failures", [1, 1000])
+def test_a_checkpoint_that_fails_later_costs_only_itself(tmp_path, monkeypatch, failures):
+    def disk_full(_):
+        if next(errors, None):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    errors, path = iter([True] * failures), tmp_path / "model.crf"
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.warns(UserWarning, match=r"checkpoint could not be saved.*No space.*model\.crf"):
+        model = fastcrf.train(*corpus(), checkpoint=path, checkpoint_seconds=0)
+    assert model.state_features == fastcrf.train(*corpus()).state_features
+    assert list(tmp_path.iterdir()) == [path] * (failures == 1)  # the later ones are tried

@@ -1,0 +1,75 @@
+"""Runs a subcommand. Each is a module with `add_arguments` and `run`."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import fastcrf
+from fastcrf.cli import convert, demo, evaluate, inspect, tag, train
+from fastcrf.cli.output import note
+
+COMMANDS = {
+    "train": train,
+    "tag": tag,
+    "eval": evaluate,
+    "inspect": inspect,
+    "convert": convert,
+    "demo": demo,
+}
+
+PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE ended
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    """Return the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    options = _parse(sys.argv[1:] if arguments is None else list(arguments))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (ValueError, TypeError, OSError, ModuleNotFoundError, MemoryError) as error:
+        note(f"fastcrf {options.command}: error: {_describe(error)}")
+        return 1
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="fastcrf", description="Train and run sequence taggers.")
+    parser.add_argument("--version", action="version", version=f"fastcrf {fastcrf.__version__}")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        about = module.__doc__
+        subparser = subparsers.add_parser(name, help=about, description=about, allow_abbrev=False)
+        subparser.set_defaults(command=name)
+        module.add_arguments(subparser)
+    if arguments and arguments[0] in COMMANDS:  # so that a file may come after an option
+        return subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    return parser.parse_args(arguments or ["--help"])
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).splitlines())
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"warning: {message}")

@@ -1,0 +1,301 @@
+"""The estimator."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from fastcrf._native import threads
+from fastcrf.chain.arrays import ONE_WEIGHT_EACH, check_shape
+from fastcrf.chain.constraints import Constraints
+from fastcrf.crfsuite import Tagger, parameters
+from fastcrf.data.errors import sequences_of
+from fastcrf.data.gold import paired, verdicts
+from fastcrf.data.labelled import checked_weights
+from fastcrf.data.layout import Layout
+from fastcrf.data.targets import Label
+from fastcrf.model import crfsuite_format, files, saving
+from fastcrf.model.model import Model, load
+from fastcrf.sklearn import peer_pickles
+from fastcrf.training.log import TrainingLog
+from fastcrf.training.train import train
+
+# The parameters that fastcrf.train does not take as they are.
+_OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
+
+
+class ModelFile(NamedTuple):
+    """`name` is the estimator's `model_filename`, or None: there is no temporary file."""
+
+    name: str | None
+
+
+class CRF(BaseEstimator):
+    """A linear-chain CRF over features, with sklearn-crfsuite's interface.
+
+    The parameters are those of `fastcrf.train`, where None means the default, and these:
+
+    Parameters
+    ----------
+    model_filename : path, optional
+        `fit` saves the model there: in CRFsuite's format, unless the model needs fastcrf's. Without
+        `fit`, the model is loaded from there when first used.
+    keep_tempfiles : bool
+        Has no effect, since no temporary file is made.
+    trainer_cls : None
+        Anything else is an error.
+    warm_start : bool
+        Make `fit` start from the current model, if there is one.
+
+    Attributes
+    ----------
+    model_ : fastcrf.Model
+        Like the other fitted attributes, None before `fit`.
+
+    Examples
+    --------
+    >>> X = [[{"word": "Ada"}, {"word": "sings"}], [{"word": "sings"}]]
+    >>> CRF(c2=0.1).fit(X, [["NAME", "VERB"], ["VERB"]]).predict(X).tolist()
+    [['NAME', 'VERB'], ['VERB']]
+    """
+
+    _model: Model | None = None
+    _log: TrainingLog | None = None
+    _described: dict[str, Any]
+
+    def __init__(
+        self,
+        algorithm: str | None = None,
+        min_freq: float | None = None,
+        all_possible_states: bool | None = None,
+        all_possible_transitions: bool | None = None,
+        c1: float | None = None,
+        c2: float | None = None,
+        max_iterations: int | None = None,
+        num_memories: int | None = None,
+        epsilon: float | None = None,
+        period: int | None = None,
+        delta: float | None = None,
+        linesearch: str | None = None,
+        max_linesearch: int | None = None,
+        calibration_eta: float | None = None,
+        calibration_rate: float | None = None,
+        calibration_samples: int | None = None,
+        calibration_candidates: int | None = None,
+        calibration_max_trials: int | None = None,
+        pa_type: int | None = None,
+        c: float | None = None,
+        error_sensitive: bool | None = None,
+        averaging: bool | None = None,
+        variance: float | None = None,
+        gamma: float | None = None,
+        verbose: bool = False,
+        model_filename: saving.PathLike | None = None,
+        keep_tempfiles: bool = False,
+        trainer_cls: None = None,
+        *,
+        labels: Iterable[Label] | None = None,
+        constraints: str | Constraints | None = None,
+        start_end: bool = False,
+        warm_start: bool = False,
+        early_stopping: int | None = None,
+        checkpoint: saving.PathLike | None = None,
+        checkpoint_seconds: float = 300,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        given = dict(locals())
+        del given["self"]
+        self.__dict__.update(given)
+
+    def fit(
+        self,
+        X: Iterable[Any],
+        y: Iterable[Any],
+        X_dev: Iterable[Any] | None = None,
+        y_dev: Iterable[Any] | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Train as `fastcrf.train` does. If that fails, the current model stays.
+
+        If only the saving to `model_filename` fails, the estimator has the new model.
+        """
+        if self.trainer_cls is not None:
+            raise ValueError(
+                "trainer_cls must be None; follow a fit with verbose or model_.history"
+            )
+        if not isinstance(self.warm_start, bool | np.bool_):
+            raise TypeError(f"warm_start must be True or False, got {self.warm_start!r}")
+        if self.model_filename is not None:
+            saving.check_writable(self.model_filename)
+        passed_on = [name for name in _defaults() if name not in _OWN_PARAMETERS]
+        options = {name: parameters.parse(name, getattr(self, name)) for name in passed_on}
+        y, y_dev = _spelled_out(y, "y"), None if y_dev is None else _spelled_out(y_dev, "y_dev")
+        warm = self._model if self.warm_start else None  # never the file: folds would share it
+        model = train(
+            X, y, X_dev=X_dev, y_dev=y_dev, sample_weight=sample_weight, warm_start=warm, **options
+        )
+        self._model, self._log, self._described = model, model._log, {}
+        if self.model_filename is not None:
+            model.save(self.model_filename, format=_format_for(model))
+        return self
+
+    def predict(self, X: Iterable[Any]) -> NDArray[np.object_]:
+        """The most probable labels, as a 1-D object array of lists."""
+        return self._each(Model.predict, X)
+
+    def predict_single(self, xseq: Any) -> Any:
+        """`predict` for one sequence."""
+        return self.predict([xseq])[0]
+
+    def predict_marginals(self, X: Iterable[Any]) -> NDArray[np.object_]:
+        """For each sequence, a list with a ``{label: probability}`` dict for each token."""
+        return self._each(Model.predict_marginals, X)
+
+    def predict_marginals_single(self, xseq: Any) -> Any:
+        """`predict_marginals` for one sequence."""
+        return self.predict_marginals([xseq])[0]
+
+    def predict_proba(self, X: Iterable[Any]) -> NDArray[np.object_]:
+        """For each sequence, a ``(T, K)`` array of probabilities in the order of `classes_`."""
+        return self._each(Model.predict_proba, X)
+
+    def predict_nbest(self, X: Iterable[Any], n: int) -> NDArray[np.object_]:
+        """For each sequence, up to `n` ``(labels, probability)`` pairs."""
+        return self._each(Model.predict_nbest, X, n)
+
+    def predict_spans(self, X: Iterable[Any]) -> NDArray[np.object_]:
+        """For each sequence, its entities as ``(start, end, label, probability)``."""
+        return self._each(Model.predict_spans, X)
+
+    def score(
+        self, X: Iterable[Any], y: Iterable[Any], *, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Token accuracy. Unknown labels are left out, and any of a token's candidates is right."""
+        weights = None if sample_weight is None else checked_weights(sample_weight)
+        by_sequence = [verdicts(*pair) for pair in paired(y, self.predict(X))]
+        tallies = [(sum(each), len(each)) for each in by_sequence]
+        if weights is not None:
+            check_shape(weights, (len(tallies),), "sample_weight", ONE_WEIGHT_EACH)
+        if not any(known for _, known in tallies):
+            raise ValueError("y holds no labelled token to score")
+        right, known = np.average(tallies, axis=0, weights=weights)
+        return float(right / known)
+
+    @property
+    def model_(self) -> Model | None:
+        if self._model is None and self.__sklearn_is_fitted__():
+            self._model = load(self.model_filename)
+        return self._model
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, as a list in the order of their tags."""
+        return self._describe("labels")
+
+    @property
+    def attributes_(self) -> Any:
+        """The attributes that have a weight, as a list."""
+        return self._describe("attributes")
+
+    @property
+    def num_attributes_(self) -> int | None:
+        """Their number."""
+        return None if self.model_ is None else len(self.model_._contents.vocabulary)
+
+    @property
+    def state_features_(self) -> Any:
+        """``{(attribute, label): weight}``"""
+        return self._describe("state_features")
+
+    @property
+    def transition_features_(self) -> Any:
+        """``{(from, to): weight}``"""
+        return self._describe("transition_features")
+
+    @property
+    def size_(self) -> int | None:
+        """The size of the model's file, in bytes."""
+        model = self.model_
+        return None if model is None else len(files.dumps(model._contents, _format_for(model)))
+
+    @property
+    def tagger_(self) -> Tagger | None:
+        """An open `fastcrf.crfsuite.Tagger` of the model."""
+        if self.model_ is None:
+            return None
+        described = self.__dict__.setdefault("_described", {})
+        tagger: Tagger = described.setdefault("tagger", Tagger())
+        if tagger._model is None:
+            tagger._use(self.model_)
+        return tagger
+
+    @property
+    def training_log_(self) -> TrainingLog | None:
+        """The log of the last `fit`, like a `fastcrf.crfsuite.Trainer`'s ``logparser``."""
+        return self._log
+
+    @property
+    def modelfile(self) -> ModelFile:
+        """Its ``name`` is the path of the model's file, or None."""
+        return ModelFile(None if self.model_filename is None else os.fspath(self.model_filename))
+
+    def _describe(self, name: str) -> Any:
+        """One of the model's properties, kept because programs index it in loops."""
+        if self.model_ is None:
+            return None
+        if name not in (described := self.__dict__.setdefault("_described", {})):
+            described[name] = getattr(self.model_, name)
+        return described[name]
+
+    def _each(self, method: Callable[..., list[Any]], *arguments: Any) -> NDArray[np.object_]:
+        if self.model_ is None:
+            missing = (
+                "" if self.model_filename is None else f", and {self.model_filename} is missing"
+            )
+            raise NotFittedError(f"this CRF is not fitted yet{missing}; call fit first")
+        with threads.limited_to(threads.count_for(self.n_jobs)):
+            results = method(self.model_, *arguments)
+        return np.fromiter(results, object, len(results))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        path = self.model_filename
+        return self._model is not None or (path is not None and os.path.exists(path))
+
+    def __sklearn_tags__(self) -> Any:
+        # Not a classifier: scikit-learn would try to stratify lists of labels.
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.target_tags.required = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_described"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "modelfile" in state:
+            state = peer_pickles.own_state(state)
+        self.__dict__.update(_defaults() | state)  # a pickle may be older than some parameters
+
+
+def _defaults() -> dict[str, Any]:
+    return {name: each.default for name, each in inspect.signature(CRF).parameters.items()}
+
+
+def _format_for(model: Model) -> str:
+    """CRFsuite's, as in sklearn-crfsuite, if the model that comes back from it acts the same."""
+    contents = model._contents
+    fits = contents.layout == Layout(named=True) and not crfsuite_format.obstacle(contents)
+    return "crfsuite" if fits else "fastcrf"
+
+
+def _spelled_out(y: Iterable[Any], name: str) -> Iterable[Any]:
+    """sklearn-crfsuite takes a string, such as "BES", as a sequence of one-letter labels."""
+    lists = (list(each) if isinstance(each, str) else each for each in sequences_of(y, name))
+    return lists if isinstance(y, Iterator) else list(lists)

@@ -1,24 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BUILD_BIN := .venv-build/bin
 DEMO_BIN := .venv-demo/bin
 RELEASE_BIN := .venv-release/bin
 NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
-NATIVE_TESTS := tests/chain tests/data tests/model tests/training tests/native/test_threads.py
+NATIVE_TESTS := tests/chain tests/data tests/model tests/training
+NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
+ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
 HARNESSES := own_model crfsuite_model corpus templates
 FUZZ_SECONDS := 180
 
-.PHONY: demo test lint bench clean
+# A framework imported from source takes many times longer, and the tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slow lint bench clean
 .PHONY: sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
 
 test: .venv/built
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(ON_ALL_CORES) $(ARGS)
 
-lint: .venv/built
+test-slow: .venv/built
+	$(if $(FASTCRF_CORPORA),,$(error set FASTCRF_CORPORA to a folder of public corpora))
+	$(BIN)/python -m pytest -m slow $(ARGS)
+
+lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(NATIVE))
@@ -34,7 +44,7 @@ clean:
 # docs/building.md describes the targets from here on. None touches the modules built in place.
 
 sanitize: .venv/installed
-	tools/sanitize.sh $(BIN)/python $(NATIVE_TESTS) $(ARGS)
+	tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
 
 fuzz: .venv/installed
 	tools/fuzz.sh $(BIN)/python $(FUZZ_SECONDS) $(HARNESSES)
@@ -72,9 +82,23 @@ build/wheel/checked: .venv-release/installed $(NATIVE) $(PACKAGED)
 
 .venv/installed: requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m pip install --quiet --no-compile --requirement $<
 	touch $@
 
-.venv/built: .venv/installed $(NATIVE)
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+# The modules are compiled from an environment of their own, so that `make -j2` can compile them
+# while pip is still filling the large one.
+.venv-build/installed: requirements-dev.txt
+	$(PYTHON) -m venv .venv-build
+	grep -E '^(Cython|setuptools)' $< | xargs $(BUILD_BIN)/python -m pip install --quiet
+	touch $@
+
+# Compiles in place, and leaves a wheel that only points here: the first half of `pip install -e`.
+.venv-build/compiled: .venv-build/installed $(NATIVE)
+	rm -rf .venv-build/wheel
+	$(BUILD_BIN)/python -W ignore:Editable -c 'from setuptools import build_meta; \
+		build_meta.build_editable(".venv-build/wheel", {"--global-option": "--quiet"})'
+	touch $@
+
+.venv/built: .venv/installed .venv-build/compiled
+	$(BIN)/python -m pip install --quiet --no-deps --force-reinstall .venv-build/wheel/*.whl
 	touch $@

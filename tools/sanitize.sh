@@ -8,4 +8,4 @@ runtime="$($CC -print-file-name=libasan.so) $($CC -print-file-name=libubsan.so)"
 enter_sanitized sanitize "$python" "$runtime"
 
 # Capturing file descriptors would swallow a sanitizer's report. The Ctrl-C tests have a deadline.
-"$python" -m pytest --numprocesses=2 -p no:benchmark --capture=sys -k "not ctrl_c" "${@:2}"
+"$python" -m pytest --capture=sys -k "not ctrl_c" "${@:2}"

@@ -43,7 +43,7 @@ cdef class Encoder:
         self.vocabulary, self.grow, self.interpret = vocabulary, grow, interpret
         self.bounds, self.attributes, self.values = Growing(), Growing(), Growing()
         self.name, self.names = Growing(), Growing()
-        self.name.extend(0)
+        self.name.resize(STRIDE)  # for `append_padded`; it only grows from here
         self.bounds.append(&self.entries, sizeof(int64_t))
 
     def add_tokens(self, tokens, add_vector):
@@ -106,28 +106,38 @@ cdef class Encoder:
 
     cdef int add_dict(self, object mapping, int depth) except -1:
         cdef Py_ssize_t position = 0, prefix = self.name.size, size = PyDict_Size(mapping)
-        cdef PyObject *borrowed_key
-        cdef PyObject *borrowed_value
+        cdef PyObject *key
+        cdef PyObject *value
         if depth > MAX_DEPTH:
             raise ValueError(f"dicts nest over {<int> MAX_DEPTH} deep; does one contain itself?")
-        while PyDict_Next(mapping, &position, &borrowed_key, &borrowed_value):
-            key, value = <object> borrowed_key, <object> borrowed_value
-            self.name.size = prefix
-            if type(key) is not str and not isinstance(key, (str, bytes)):
-                raise TypeError(f"keys must be strings, got {key!r}")
-            append_text(self.name, key)
-            self.add_item(value, depth)
+        while PyDict_Next(mapping, &position, &key, &value):
+            Py_INCREF(<object> key)  # by hand, which unlike Cython's own counting is inlined
+            Py_INCREF(<object> value)
+            try:
+                self.name.size = prefix
+                if type(<object> key) is not str and not isinstance(<object> key, (str, bytes)):
+                    raise TypeError(f"keys must be strings, got {<object> key!r}")
+                append_text(self.name, <object> key)
+                self.add_item(<object> value, depth)
+            finally:
+                Py_DECREF(<object> key)
+                Py_DECREF(<object> value)
         if PyDict_Size(mapping) != size:  # so that items may have been missed, or read twice
             raise RuntimeError("a token's dict changed size while it was being read")
         return 0
 
-    cdef int add_item(self, object value, int depth) except -1:
+    cdef inline int add_item(self, object value, int depth) except -1:
         """Read the value of the key in `name`."""
         if type(value) is str or type(value) is bytes:
             self.name.extend(1)[0] = b":"
             return self.add_attribute(value, 1)
         if value is True or value is False:
             return self.add_attribute(None, value is True)
+        if type(value) is float:
+            return self.add_attribute(None, PyFloat_AsDouble(value))
+        return self.add_other_item(value, depth)
+
+    cdef int add_other_item(self, object value, int depth) except -1:
         if isinstance(value, float):
             return self.add_attribute(None, PyFloat_AsDouble(value))
         if type(value) is int and -2**53 < value < 2**53:
@@ -167,7 +177,7 @@ cdef class Encoder:
         if not fabs(value) <= VALUE_LIMIT:
             raise ValueError(f"values must be finite and at most {MAX_VALUE} in size, got {value}")
         if self.name.size or suffix is None:
-            self.names.append(self.name.data, self.name.size)
+            self.names.append_padded(self.name.data, self.name.size)
         if suffix is not None:
             append_text(self.names, suffix)
         return self.end_attribute(value)
@@ -195,6 +205,7 @@ cdef class Encoder:
         cdef const char *names = self.names.data
         cdef const Py_ssize_t *ends = self.ends
         cdef uint32_t[LOOKAHEAD] hashes
+        cdef Py_ssize_t size
         self.num_waiting = self.names.size = 0
         for i in range(count):
             hashes[i] = hash_name(names + ends[i], ends[i + 1] - ends[i])
@@ -206,6 +217,7 @@ cdef class Encoder:
             PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i])[0])
             PREFETCH(vocabulary.text.data + vocabulary.bounds_of(numbers[i])[0] + 31)
         for i in range(count):
-            numbers[i] = vocabulary.number(names + ends[i], ends[i + 1] - ends[i], hashes[i],
-                                           self.grow)
+            size = ends[i + 1] - ends[i]
+            if not (vocabulary.count and vocabulary.is_named(numbers[i], names + ends[i], size)):
+                numbers[i] = vocabulary.number(names + ends[i], size, hashes[i], self.grow)
         return 0

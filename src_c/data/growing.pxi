@@ -1,3 +1,7 @@
+cdef enum:
+    STRIDE = 32                 # bytes that `append_padded` reads, however short the text
+
+
 @cython.final
 cdef class Growing:
     """Bytes that are appended to, in a bytearray that NumPy can take over without a copy."""
@@ -25,6 +29,17 @@ cdef class Growing:
 
     cdef inline int append(self, const void *source, Py_ssize_t size) except -1:
         memcpy(self.extend(size), source, size)
+        return 0
+
+    cdef inline int append_padded(self, const char *text, Py_ssize_t size) except -1:
+        """`append`, where STRIDE bytes may be read from the start of the text.
+
+        Most texts are short, and a copy of fixed size needs no call and no branch on theirs.
+        """
+        if size > STRIDE:
+            return self.append(text, size)
+        memcpy(self.extend(STRIDE), text, STRIDE)
+        self.size -= STRIDE - size
         return 0
 
     cdef bytearray take(self):

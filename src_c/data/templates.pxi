@@ -9,9 +9,6 @@ cdef enum:
 cdef enum:
     ANYWHERE, INSIDE, OUTSIDE
 
-cdef enum:
-    STRIDE = 16                 # bytes that may be read from the start of any text
-
 FUNCTIONS = {"lower": LOWER, "prefix": PREFIX, "suffix": SUFFIX, "shape": SHAPE}
 CONDITIONS = {"": ANYWHERE, "inside": INSIDE, "outside": OUTSIDE}
 
@@ -146,7 +143,7 @@ cdef class Expander:
         cdef Py_ssize_t num_views = len(self.views), start = name.size, at
         cdef bint wanted = True
         while piece != end:
-            append_padded(name, self.literals.data + piece.start, piece.size)
+            name.append_padded(self.literals.data + piece.start, piece.size)
             at = t + piece.row
             if piece.view < 0:
                 if wanted:
@@ -156,7 +153,7 @@ cdef class Expander:
                 start, wanted = name.size, True
             elif 0 <= at < count:
                 cell = bounds + at * num_views + piece.view
-                append_padded(name, cells + cell[0], cell[1] - cell[0])
+                name.append_padded(cells + cell[0], cell[1] - cell[0])
                 wanted &= piece.condition != OUTSIDE
             elif piece.condition == INSIDE:
                 wanted = False
@@ -164,15 +161,6 @@ cdef class Expander:
                 append_edge(name, at if at < 0 else at - count + 1)
             piece += 1
         return 0
-
-
-cdef inline int append_padded(Growing name, const char *text, Py_ssize_t size) except -1:
-    """Most texts are short, and a copy of fixed size needs no call and no branch on theirs."""
-    if size > STRIDE:
-        return name.append(text, size)
-    memcpy(name.extend(STRIDE), text, STRIDE)
-    name.size -= STRIDE - size
-    return 0
 
 
 cdef int append_edge(Growing name, Py_ssize_t distance) except -1:

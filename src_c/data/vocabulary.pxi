@@ -44,7 +44,15 @@ cdef inline int append_text(Growing out, object text) except -1:
         if data:
             return out.append(data, size)
         PyErr_Clear()
-        return append_text(out, str.encode(text, "utf-8", "surrogatepass"))
+    return append_as_bytes(out, text)
+
+
+cdef int append_as_bytes(Growing out, object text) except -1:
+    """Bytes, or a str with a lone surrogate. Apart, so that the common case is small to inline."""
+    cdef Py_ssize_t size = 0
+    cdef char *data = NULL
+    if isinstance(text, str):
+        text = str.encode(text, "utf-8", "surrogatepass")
     PyBytes_AsStringAndSize(text, &data, &size)
     return out.append(data, size)
 
@@ -106,6 +114,10 @@ cdef class Vocabulary:
     cdef inline const int64_t *bounds_of(self, Py_ssize_t number) noexcept:
         return <const int64_t *> self.bounds.data + number
 
+    cdef inline bint is_named(self, int32_t number, const char *name, Py_ssize_t size) noexcept:
+        cdef const int64_t *bounds = self.bounds_of(number)
+        return bounds[1] - bounds[0] == size and not memcmp(self.text.data + bounds[0], name, size)
+
     cdef inline int32_t guess(self, uint32_t hash) noexcept:
         """The number of the first name with this hash, or else 0."""
         cdef size_t at = hash & self.mask
@@ -117,14 +129,11 @@ cdef class Vocabulary:
                                bint grow) except -2:
         """The name's number. A new name gets the next one if `grow`, and otherwise -1."""
         cdef size_t at = hash & self.mask
-        cdef const int64_t *bounds
         cdef int64_t end
         while self.slots[at].successor:
-            if self.slots[at].hash == hash:
-                bounds = self.bounds_of(self.slots[at].successor - 1)
-                if bounds[1] - bounds[0] == size and not memcmp(self.text.data + bounds[0], name,
-                                                                size):
-                    return self.slots[at].successor - 1
+            if (self.slots[at].hash == hash
+                    and self.is_named(self.slots[at].successor - 1, name, size)):
+                return self.slots[at].successor - 1
             at = (at + 1) & self.mask
         if not grow:
             return -1

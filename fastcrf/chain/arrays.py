@@ -64,8 +64,10 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
 
 def as_emissions(value: ArrayLike) -> NDArray[Any]:
     """`as_real`, but a view of a time-major array, as recurrent networks make, stays as it is."""
-    if type(value) is np.ndarray and value.ndim == 3 and value.dtype in _NATIVE:
-        flags = value.swapaxes(0, 1).flags
+    if type(value) is np.ndarray and value.dtype in _NATIVE:
+        flags = value.flags
+        if not flags.c_contiguous and value.ndim == 3:
+            flags = value.swapaxes(0, 1).flags
         if flags.c_contiguous and flags.aligned:
             return value
     return as_real(value, "emissions")

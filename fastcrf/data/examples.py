@@ -52,8 +52,9 @@ def emissions_of(
 ) -> NDArray[np.float64]:
     """Packed (N, K) scores."""
     (bounds, attributes, values), (count, columns) = examples.tokens, examples.dense.shape
-    scores, matrix = (np.zeros((rows, features.num_tags)) for rows in (count, columns))
+    scores = (np.empty if columns else np.zeros)((count, features.num_tags))
     if columns:
+        matrix = np.zeros((columns, features.num_tags))
         one_each = Tokens(np.arange(columns + 1), examples.dense_attributes, None)
         encoding.score_tokens(one_each, features, weights, matrix)
     work = features.num_tags * (len(attributes) + count * columns)

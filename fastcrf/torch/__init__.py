@@ -17,7 +17,7 @@ with needs_extra("torch"):
     from torch import Tensor, nn
 
 from fastcrf.torch import _operators
-from fastcrf.torch._wrapping import is_recorded, is_transformed, needs_gradients
+from fastcrf.torch._wrapping import is_recorded, is_transformed, needs_gradients, without_tangents
 
 __all__ = ["CRF", "Paths"]
 
@@ -164,7 +164,8 @@ class CRF(nn.Module):
                 "decode returns Python lists, which a trace or an export would keep as constants; "
                 "use viterbi, which returns tensors"
             )
-        best = _operators.viterbi(*self._constant_inputs(emissions, mask))[0]
+        with torch.no_grad():
+            best = _operators.viterbi(*without_tangents(*self._inputs(emissions, mask)))[0]
         if is_transformed():
             tags = np.array(best.tolist(), np.int64).reshape(best.shape)
         else:
@@ -206,7 +207,8 @@ class CRF(nn.Module):
             seed = torch.randint(2**62, (), device="cpu")
         else:
             seed = torch.randint(2**62, (), device=generator.device, generator=generator)
-        return self._swap(_operators.sample(*self._constant_inputs(emissions, mask), n, seed), 2)
+        inputs = without_tangents(*self._inputs(emissions, mask))
+        return self._swap(_operators.sample(*inputs, n, seed), 2)
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}" + ("" if self._allowed is None else ", constrained")
@@ -229,13 +231,12 @@ class CRF(nn.Module):
         dtype = torch.promote_types(dtype, torch.float32)
         if scores[0].dtype != dtype:  # first, as autocast cannot stack the other 16-bit float
             scores = [each.to(dtype) for each in scores]
-        table = torch.vstack(scores).to(emissions.device, dtype)
-        return self._swap(emissions).to(dtype), table, self._allowed, mask
-
-    def _constant_inputs(self, emissions: Tensor, mask: Tensor | None) -> _Inputs:
-        """For results that are only tags, and so have no derivative of any kind."""
-        emissions, table, allowed, mask = self._inputs(emissions, mask)
-        return emissions.detach(), table.detach(), allowed, mask
+        table = torch.vstack(scores)
+        if (table.dtype, table.device) != (dtype, emissions.device):  # quicker than a needless `to`
+            table = table.to(emissions.device, dtype)
+        if emissions.dtype != dtype:
+            emissions = emissions.to(dtype)
+        return self._swap(emissions), table, self._allowed, mask
 
     def _swap(self, tensor: Tensor, other_axis: int = 1) -> Tensor:
         """From this module's layout to batch-first, or back."""

@@ -111,6 +111,18 @@ def is_transformed() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
+def without_tangents(emissions: Tensor, table: Tensor, *others: Any) -> tuple[Any, ...]:
+    """For an operator whose results are only tags, so that forward mode has nothing to refuse."""
+    if _is_in_forward_mode():
+        emissions, table = emissions.detach(), table.detach()
+    return emissions, table, *others
+
+
+def _is_in_forward_mode() -> bool:
+    """Whether any tensor can have a tangent now, which is much quicker to ask than a tensor."""
+    return forward_ad._current_level >= 0
+
+
 def is_recorded() -> bool:
     """Whether this call is becoming a program that can never run Python again."""
     return (
@@ -131,7 +143,7 @@ def _is_traced(tensor: Tensor) -> bool:
 
 
 def _refuse_tangents(*scores: Tensor) -> None:
-    for each in scores:
+    for each in scores if _is_in_forward_mode() else ():
         if forward_ad.unpack_dual(each).tangent is not None:  # type: ignore[no-untyped-call]
             _no_forward_mode()
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import fastcrf
+from bench.timing import fastest_call
+from fastcrf._native import heap
 
 
 class Workload(NamedTuple):
@@ -39,6 +41,15 @@ def random_batch(size, length, num_tags):
         rng.standard_normal(num_tags, np.float32),
         rng.standard_normal(num_tags, np.float32),
     )
+
+
+def time_of_a_step(shape, keeps_memory):
+    """For a fresh process: the mean over many steps, since only some of them may fault."""
+    if not keeps_memory:
+        heap.keep_freed_memory = lambda: None
+    fastcrf.set_num_threads(1)
+    batch = random_batch(*shape)
+    return fastest_call(lambda: [batch.loss()[0] for _ in range(20)], 0.5)[1] / 20
 
 
 def shape_name(shape):

@@ -5,7 +5,8 @@ import pytest
 
 import fastcrf
 from bench import layer_peers as peers
-from bench.layer_workloads import random_batch, shape_name
+from bench.layer_workloads import random_batch, shape_name, time_of_a_step
+from bench.memory import in_fresh_process
 from bench.timing import fastest_call
 from fastcrf._native import isa, threads
 
@@ -72,6 +73,18 @@ def test_rate_against_sgemm(benchmark, record):
     record(row, "fastcrf", min(own) * 1e9, "s")
     record(row, "sgemm", min(blas) * 1e9, "s", 0.7)
     assert product[0, 0] == 1024
+
+
+@pytest.mark.parametrize("shape", [(32, 128, 17), (16, 64, 128), (8, 64, 256)], ids=shape_name)
+def test_keeping_freed_memory(record, shape):
+    """In processes that hold only NumPy: loading a framework frees large blocks by itself."""
+    times = {True: [], False: []}
+    for _ in range(8):
+        for keeps_memory, turns in times.items():
+            turns.append(in_fresh_process(time_of_a_step, shape, keeps_memory))
+    row = f"loss {shape_name(shape)}, fresh process"
+    record(row, "fastcrf", min(times[True]), "s")
+    record(row, "glibc's limit as it was", min(times[False]), "s")
 
 
 @pytest.mark.skipif(threads.usable_cores() < 2, reason="needs two cores")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import engine, threads
+from fastcrf._native import engine, heap, threads
 from fastcrf.chain.batch import Batch
 
 # Multiply-adds of one pass, about 100 microseconds of them, that repay waking a thread.
@@ -31,10 +31,12 @@ def run(
         operation, parameters, batch.emissions, batch.span, batch.first_rows, batch.lengths,
         batch.mask, batch.tags, batch.candidates, values, **buffers,
     )  # fmt: skip
-    num_tags = batch.emissions.shape[-1]
+    num_tags, cells = batch.emissions.shape[-1], batch.emissions.size
+    if cells >= heap.LARGE_BATCH:
+        heap.keep_freed_memory()
     parts = 1
     if batch.size > 1:
-        work = batch.emissions.size * (num_tags + 256 // num_tags)
+        work = cells * (num_tags + 256 // num_tags)
         if (worth := work // WORK_PER_THREAD) > 1:
             parts = min(worth, batch.size, threads.get_num_threads())
 

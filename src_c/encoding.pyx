@@ -13,7 +13,6 @@ from cpython.exc cimport PyErr_CheckSignals, PyErr_Clear
 from cpython.float cimport PyFloat_AsDouble
 from cpython.list cimport PyList_GetItem, PyList_Size
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t

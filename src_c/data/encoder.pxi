@@ -43,7 +43,7 @@ cdef class Encoder:
         self.vocabulary, self.grow, self.interpret = vocabulary, grow, interpret
         self.bounds, self.attributes, self.values = Growing(), Growing(), Growing()
         self.name, self.names = Growing(), Growing()
-        self.name.resize(STRIDE)  # for `append_padded`; it only grows from here
+        self.name.extend(0)
         self.bounds.append(&self.entries, sizeof(int64_t))
 
     def add_tokens(self, tokens, add_vector):
@@ -106,22 +106,17 @@ cdef class Encoder:
 
     cdef int add_dict(self, object mapping, int depth) except -1:
         cdef Py_ssize_t position = 0, prefix = self.name.size, size = PyDict_Size(mapping)
-        cdef PyObject *key
-        cdef PyObject *value
+        cdef PyObject *borrowed_key
+        cdef PyObject *borrowed_value
         if depth > MAX_DEPTH:
             raise ValueError(f"dicts nest over {<int> MAX_DEPTH} deep; does one contain itself?")
-        while PyDict_Next(mapping, &position, &key, &value):
-            Py_INCREF(<object> key)  # by hand, which unlike Cython's own counting is inlined
-            Py_INCREF(<object> value)
-            try:
-                self.name.size = prefix
-                if type(<object> key) is not str and not isinstance(<object> key, (str, bytes)):
-                    raise TypeError(f"keys must be strings, got {<object> key!r}")
-                append_text(self.name, <object> key)
-                self.add_item(<object> value, depth)
-            finally:
-                Py_DECREF(<object> key)
-                Py_DECREF(<object> value)
+        while PyDict_Next(mapping, &position, &borrowed_key, &borrowed_value):
+            key, value = <object> borrowed_key, <object> borrowed_value
+            self.name.size = prefix
+            if type(key) is not str and not isinstance(key, (str, bytes)):
+                raise TypeError(f"keys must be strings, got {key!r}")
+            self.name.append_text(key)
+            self.add_item(value, depth)
         if PyDict_Size(mapping) != size:  # so that items may have been missed, or read twice
             raise RuntimeError("a token's dict changed size while it was being read")
         return 0
@@ -177,9 +172,9 @@ cdef class Encoder:
         if not fabs(value) <= VALUE_LIMIT:
             raise ValueError(f"values must be finite and at most {MAX_VALUE} in size, got {value}")
         if self.name.size or suffix is None:
-            self.names.append_padded(self.name.data, self.name.size)
+            self.names.append(self.name.data, self.name.size)
         if suffix is not None:
-            append_text(self.names, suffix)
+            self.names.append_text(suffix)
         return self.end_attribute(value)
 
     cdef inline int end_attribute(self, double value) except -1:

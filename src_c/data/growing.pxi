@@ -1,5 +1,5 @@
-cdef enum:
-    STRIDE = 32                 # bytes that `append_padded` reads, however short the text
+cdef extern from "Python.h":
+    const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) noexcept
 
 
 @cython.final
@@ -31,16 +31,25 @@ cdef class Growing:
         memcpy(self.extend(size), source, size)
         return 0
 
-    cdef inline int append_padded(self, const char *text, Py_ssize_t size) except -1:
-        """`append`, where STRIDE bytes may be read from the start of the text.
+    cdef inline int append_text(self, object text) except -1:
+        """Append a str as UTF-8, or bytes as they are."""
+        cdef Py_ssize_t size = 0
+        cdef const char *data
+        if type(text) is str or isinstance(text, str):
+            data = PyUnicode_AsUTF8AndSize(text, &size)
+            if data:
+                return self.append(data, size)
+            PyErr_Clear()
+        return self.append_as_bytes(text)
 
-        Most texts are short, and a copy of fixed size needs no call and no branch on theirs.
-        """
-        if size > STRIDE:
-            return self.append(text, size)
-        memcpy(self.extend(STRIDE), text, STRIDE)
-        self.size -= STRIDE - size
-        return 0
+    cdef int append_as_bytes(self, object text) except -1:
+        """Bytes, or a str with a lone surrogate. Apart, so that the common case is inlined."""
+        cdef Py_ssize_t size = 0
+        cdef char *data = NULL
+        if isinstance(text, str):
+            text = str.encode(text, "utf-8", "surrogatepass")
+        PyBytes_AsStringAndSize(text, &data, &size)
+        return self.append(data, size)
 
     cdef bytearray take(self):
         """Hand the bytes over, and start again."""

@@ -9,6 +9,9 @@ cdef enum:
 cdef enum:
     ANYWHERE, INSIDE, OUTSIDE
 
+cdef enum:
+    STRIDE = 16                 # bytes that may be read from the start of any text
+
 FUNCTIONS = {"lower": LOWER, "prefix": PREFIX, "suffix": SUFFIX, "shape": SHAPE}
 CONDITIONS = {"": ANYWHERE, "inside": INSIDE, "outside": OUTSIDE}
 
@@ -83,7 +86,7 @@ cdef class Expander:
         self.literals, self.pieces = Growing(), Growing()
         for text, piece.view, piece.row, piece.condition in pieces:
             piece.start = self.literals.size
-            append_text(self.literals, text)
+            self.literals.append_text(text)
             piece.size = self.literals.size - piece.start
             self.pieces.append(&piece, sizeof(Piece))
         self.literals.extend(STRIDE)
@@ -117,7 +120,7 @@ cdef class Expander:
                 if not isinstance(text, str):
                     raise TypeError(f"a token's columns must be strings, got {text!r:.60}")
                 text = str.__str__(text)
-            append_text(cells, apply_functions(text, functions) if functions else text)
+            cells.append_text(apply_functions(text, functions) if functions else text)
             bounds.append(&cells.size, sizeof(Py_ssize_t))
         return 0
 
@@ -143,7 +146,7 @@ cdef class Expander:
         cdef Py_ssize_t num_views = len(self.views), start = name.size, at
         cdef bint wanted = True
         while piece != end:
-            name.append_padded(self.literals.data + piece.start, piece.size)
+            append_padded(name, self.literals.data + piece.start, piece.size)
             at = t + piece.row
             if piece.view < 0:
                 if wanted:
@@ -153,7 +156,7 @@ cdef class Expander:
                 start, wanted = name.size, True
             elif 0 <= at < count:
                 cell = bounds + at * num_views + piece.view
-                name.append_padded(cells + cell[0], cell[1] - cell[0])
+                append_padded(name, cells + cell[0], cell[1] - cell[0])
                 wanted &= piece.condition != OUTSIDE
             elif piece.condition == INSIDE:
                 wanted = False
@@ -161,6 +164,15 @@ cdef class Expander:
                 append_edge(name, at if at < 0 else at - count + 1)
             piece += 1
         return 0
+
+
+cdef inline int append_padded(Growing name, const char *text, Py_ssize_t size) except -1:
+    """Most texts are short, and a copy of fixed size needs no call and no branch on theirs."""
+    if size > STRIDE:
+        return name.append(text, size)
+    memcpy(name.extend(STRIDE), text, STRIDE)
+    name.size -= STRIDE - size
+    return 0
 
 
 cdef int append_edge(Growing name, Py_ssize_t distance) except -1:

@@ -3,9 +3,6 @@
 cdef extern from "<simd/compiler.h>" nogil:
     void PREFETCH(const void *address)
 
-cdef extern from "Python.h":
-    const char *PyUnicode_AsUTF8AndSize(object text, Py_ssize_t *size) noexcept
-
 # Numbers do not depend on the seed. It keeps a crafted corpus or model from colliding on purpose.
 cdef uint64_t HASH_SEED = int.from_bytes(os.urandom(8), "little")
 
@@ -33,28 +30,6 @@ cdef inline uint32_t hash_name(const char *name, Py_ssize_t size) noexcept nogil
             memcpy(&word, name + min(8 * at, size - 8), 8)
             state = mix(state, word)
     return <uint32_t> (mix(state, HASH_SEED) >> 32)
-
-
-cdef inline int append_text(Growing out, object text) except -1:
-    """Append a str as UTF-8, or bytes as they are."""
-    cdef Py_ssize_t size = 0
-    cdef char *data = NULL
-    if type(text) is str or isinstance(text, str):
-        data = <char *> PyUnicode_AsUTF8AndSize(text, &size)
-        if data:
-            return out.append(data, size)
-        PyErr_Clear()
-    return append_as_bytes(out, text)
-
-
-cdef int append_as_bytes(Growing out, object text) except -1:
-    """Bytes, or a str with a lone surrogate. Apart, so that the common case is small to inline."""
-    cdef Py_ssize_t size = 0
-    cdef char *data = NULL
-    if isinstance(text, str):
-        text = str.encode(text, "utf-8", "surrogatepass")
-    PyBytes_AsStringAndSize(text, &data, &size)
-    return out.append(data, size)
 
 
 cdef str decode_name(const char *name, Py_ssize_t size):
@@ -152,7 +127,7 @@ cdef class Vocabulary:
         cdef int32_t number
         for each in names:
             name.size = 0
-            append_text(name, each)
+            name.append_text(each)
             number = self.number(name.data, name.size, hash_name(name.data, name.size), grow)
             out.append(&number, sizeof(int32_t))
         return out.take()
@@ -179,7 +154,7 @@ cdef class Vocabulary:
         """Whether any name starts so. Asked again, it goes on from where it stopped."""
         cdef Growing wanted = Growing()
         cdef Py_ssize_t i = self.ruled_out.get(prefix, 0)
-        append_text(wanted, prefix)
+        wanted.append_text(prefix)
         cdef const int64_t *bounds = self.bounds_of(0)
         while i < self.count and (bounds[i + 1] - bounds[i] < wanted.size
                                   or memcmp(self.text.data + bounds[i], wanted.data, wanted.size)):

@@ -164,14 +164,15 @@ class CRF(nn.Module):
                 "decode returns Python lists, which a trace or an export would keep as constants; "
                 "use viterbi, which returns tensors"
             )
-        with torch.no_grad():
+        with torch.set_grad_enabled(False):  # `no_grad`, at half its cost
             best = _operators.viterbi(*without_tangents(*self._inputs(emissions, mask)))[0]
         if is_transformed():
             tags = np.array(best.tolist(), np.int64).reshape(best.shape)
         else:
             tags = best.numpy(force=True)
         kept = tags != IGNORE
-        joined, bounds = tags[kept].tolist(), [0, *kept.sum(axis=1).cumsum().tolist()]
+        joined = tags[kept].tolist()
+        bounds = itertools.accumulate(kept.sum(axis=1).tolist(), initial=0)
         return [joined[first:last] for first, last in itertools.pairwise(bounds)]
 
     def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> Paths:
@@ -231,11 +232,8 @@ class CRF(nn.Module):
         dtype = torch.promote_types(dtype, torch.float32)
         if scores[0].dtype != dtype:  # first, as autocast cannot stack the other 16-bit float
             scores = [each.to(dtype) for each in scores]
-        table = torch.vstack(scores)
-        if (table.dtype, table.device) != (dtype, emissions.device):  # quicker than a needless `to`
-            table = table.to(emissions.device, dtype)
-        if emissions.dtype != dtype:
-            emissions = emissions.to(dtype)
+        table = _operators.moved(torch.vstack(scores), emissions, dtype)
+        emissions = _operators.moved(emissions, emissions, dtype)
         return self._swap(emissions), table, self._allowed, mask
 
     def _swap(self, tensor: Tensor, other_axis: int = 1) -> Tensor:

@@ -30,8 +30,15 @@ def _scores(table: Tensor, allowed: Tensor | None) -> Any:
 
 def _tensor(array: Array, emissions: Tensor) -> Tensor:
     """Tags stay int64; everything else takes the emissions' dtype."""
-    dtype = emissions.dtype if array.dtype.kind == "f" else None
-    return torch.from_numpy(array).to(emissions.device, dtype)
+    tensor = torch.from_numpy(array)
+    return moved(tensor, emissions, emissions.dtype if array.dtype.kind == "f" else tensor.dtype)
+
+
+def moved(tensor: Tensor, beside: Tensor, dtype: torch.dtype) -> Tensor:
+    """``tensor.to(beside.device, dtype)``, which is slow even when there is nothing to do."""
+    if tensor.dtype == dtype and tensor.is_cpu and beside.is_cpu:
+        return tensor
+    return tensor.to(beside.device, dtype)
 
 
 @torch.library.custom_op("fastcrf::refuse", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))

@@ -1,10 +1,18 @@
 """Fast, exact linear-chain conditional random fields."""
 
+import os
 from importlib import import_module
+from importlib.machinery import PathFinder
 
 # A build that cannot run here fails at once. The rest, NumPy included, loads when it is first used:
 # the layer need not wait for training's code, and the command can take charge of Ctrl-C in time.
-import_module("fastcrf._native.isa")
+if PathFinder.find_spec("engine", [_folder := os.path.join(__path__[0], "_native")]) is None:
+    raise ImportError(
+        f"fastcrf's compiled modules are missing from {_folder}. In a checkout, build them "
+        "with `pip install -e .`, or run Python from another folder to use an installed fastcrf."
+    )
+if "FASTCRF_ISA" in os.environ:
+    import_module("fastcrf._native.isa")
 
 TYPE_CHECKING = False  # even importing `typing` takes longer than all the above
 if TYPE_CHECKING:
@@ -35,6 +43,9 @@ else:
     }
 
     def __getattr__(name: str) -> object:
+        if name == "chain":  # so that the layer's classes are found under their full names
+            import_module("fastcrf.chain.linear_chain")
+            return globals()[name]
         if name not in _HOMES:
             raise AttributeError(f"module 'fastcrf' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"fastcrf.{_HOMES[name]}"), name)

@@ -53,3 +53,25 @@ def test_importing_leaves_the_allocator_as_it_was():
     print(libc.mallinfo().mapped - before)
     """
     assert output(code) == "1"
+
+
+def test_ctrl_c_while_the_compiled_modules_load_is_no_crash():
+    code = """
+    import sys
+    class Interrupter:
+        def find_spec(self, name, *_):
+            if name == "inspect":
+                raise KeyboardInterrupt
+    sys.modules.pop("inspect", None)
+    sys.meta_path.insert(0, Interrupter())
+    try:
+        from fastcrf._native import engine
+    except KeyboardInterrupt:
+        print("interrupted")
+    """
+    assert output(code) == "interrupted"
+
+
+def test_the_layers_classes_are_found_under_their_full_names():
+    code = "import fastcrf; print(fastcrf.chain.linear_chain.Paths is fastcrf.Paths)"
+    assert output(code) == "True"

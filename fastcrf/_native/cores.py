@@ -10,7 +10,12 @@ from pathlib import Path, PurePosixPath
 def usable_cores() -> int:
     """Those that it may run on, or fewer if a container or a service has a CPU quota."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return math.ceil(min(visible or 1, cpu_quota()))
+    return within_quota(visible or 1)
+
+
+def within_quota(threads: int) -> int:
+    """As many of these threads as the quota can keep busy."""
+    return math.ceil(min(threads, cpu_quota()))
 
 
 @cache

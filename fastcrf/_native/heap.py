@@ -1,5 +1,6 @@
 """Keeps glibc from handing a training step's memory back to the system after every step."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -16,4 +17,5 @@ def keep_freed_memory() -> None:
     few buffers add up to more, and faulting them in again can cost much of the step. Freeing one
     untouched array raises that limit, as freeing any array of this size does.
     """
-    np.empty(8 << 20, np.uint8)
+    with suppress(MemoryError):  # under a tight cap, the call itself may still fit
+        np.empty(8 << 20, np.uint8)

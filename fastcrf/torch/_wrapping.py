@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from fastcrf._native import threads
+from fastcrf._native import cores, threads
 
 Results = TypeVar("Results")
 
@@ -30,7 +30,7 @@ class Operator(Generic[Results]):
 
     def __init__(self, function: Callable[..., Results]) -> None:
         def on_host(*args: Any) -> Results:
-            with threads.limited_to(torch.get_num_threads()):
+            with threads.limited_to(cores.within_quota(torch.get_num_threads())):
                 return function(*args)
 
         @functools.wraps(function)
@@ -129,6 +129,7 @@ def is_recorded() -> bool:
         torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
         or torch.compiler.is_exporting()
         or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None  # make_fx
+        or torch._C._dispatch_tls_is_dispatch_key_included(torch.DispatchKey.PreDispatch)
     )
 
 

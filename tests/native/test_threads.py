@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -149,3 +150,21 @@ def test_threads_that_cannot_start_change_no_bit(problem, monkeypatch, room):
     assert_array_equal(chain.nll_and_grad(emissions, tags)[1].transitions, expected)
     assert pool.size == room
     assert room or pool.jobs.empty()  # a job that nobody takes would keep the arrays alive
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "asan" in os.environ.get("LD_PRELOAD", ""),
+    reason="caps the address space, of which a sanitizer needs more",
+)
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_call_fits_where_a_threads_stack_does_not(count):
+    code = f"""
+    import resource, threading, numpy as np, fastcrf
+    threading.stack_size(64 << 20)
+    fastcrf.set_num_threads({count})
+    chain, emissions = fastcrf.LinearChain(np.zeros((40, 40))), np.zeros((64, 100, 40))
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + (6 << 20),) * 2)
+    print(chain.log_partition(emissions).mean())
+    """
+    assert float(output(code)) == pytest.approx(100 * np.log(40))

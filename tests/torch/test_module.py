@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fastcrf
-from fastcrf._native import engine, threads
+from fastcrf._native import cores, engine, threads
 from fastcrf.torch import CRF
 from tests.framework_case import BIO, Case
 from tests.torch.modules import assert_close, build, gradients
@@ -251,8 +251,11 @@ def test_the_kernels_read_tensors_in_place(monkeypatch):
     assert time_major.data_ptr() in addresses
 
 
-@pytest.mark.parametrize(("count", "expected"), [(1, []), (3, [3, 3])])
-def test_threads_follow_torch(monkeypatch, request, count, expected):
+@pytest.mark.parametrize(
+    ("count", "quota", "expected"), [(1, 8, []), (3, 8, [3, 3]), (3, 1.5, [2, 2])]
+)
+def test_threads_follow_torch_within_the_cpu_quota(monkeypatch, request, count, quota, expected):
+    monkeypatch.setattr(cores, "cpu_quota", lambda: quota)
     used, run_parts, before = [], threads.run_parts, torch.get_num_threads()
     request.addfinalizer(lambda: torch.set_num_threads(before))
 

@@ -114,8 +114,9 @@ class Decoder(torch.nn.Module):
         torch.jit.trace,
         lambda module, example: torch.export.export(module, example).module(),
         lambda module, example: make_fx(module)(*example),
+        lambda module, example: make_fx(module, pre_dispatch=True)(*example),
     ],
-    ids=["trace", "export", "make_fx"],
+    ids=["trace", "export", "make_fx", "pre-dispatch"],
 )
 def test_decode_refuses_to_become_a_constant_and_its_advice_works(record):
     crf, emissions, _, mask = build(CASE)

@@ -54,6 +54,9 @@ def _copy_access(old: str, new: str) -> None:
         for owner, group in [(-1, wanted.st_gid), (wanted.st_uid, -1)]:  # only root may give away
             with suppress(OSError):
                 os.chown(new, owner, group)
+    if hasattr(os, "removexattr"):
+        with suppress(OSError):  # the access list that the draft inherited from its folder
+            os.removexattr(new, "system.posix_acl_access")
     with suppress(PermissionError):  # some file systems have no modes
         if os.stat(new).st_gid == wanted.st_gid:
             shutil.copystat(old, new)

@@ -1,6 +1,7 @@
 """Who may read and write a model, before and after it is replaced."""
 
 import os
+import struct
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -94,3 +95,17 @@ def test_a_group_that_cannot_be_kept_hands_its_access_to_no_other(path):
         MODEL.save(path)
     assert path.stat().st_gid != TEAM
     assert mode_of(path) == 0o600
+
+
+def test_a_file_gains_no_access_from_its_folders_default_list(path):
+    owner, user, group, mask, others, nobody_in_particular = 1, 2, 4, 16, 32, 2**32 - 1
+    entries = [(tag, 4, nobody_in_particular) for tag in (owner, group, mask, others)]
+    entries.insert(1, (user, 4, NOBODY))
+    default = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in entries)
+    try:
+        os.setxattr(path.parent, "system.posix_acl_default", default)
+    except (AttributeError, OSError):
+        pytest.skip("needs Linux's access lists")
+    MODEL.save(fresh := path.with_name("fresh"))
+    MODEL.save(path)
+    assert ["system.posix_acl_access" in os.listxattr(each) for each in (fresh, path)] == [1, 0]

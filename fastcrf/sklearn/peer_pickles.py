@@ -6,10 +6,12 @@ from fastcrf.model import files
 from fastcrf.model.model import Model
 from fastcrf.training.log import TrainingLog
 
+_CACHES = ("_tagger", "_info_cached")
+
 
 def own_state(peer: dict[str, Any]) -> dict[str, Any]:
     """The same estimator, as `CRF` keeps it. Its parameters have the same names."""
-    state = {name: value for name, value in peer.items() if not name.startswith("_")}
+    state = {name: value for name, value in peer.items() if name not in _CACHES}
     file = state.pop("modelfile").__getstate__()
     if not file["auto"]:  # the model stays in the user's file, and loads when it is first used
         state["model_filename"] = file["name"]

@@ -6,8 +6,9 @@ import joblib
 import pycrfsuite
 import pytest
 import sklearn_crfsuite
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
-from sklearn_crfsuite import scorers
+from sklearn_crfsuite import metrics, scorers
 
 from fastcrf import crfsuite
 from tests.processes import output
@@ -76,6 +77,28 @@ def test_they_open_and_predict_the_same(peers, replaced, loader):
             peer.c1,
         ]
         assert_same_weights(weights, peer.state_features_, 1e-6)
+
+
+def test_a_search_that_is_pickled_again_needs_no_stand_in(tmp_path):
+    scoring = make_scorer(metrics.flat_f1_score, average="macro")
+    search = GridSearchCV(sklearn_crfsuite.CRF(), {"c2": [1]}, cv=2, scoring=scoring).fit(X, Y)
+    search.best_estimator_._private = "of a subclass"
+    (path := tmp_path / "search").write_bytes(pickle.dumps(search))
+    output(f"""
+    import pathlib, pickle, sys
+    import fastcrf.crfsuite, fastcrf.sklearn
+    sys.modules["pycrfsuite"] = fastcrf.crfsuite
+    sys.modules["sklearn_crfsuite"] = fastcrf.sklearn
+    sys.modules["sklearn_crfsuite.metrics"] = fastcrf.sklearn.metrics
+    path = pathlib.Path({str(path)!r})
+    path.write_bytes(pickle.dumps(pickle.loads(path.read_bytes())))
+    """)
+    assert b"sklearn_crfsuite" not in path.read_bytes()
+    again = pickle.loads(path.read_bytes())
+    assert (again.score(X, Y), again.best_estimator_._private) == (
+        search.score(X, Y),
+        "of a subclass",
+    )
 
 
 def test_a_pickled_log_leaves_the_training_data_behind():

@@ -14,6 +14,7 @@ grep -oE '(numpy|scikit-learn|tqdm|matplotlib|dask\[distributed\])>=[0-9.]+' pyp
 grep -vE '^(jax|pytorch-crf|torch|transformers)' requirements-dev.txt >>"$folder/wanted"
 # Newer ones warn about an old matplotlib's calls, and warnings fail the tests.
 printf '%s\n' 'pyparsing<3.3' 'pillow<11.3' >>"$folder/wanted"
+echo 'pyarrow<21' >>"$folder/wanted" # the newest needs NumPy 2, and does not tell pip
 "$python" -m pip install --quiet --prefer-binary --requirement "$folder/wanted" dist/*.whl
 
 enter_wheel oldest "$python"

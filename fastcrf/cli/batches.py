@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 from fastcrf.data.corpus.files import read_file
@@ -17,14 +18,16 @@ def labelled_batches(
     model: Model, path: str, request: Request, size: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
     """Sentences and their best labels."""
-    is_checked = model._contents.layout.templates is not None
+    is_checked = has_templates = model._contents.layout.templates is not None
     for batch in _batches(read_file(path, request), size):
         X = [sentence.tokens for sentence in batch]
         try:
             if not is_checked and any(map(any, X)):
                 _check_attributes(model, X, batch[0])
                 is_checked = True
-            labels = model.predict(X)
+            # Past that check, unknown attributes are only those that training found of no use.
+            with nullcontext() if has_templates else warnings.catch_warnings(action="ignore"):
+                labels = model.predict(X)
         except (TypeError, ValueError) as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
@@ -33,7 +36,7 @@ def labelled_batches(
 
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
-    """Where a file starts so, it is the wrong kind of file. Further on, the model only warns."""
+    """Where a file starts so, it is the wrong kind of file."""
     with warnings.catch_warnings(action="ignore"):
         emissions = model.emissions(X)
     if not any(scores.any() for scores in emissions):

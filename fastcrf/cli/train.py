@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -202,7 +202,7 @@ def _read(fit: Fit, options: argparse.Namespace) -> tuple[Labelled, Corpus, Adhe
     return data, corpus, _scheme(options.scheme, list(fit.index), data, corpus)
 
 
-def _steps(fit: Fit, data: Labelled, corpus: Corpus) -> Iterator[Step]:
+def _steps(fit: Fit, data: Labelled, corpus: Corpus) -> Iterable[Step]:
     with corpus.placing_errors():
         return fit.steps(data)
 

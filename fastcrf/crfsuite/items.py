@@ -43,7 +43,7 @@ class ItemSequence:
         return f"<ItemSequence of size {len(self)}>"
 
     def _named(self, names: Sequence[Any]) -> Iterator[dict[Any, float]]:
-        attributes, values = self._tokens.attributes.tolist(), _values(self._tokens).tolist()
+        attributes, values = self._tokens.attributes.data, _values(self._tokens).data
         for first, last in pairwise(self._tokens.bounds.tolist()):
             token: dict[Any, float] = {}
             for attribute, value in zip(attributes[first:last], values[first:last], strict=True):

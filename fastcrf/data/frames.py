@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import Vocabulary
+from fastcrf._warnings import warn
 from fastcrf.data.errors import as_list
 from fastcrf.data.values import is_real
 
@@ -36,7 +37,7 @@ def cells_of(frame: Any) -> Cells:
         column = frame[key]
         dtype = column.dtype if hasattr(column, "dtype") else column.type
         if str(dtype).startswith(("category", "dictionary")):  # pandas' name for it, and Arrow's
-            cells.others[name] = [None if each is None else str(each) for each in _items(column)]
+            cells.others[name] = [None if each is None else str(each) for each in items_of(column)]
             continue
         values = np.asarray(column)
         kind = getattr(dtype, "kind", values.dtype.kind)
@@ -46,11 +47,11 @@ def cells_of(frame: Any) -> Cells:
         elif values.dtype.kind in "fiub" and values.ndim == 1:
             cells.numeric[name] = values
         else:
-            cells.others[name] = _items(column)
+            cells.others[name] = items_of(column)
     return cells
 
 
-def _items(column: Any) -> list[Any]:
+def items_of(column: Any) -> list[Any]:
     """With None for a missing one, which pandas spells in several ways."""
     if not hasattr(column, "isna"):
         return as_list(column)
@@ -58,27 +59,49 @@ def _items(column: Any) -> list[Any]:
     return [None if is_missing else item for item, is_missing in pairs]
 
 
-def change_of_kind(
-    name: str, values: Any, vocabulary: Vocabulary, columns: Sequence[str]
-) -> tuple[str, str] | None:
-    """What a column held before and what it holds now, if numbers and categories changed places.
+class KnownColumns:
+    """What a vocabulary tells of the kind of each column.
 
-    The number 3 is the attribute ``name``, and the category 3 is ``name:3``, so the weights of
-    one say nothing of the other. `columns` has the names of all the frame's columns.
+    The number 3 is the attribute ``name``, and the category 3 is ``name:3``, so the weights of one
+    say nothing of the other.
     """
 
-    def is_known(attribute: str) -> bool:
-        return bool(np.frombuffer(vocabulary.numbers([attribute], False), np.int32)[0] >= 0)
+    def __init__(self, vocabulary: Vocabulary, columns: Sequence[str]) -> None:
+        self.vocabulary, self.columns = vocabulary, columns
 
-    def had_categories() -> bool:
+    def refuse_change(self, name: str, values: Any) -> None:
+        """Raise if a column's numbers became categories, or the reverse."""
+        first, was_numeric = values[0], self._number_of(name) >= 0
+        if isinstance(first, str) and was_numeric:
+            if not (self._has_categories(name) or any(map(is_real, values))):
+                raise _changed(name, "numbers", f"the text {first!r}")
+        elif is_real(first) and not was_numeric and self._has_categories(name):
+            # Among text, False often stands for "none", and some sequences then hold nothing else.
+            says_something = any(values) or self._number_of(f"{name}:{first}") >= 0
+            if says_something and not any(isinstance(each, str) for each in values):
+                raise _changed(name, "text or categories", f"the number {first}")
+
+    def warn_of_both_kinds(self, is_in_use: NDArray[np.bool_]) -> None:
+        """For training. `is_in_use` says which attributes have any value but 0, or a weight."""
+        for name in self.columns:
+            number = self._number_of(name)
+            if number >= 0 and is_in_use[number] and self._has_categories(name):
+                warn(
+                    f"column {name!r} holds numbers in some places and categories in others, "
+                    "which share no weights; give it one dtype"
+                )
+
+    def _number_of(self, attribute: str) -> int:
+        return int(np.frombuffer(self.vocabulary.numbers([attribute], False), np.int32)[0])
+
+    def _has_categories(self, name: str) -> bool:
         prefix = f"{name}:"  # which may also be how another column's name starts
-        return vocabulary.has_prefix(prefix) and not any(c.startswith(prefix) for c in columns)
+        return self.vocabulary.has_prefix(prefix) and not any(
+            column.startswith(prefix) for column in self.columns
+        )
 
-    first = values[0]
-    if isinstance(first, str) and is_known(name) and not had_categories():
-        return "numbers", f"the text {first!r}"
-    # Among text, False often stands for "none", and some sequences then hold nothing else.
-    if is_real(first) and not is_known(name) and had_categories():
-        says_something = any(values) or is_known(f"{name}:{first}")
-        return ("text or categories", f"the number {first}") if says_something else None
-    return None
+
+def _changed(name: str, before: str, now: str) -> ValueError:
+    return ValueError(
+        f"column {name!r} held {before} in training, got {now}; convert it, or train again"
+    )

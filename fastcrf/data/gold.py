@@ -5,6 +5,7 @@ from collections.abc import Set
 from typing import Any
 
 from fastcrf.data.errors import as_list, brief, is_frame, is_list_like, sequences_of
+from fastcrf.data.frames import items_of
 
 
 def paired(y_true: Any, y_pred: Any, *, same_lengths: bool = True) -> list[tuple[Any, Any]]:
@@ -14,7 +15,7 @@ def paired(y_true: Any, y_pred: Any, *, same_lengths: bool = True) -> list[tuple
         raise ValueError(
             f"y_true and y_pred must have as many sequences, got {len(truths)} and {len(guesses)}"
         )
-    if truths and all(map(_is_label, truths)) and all(map(_is_label, guesses)):
+    if truths and all(map(_is_label, truths + guesses)):
         raise TypeError(
             f"expected lists of labels, got {brief(truths[0])} as sequence 0; "
             "put a single sequence in a list"
@@ -26,7 +27,7 @@ def paired(y_true: Any, y_pred: Any, *, same_lengths: bool = True) -> list[tuple
                 raise TypeError(
                     f"expected lists of labels, got {brief(labels)} as sequence {index}"
                 )
-        truth, guess = map(as_list, both)
+        truth, guess = items_of(both[0]), as_list(both[1])
         if same_lengths and len(truth) != len(guess):
             raise ValueError(
                 f"sequence {index} has {len(truth)} labels in y_true but {len(guess)} in y_pred"

@@ -81,20 +81,26 @@ class Layout:
         wanted, as_they_come = self.frame_columns, list(range(len(names)))
         if wanted is None or wanted == names:
             return as_they_come
-        if set(wanted).isdisjoint(names):
+        needed = wanted if learn else wanted[: columns_used(self.templates, len(wanted))]
+        if not set(needed) <= set(names) and _is_renamed(wanted, names):
             warn(
                 f"the DataFrame has the columns {names}, and training had {wanted}, so they are "
                 "read by position; rename them to have them matched by name"
             )
             return as_they_come
-        if not learn:
-            wanted = wanted[: columns_used(self.templates, len(wanted))]
-        _require(wanted, names)
-        if twice := [name for name in wanted if max(names.count(name), wanted.count(name)) > 1]:
+        _require(needed, names)
+        if twice := [name for name in needed if max(names.count(name), needed.count(name)) > 1]:
             raise ValueError(
                 f"a DataFrame's columns must have distinct names, got {twice[0]!r} twice"
             )
-        return list(map(names.index, wanted))
+        return list(map(names.index, needed))
+
+
+def _is_renamed(before: list[str], now: list[str]) -> bool:
+    """Whether nothing shows that a column has moved or gone. Numbers are no names."""
+    shared = {name for name in set(before) & set(now) if not name.isdecimal()}
+    in_place = all(before.index(name) == now.index(name) for name in shared)
+    return not shared or (in_place and len(before) == len(now))
 
 
 def _require(wanted: list[str], names: list[str]) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import MAX_VALUE, Encoder, Vocabulary
-from fastcrf._warnings import warn
 from fastcrf.data.dense import Columns, as_rows, assemble
-from fastcrf.data.errors import Place, brief, error_at, is_frame, is_list_like
+from fastcrf.data.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.data.examples import Examples, Tokens, locate
-from fastcrf.data.frames import cells_of, change_of_kind, column_names
+from fastcrf.data.frames import KnownColumns, cells_of, column_names
 from fastcrf.data.layout import Layout
 from fastcrf.data.values import interpret
+
+ENTRIES_PER_SORT = 1 << 20  # Ctrl-C cannot interrupt a sort
 
 
 class Reader:
@@ -89,7 +90,7 @@ class Reader:
         elif hasattr(sequence, "__array__") and np.asarray(sequence).dtype.kind not in "OUST":
             self._add_array(as_rows(sequence))
         elif is_list_like(sequence):
-            self._add_tokens(list(sequence))
+            self._add_tokens(as_list(sequence))
         else:
             raise TypeError(
                 "a sequence must be a list of tokens, an array, a sparse matrix or a DataFrame, "
@@ -129,7 +130,11 @@ class Reader:
         self.layout.meet_names(self.learn)
         self.layout.meet_frame(column_names(frame), self.learn)
         numeric, others = cells_of(frame)
-        changed = self._changed_column(numeric | others)
+        if not self.learn:
+            columns = numeric | others
+            known = KnownColumns(self.vocabulary, self.layout.frame_columns or list(columns))
+            for name in known.columns:
+                known.refuse_change(name, columns[name])
         if numeric:
             matrix = as_rows(np.column_stack(list(numeric.values())))
             self._add_dense(self.encoder.tokens, tuple(numeric), matrix)
@@ -138,24 +143,6 @@ class Reader:
             self._add_tokens([dict(zip(others, row, strict=True)) for row in rows])
         else:
             self.encoder.add_rows(len(frame))
-        if changed is not None:
-            warn(
-                f"column {changed!r} holds numbers in some sequences and categories in others, "
-                "which share no weights; give it one dtype"
-            )
-
-    def _changed_column(self, columns: dict[str, Any]) -> str | None:
-        """The first whose numbers became categories, or the reverse. Only training can cope."""
-        names = self.layout.frame_columns or list(columns)
-        for name in names:
-            if change := change_of_kind(name, columns[name], self.vocabulary, names):
-                if self.learn:
-                    return name
-                raise ValueError(
-                    f"column {name!r} held {change[0]} in training, got {change[1]}; "
-                    "give it the dtype that it had then"
-                )
-        return None
 
     def _add_dense(self, token: int, key: tuple[str, ...] | str | None, rows: NDArray[Any]) -> None:
         """`key` is the columns' names, or the name that their numbers follow, or None."""
@@ -182,8 +169,11 @@ class Reader:
             entry = int(bad.argmax())
             place = locate(np.diff(bounds), entry)[0], str(rows.indices[entry])
             raise self._at(_bad_value(values[entry]), len(self.lengths), *place)
-        columns, positions = np.unique(rows.indices, return_inverse=True)
-        attributes = self._numbers(map(str, columns.tolist()))[positions]
+        attributes = np.empty(len(values), np.int32)
+        for first in range(0, len(values), ENTRIES_PER_SORT):
+            part = slice(first, first + ENTRIES_PER_SORT)
+            columns, positions = np.unique(rows.indices[part], return_inverse=True)
+            attributes[part] = self._numbers(map(str, columns.tolist()))[positions]
         self.encoder.add_rows(matrix.shape[0], bounds, attributes, values)
 
     def _numbers(self, names: Iterable[str]) -> NDArray[np.int32]:

@@ -90,9 +90,10 @@ def _stack_frames(frames: list[Any]) -> Any:
         pyarrow = import_module("pyarrow")
         return pyarrow.concat_tables(map(pyarrow.table, frames), promote_options="permissive")
     stacked = import_module("pandas").concat(frames, ignore_index=True)
-    if is_frame(stacked):  # pandas makes plain values of categories that differ between frames
-        kinds = frames[0].dtypes.items()
-        stacked = stacked.astype({name: "category" for name, kind in kinds if kind == "category"})
+    if is_frame(stacked):  # pandas makes plain numbers of codes whose categories differ by frame
+        coded = frames[0].select_dtypes("category").columns
+        numeric = stacked.select_dtypes(["number", "bool"]).columns
+        stacked = stacked.astype(dict.fromkeys(coded.intersection(numeric), "category"))
     return stacked
 
 

@@ -82,6 +82,6 @@ def _expand(X: Iterable[Any], layout: Layout) -> list[list[list[str]]]:
     reader = Reader(vocabulary := Vocabulary(), layout, learn=True)
     lengths = list(map(reader.add, sequences_of(X, "X")))
     bounds, attributes, _ = reader.finish().tokens
-    names = np.array(vocabulary.names(), object)[attributes].tolist()
-    tokens = [names[start:end] for start, end in pairwise(bounds.tolist())]
+    names = np.array(vocabulary.names(), object)[attributes]
+    tokens = [names[start:end].tolist() for start, end in pairwise(bounds.tolist())]
     return [tokens[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]

@@ -1,7 +1,7 @@
 """The stages of one fit, in the order in which they come."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastcrf._native.encoding import Vocabulary
 from fastcrf._warnings import warn
 from fastcrf.chain.constraints import Constraints, constraints_for
 from fastcrf.data.coverage import Coverage
+from fastcrf.data.frames import KnownColumns
 from fastcrf.data.labelled import Labelled, read_labelled
 from fastcrf.data.layout import Layout
 from fastcrf.data.reader import Reader
@@ -87,6 +88,10 @@ class Fit:
     def choose_features(self, observed: counts.Counts) -> None:
         if not self.layout.has_transitions:
             observed.chain[:-2] = -1  # below any min_freq
+        if self.layout.frame_columns and self.layout.templates is None:
+            is_in_use = observed.uses > 0
+            is_in_use[: len(self.warm.vocabulary) if self.warm else 0] = True
+            KnownColumns(self.vocabulary, self.layout.frame_columns).warn_of_both_kinds(is_in_use)
         labels = list(self.index)
         constraints = constraints_for(labels, self.constraints)
         self.space = Space(observed, labels, constraints, self.options, self.warm)
@@ -105,7 +110,7 @@ class Fit:
         coverage.warn_if_blind("X_dev")
         return development
 
-    def steps(self, data: Labelled) -> Iterator[lbfgs.Step]:
+    def steps(self, data: Labelled) -> Iterable[lbfgs.Step]:
         """These keep their own form of the data, so the caller may let go of it."""
         space, options, num_threads = self.space, self.options, self.num_threads
         if options["algorithm"] != "lbfgs":
@@ -116,7 +121,7 @@ class Fit:
         return map(rotated.turn_back, lbfgs.minimise(rotated, space, options, num_threads))
 
     def finish(
-        self, steps: Iterator[lbfgs.Step], development: Development | None, verbose: bool
+        self, steps: Iterable[lbfgs.Step], development: Development | None, verbose: bool
     ) -> Model:
         noisy, saved = self.options["algorithm"] == "l2sgd", time.monotonic()
         record = Record(development, self.options.get("early_stopping"), noisy)
@@ -132,6 +137,8 @@ class Fit:
                 if self.checkpoint and time.monotonic() - saved >= self.checkpoint_seconds:
                     _save_checkpoint(self._model(record), self.checkpoint)
                     saved = time.monotonic()
+        if isinstance(steps, online.Descent):
+            steps.warn_if_failed(record.weights, record.iterations[record.kept].loss)
         self.log._optimised()
         model = self._model(record)
         model._log = self.log

@@ -4,7 +4,7 @@ Their rules are in src_c/training/sgd.pxi and mistakes.pxi.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ SLOW_RATE = 1e-5
 EXTRA_TRIALS = 250
 
 
-def steps(data: Labelled, space: Space, options: Options) -> Iterator[Step]:
-    """Yield the start, then each pass, until the algorithm's stopping rule holds."""
+def steps(data: Labelled, space: Space, options: Options) -> Iterable[Step]:
+    """The start, then each pass, until the algorithm's stopping rule holds."""
     algorithm = options["algorithm"]
     if algorithm != "l2sgd" and len(partial := np.flatnonzero(data.targets.tags < 0)):
         problem = ValueError(f"{algorithm} needs every label; lbfgs and l2sgd take partial ones")
@@ -39,40 +39,51 @@ def steps(data: Labelled, space: Space, options: Options) -> Iterator[Step]:
             f"{algorithm} sizes its own steps, so a sample_weight must be 0 or 1; "
             "lbfgs, l2sgd and ap take any"
         )
-    method = _descend if algorithm == "l2sgd" else _correct_mistakes
+    method = Descent if algorithm == "l2sgd" else _correct_mistakes
     return method(Table(data, space), options, np.random.default_rng(options["random_state"]))
 
 
-def _descend(table: Table, options: Options, rng: "np.random.Generator") -> Iterator[Step]:
-    c2, period = options["c2"], options["period"]
-    penalty = 2 * c2 / len(table.blocks)
+class Descent:
+    """l2sgd's steps. The loss of a pass is summed while the weights change, so it is noisy."""
 
-    def report(kernel: engine.GradientDescent, order: NDArray[np.intp], *, learn: bool) -> Step:
-        loss = table.run(kernel, order, learn=learn)
-        return _report(table.weights[table.slots], loss, c2)
+    def __init__(self, table: Table, options: Options, rng: "np.random.Generator") -> None:
+        self.table, self.options, self.rng = table, options, rng
+        self.penalty = 2 * options["c2"] / len(table.blocks)
 
-    yield (start := report(engine.GradientDescent(table, 1, penalty), table.blocks, learn=False))
-    sample = rng.permutation(table.blocks)[: options["calibration_samples"]]
-    rate = _calibrate(table, sample, penalty, options)
-    kernel, losses, best = engine.GradientDescent(table, rate, penalty), [], start
-    for _ in range(options["max_iterations"]):
-        yield (step := report(kernel, rng.permutation(table.blocks), learn=True))
-        best = step if best is start or step.loss < best.loss else best
-        losses.append(step.loss)
-        if 0 < period < len(losses) and (
-            losses[-1 - period] - step.loss < options["delta"] * step.loss
-        ):
-            break
+    def __iter__(self) -> Iterator[Step]:
+        table, options, rng, period = self.table, self.options, self.rng, self.options["period"]
+        start = self._measure()
+        self.first_loss = start.loss
+        yield start
+        sample = rng.permutation(table.blocks)[: options["calibration_samples"]]
+        self.rate = _calibrate(table, sample, self.penalty, options)
+        kernel, losses = engine.GradientDescent(table, self.rate, self.penalty), []
+        for _ in range(options["max_iterations"]):
+            loss = table.run(kernel, rng.permutation(table.blocks), learn=True)
+            yield (step := _report(table.weights[table.slots], loss, options["c2"]))
+            losses.append(step.loss)
+            if 0 < period < len(losses) and (
+                losses[-1 - period] - step.loss < options["delta"] * step.loss
+            ):
+                return
 
-    # A pass's loss is summed while the weights change, so it may hide where its last steps led.
-    table.weights[table.slots] = best.weights
-    reached = max(best.loss, report(kernel, table.blocks, learn=False).loss)
-    if _is_clearly_below(start.loss, reached):
-        why = f"above the {start.loss:.6g} that it started from, as l2sgd's steps were too large"
-        warn_unconverged(reached, f"{why}. Standardise the values, or use lbfgs")
-    elif rate < SLOW_RATE <= options["calibration_eta"] and table.space.has_large_values:
-        why = f"as large values held l2sgd to a rate of {rate:.2g}, at which others barely learn"
-        warn_unconverged(reached, f"{why}. Standardise them, or use lbfgs")
+    def warn_if_failed(self, weights: NDArray[np.float64], logged_loss: float) -> None:
+        """Judge the weights that the fit keeps. Their pass's loss may hide where it ended."""
+        self.table.weights[self.table.slots] = weights
+        reached, first, rate = max(logged_loss, self._measure().loss), self.first_loss, self.rate
+        is_slow = rate < SLOW_RATE <= self.options["calibration_eta"]
+        if _is_clearly_below(first, reached):
+            why = f"above the {first:.6g} that it started from, as l2sgd's steps were too large"
+            warn_unconverged(reached, f"{why}. Standardise the values, or use lbfgs")
+        elif is_slow and self.table.space.has_large_values:
+            why = f"as large values held l2sgd to a rate of {rate:.2g}, too slow for the others"
+            warn_unconverged(reached, f"{why}. Standardise them, or use lbfgs")
+
+    def _measure(self) -> Step:
+        """The objective at the table's weights."""
+        table = self.table
+        loss = table.run(engine.GradientDescent(table, 1, self.penalty), table.blocks, learn=False)
+        return _report(table.weights[table.slots], loss, self.options["c2"])
 
 
 def _is_clearly_below(loss: float, other: float) -> bool:

@@ -7,7 +7,7 @@ cdef enum:
     MAX_DEPTH = 32
     # Names that are hashed before any is looked up, so that their cache misses overlap.
     LOOKAHEAD = 64
-    # Ctrl-C is noticed after so many tokens.
+    # Ctrl-C is noticed after each such look-up, and after so many tokens.
     TOKENS_BETWEEN_SIGNALS = 64
 
 # Sums over a corpus of values any larger could overflow float32 gradients.
@@ -182,7 +182,10 @@ cdef class Encoder:
         self.num_waiting += 1
         self.ends[self.num_waiting] = self.names.size
         self.add_value(value)
-        return self.look_up() if self.num_waiting == LOOKAHEAD else 0
+        if self.num_waiting == LOOKAHEAD:
+            self.look_up()
+            PyErr_CheckSignals()
+        return 0
 
     cdef inline int add_value(self, double value) except -1:
         cdef double one = 1

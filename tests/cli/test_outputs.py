@@ -88,7 +88,7 @@ def test_a_character_from_json_is_one_cell(command):
     assert [row.split("\t")[0] for row in rows.splitlines()] == ["a", "\\n", "\\t", ""]
 
 
-@pytest.mark.parametrize("module", ["signal", "numpy", "datetime", "fastcrf.cli.train"])
+@pytest.mark.parametrize("module", ["signal", "inspect", "numpy", "datetime", "fastcrf.cli.train"])
 def test_ctrl_c_during_start_up_is_quiet(module):
     """NumPy's compiled code imports datetime, and turns any error there into an ImportError."""
     code = f"""
@@ -104,3 +104,9 @@ def test_ctrl_c_during_start_up_is_quiet(module):
     """
     result = python(code)
     assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_a_stretch_of_attributes_without_weights_is_no_cause_for_a_warning(command):
+    command("train a.crfsuite -o model --c1 0", **{"a.crfsuite": "X\ta\n\nO\tb\n\n"})
+    long = {"b.crfsuite": "X\ta\n\n" + "O\trare\n\n" * 10_000}
+    assert "knows" not in command("eval model b.crfsuite", **long).err

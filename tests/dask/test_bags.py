@@ -228,3 +228,9 @@ def test_templates_find_a_frames_columns_by_name_in_every_partition(client):
     partitions = [[(frame, labels)], [(frame[["class", "word"]], labels)]]
     model = train(bag_of(partitions), client=client, templates="U%x[0,0]")
     assert_same_optimum(model, alone([partitions[0]] * 2, templates="U%x[0,0]"))
+
+
+def test_a_column_that_changes_kind_between_partitions_is_noticed(client):
+    numbers, labels = pd.DataFrame({"c": [3, 4]}), ["x", "y"]
+    with pytest.warns(UserWarning, match="'c' holds numbers in some places and categories"):
+        train(bag_of([[(numbers, labels)], [(numbers.astype("category"), labels)]]), client=client)

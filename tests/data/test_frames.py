@@ -30,7 +30,9 @@ def test_templates_find_their_columns_by_name(tagger, frame, tmp_path):
     for model in [tagger, fastcrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(tagger))]:
         assert model.predict([shuffled, list(zip(WORDS, CLASSES, strict=True))]) == Y * 2
     with pytest.raises(ValueError, match=r"sequence 0: the DataFrame lacks the columns \['word'\]"):
-        tagger.predict([frame({"token": WORDS, "class": CLASSES})])
+        tagger.predict([frame({"class": CLASSES, "token": WORDS})])
+    with pytest.raises(ValueError, match=r"lacks the columns \['class'\]"):
+        tagger.predict([frame({"word": WORDS})])
 
 
 def test_training_matches_them_too(tagger):
@@ -52,9 +54,15 @@ def test_a_last_column_that_no_template_reads_may_be_missing():
     assert model.predict([pd.DataFrame({"id": [1, 2, 3], "word": WORDS})]) == Y
 
 
-def test_columns_with_wholly_other_names_go_by_position_with_a_warning(tagger):
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [(["word", "class"], [0, 1]), (["word", "class"], ["word", "guess"]), ([0, 1], [1, 2])],
+)
+def test_renamed_columns_go_by_position_with_a_warning(trained, given):
+    rows = list(zip(WORDS, CLASSES, strict=True))
+    tagger = fastcrf.train([pd.DataFrame(rows, columns=trained)], Y, templates=TEMPLATES)
     with pytest.warns(UserWarning, match="read by position"):
-        assert tagger.predict([pd.DataFrame(zip(WORDS, CLASSES, strict=True))]) == Y
+        assert tagger.predict([pd.DataFrame(rows, columns=given)]) == Y
 
 
 def test_a_name_that_two_columns_have_is_refused(tagger):
@@ -98,7 +106,7 @@ def test_sequences_and_labels_may_be_columns(column):
     X, y = [[["a"], ["b"]], [["b"]]], [["x", "y"], ["y"]]
     expected = weights_of(fastcrf.train(X, y))
     assert weights_of(fastcrf.train(column(X), column(y))) == expected
-    assert weights_of(fastcrf.train(X, list(map(column, y)))) == expected
+    assert weights_of(fastcrf.train(list(map(column, X)), list(map(column, y)))) == expected
 
 
 @pytest.mark.parametrize(
@@ -118,13 +126,28 @@ def test_categories_that_became_numbers_are_refused_and_so_is_the_reverse(traine
         fastcrf.train([categories], y).predict([numbers])
     with pytest.raises(ValueError, match=r"X_dev, sequence 0: column 'c' held numbers in training"):
         fastcrf.train([numbers], y, X_dev=[categories], y_dev=y)
-    with pytest.warns(UserWarning, match="'c' holds numbers in some sequences and categories in"):
-        fastcrf.train([categories, numbers], y * 2)
+
+
+def test_training_warns_of_a_column_of_both_kinds():
+    numbers, y = pd.DataFrame({"c": [3, 4]}), [["x", "y"]]
+    both = [numbers.astype("category"), numbers]
+    for first, second in [both, both[::-1]]:
+        with pytest.warns(UserWarning, match="'c' holds numbers in some places and categories in"):
+            fastcrf.train([first, second], y * 2)
+        with pytest.warns(UserWarning, match="'c' holds numbers in some places"):
+            fastcrf.train([second], y, warm_start=fastcrf.train([first], y))
+
+
+@pytest.mark.parametrize("filler", [False, 0])
+def test_a_number_that_stands_for_no_text_is_no_change_of_kind(filler):
+    X = [pd.DataFrame({"previous": [filler, word]}) for word in "ab"]
+    y = [["first", "after a"], ["first", "after b"]]
+    assert fastcrf.train(X, y, c2=0.01).predict(X) == y
 
 
 def test_a_parquet_round_trip_does_not_go_unnoticed(tmp_path):
     (frame := pd.DataFrame({"c": pd.Categorical([3, 4])})).to_parquet(tmp_path / "frame")
-    with pytest.raises(ValueError, match="give it the dtype that it had then"):
+    with pytest.raises(ValueError, match="convert it, or train again"):
         fastcrf.train([frame], [["x", "y"]]).predict([pd.read_parquet(tmp_path / "frame")])
 
 

@@ -4,11 +4,12 @@ import signal
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import fastcrf
 from fastcrf._native import encoding, engine
 from fastcrf._native.encoding import Encoder, Vocabulary
-from fastcrf.data import examples
+from fastcrf.data import examples, reader
 from fastcrf.data.templates import expander_for, template_text
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
@@ -37,6 +38,20 @@ def test_while_one_long_sequence_is_encoded(on_ticks, form):
     else:
         encoder.add_tokens([dict.fromkeys(names, "v") if form == "dicts" else names] * length, None)
     assert progress - {0, length}
+
+
+def test_while_one_wide_token_is_encoded(on_ticks):
+    vocabulary, names, progress = Vocabulary(), list(map(str, range(10**6))), set()
+    on_ticks(lambda: progress.add(len(vocabulary)))
+    Encoder(vocabulary, True, None).add_tokens([names], None)
+    assert progress - {0, len(names)}
+
+
+def test_a_large_sparse_matrix_is_read_in_parts(rng, monkeypatch):
+    matrix = rng.integers(3, size=(20, 9))
+    model = fastcrf.train([matrix], [rng.integers(4, size=20)])
+    monkeypatch.setattr(reader, "ENTRIES_PER_SORT", 7)
+    np.testing.assert_allclose(model.emissions([csr_array(matrix)]), model.emissions([matrix]))
 
 
 def test_while_a_dense_block_is_scored(on_ticks, monkeypatch):

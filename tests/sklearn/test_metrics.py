@@ -81,3 +81,9 @@ def test_every_scorer_takes_partial_labels():
 def test_what_would_give_a_meaningless_score_is_refused(truth, guess, error, message):
     with pytest.raises(error, match=message):
         metrics.flat_accuracy_score(truth, guess)
+
+
+@pytest.mark.parametrize("dtype", [None, object, "string", "category"])
+def test_a_label_that_pandas_holds_as_missing_is_unknown(dtype):
+    truth = [pd.Series(["B", None, "S"], dtype=dtype)]
+    assert metrics.flat_accuracy_score(truth, [["B", "E", "E"]]) == 1 / 2

@@ -25,6 +25,12 @@ def test_categories_stay_categories_when_sequences_have_different_ones():
     assert pipeline[-1].attributes_ == ["code:3", "code:4"]
 
 
+def test_categories_of_text_that_differ_by_sequence_take_new_values():
+    X = [pd.DataFrame({"word": pd.Categorical([word])}) for word in "ab"]
+    previous = PerToken(FunctionTransformer(lambda frame: frame.shift().fillna("none")))
+    assert [frame["word"].item() for frame in previous.fit_transform(X)] == ["none", "a"]
+
+
 @pytest.mark.parametrize("columns", [pd.DataFrame(np.eye(2)), {"a": [1, 2], "b": [3, 4]}])
 def test_columns_are_never_taken_for_tokens(columns):
     with pytest.raises(TypeError, match="sequence 1: expected a list of tokens"):

@@ -60,3 +60,14 @@ def test_l2sgd_warns_if_it_ends_above_its_start():
             model = fastcrf.train(data, Y, algorithm="l2sgd", max_iterations=3, **options)
         assert objective(model, data, Y) > AT_ZERO
         assert f"above the {AT_ZERO:.6g} that it started from" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("patience", [1, 100])
+def test_l2sgd_judges_the_weights_that_early_stopping_keeps(patience):
+    options = {"calibration_eta": 100, "calibration_max_trials": 1, "c2": 0, "max_iterations": 30}
+    with pytest.warns(ConvergenceWarning, match="that it started from") as caught:
+        model = fastcrf.train(
+            X, Y, algorithm="l2sgd", X_dev=X, y_dev=Y, early_stopping=patience, **options
+        )
+    reported = float(str(caught[0].message).split()[4])
+    assert reported == pytest.approx(max(objective(model, X, Y), model.history[-1].loss), rel=1e-4)

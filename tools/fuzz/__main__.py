@@ -13,14 +13,15 @@ from pathlib import Path
 import atheris
 
 name, folder, *flags = sys.argv[1:]
-with atheris.instrument_imports(include=["fastcrf"]):
-    harness = import_module(f"tools.fuzz.{name}")
-warnings.simplefilter("error")
-
 inputs = Path(folder, name).resolve()
 inputs.mkdir(parents=True, exist_ok=True)
-with tempfile.TemporaryDirectory(dir=folder) as scratch, chdir(scratch):
-    for number, seed in enumerate(harness.seeds()):
-        (inputs / f"seed-{number}").write_bytes(seed)
-    atheris.Setup([name, str(inputs), f"-artifact_prefix={inputs}-", *flags], harness.check)
-    atheris.Fuzz()
+
+# fastcrf loads most of its modules on first use, so imports are instrumented for the whole run.
+with atheris.instrument_imports(include=["fastcrf"]):
+    harness = import_module(f"tools.fuzz.{name}")
+    warnings.simplefilter("error")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, chdir(scratch):
+        for number, seed in enumerate(harness.seeds()):
+            (inputs / f"seed-{number}").write_bytes(seed)
+        atheris.Setup([name, str(inputs), f"-artifact_prefix={inputs}-", *flags], harness.check)
+        atheris.Fuzz()

@@ -1,6 +1,7 @@
 """What the harnesses for both model formats share."""
 
 import pickle
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +34,8 @@ def check_file(data: bytes) -> None:
     copy = pickle.loads(pickle.dumps(model))
     assert copy.state_features == model.state_features
     assert copy.transition_features == model.transition_features
+    # Some batches are foreign to any model, and a damaged one may have lost its attributes.
+    warnings.filterwarnings("ignore", "the model knows")
     for batch in _batches(model):
         with suppress(TypeError, ValueError):  # input of another form, no path, or no tag scheme
             assert model.predict(batch) == copy.predict(batch)

@@ -43,7 +43,6 @@ cdef class Encoder:
         self.vocabulary, self.grow, self.interpret = vocabulary, grow, interpret
         self.bounds, self.attributes, self.values = Growing(), Growing(), Growing()
         self.name, self.names = Growing(), Growing()
-        self.name.extend(0)
         self.bounds.append(&self.entries, sizeof(int64_t))
 
     def add_tokens(self, tokens, add_vector):

@@ -12,7 +12,11 @@ cdef class Growing:
     cdef Py_ssize_t capacity
 
     def __cinit__(self):
-        self.storage = bytearray()
+        self.start_again()
+
+    cdef int start_again(self) except -1:
+        self.storage, self.size = bytearray(), 0
+        return self.resize(0)  # so that `data` is never NULL, which memcpy forbids
 
     cdef int resize(self, Py_ssize_t capacity) except -1:
         PyByteArray_Resize(self.storage, capacity)
@@ -54,6 +58,6 @@ cdef class Growing:
     cdef bytearray take(self):
         """Hand the bytes over, and start again."""
         self.resize(self.size)
-        taken, self.storage = self.storage, bytearray()
-        self.size = self.capacity = 0
+        taken = self.storage
+        self.start_again()
         return taken

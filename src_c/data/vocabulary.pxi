@@ -53,7 +53,6 @@ cdef class Vocabulary:
     def __cinit__(self):
         cdef int64_t zero = 0
         self.text, self.bounds, self.ruled_out = Growing(), Growing(), {}
-        self.text.extend(0)
         self.bounds.append(&zero, sizeof(int64_t))
         self.reserve(0)
 

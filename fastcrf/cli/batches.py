@@ -1,8 +1,6 @@
 """Feeds a file to a model, some sentences at a time."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Any
 
 from fastcrf.data.corpus.files import read_file
@@ -26,8 +24,7 @@ def labelled_batches(
                 _check_attributes(model, X, batch[0])
                 is_checked = True
             # Past that check, unknown attributes are only those that training found of no use.
-            with nullcontext() if has_templates else warnings.catch_warnings(action="ignore"):
-                labels = model.predict(X)
+            labels = model._predict(X, warns=has_templates)
         except (TypeError, ValueError) as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
@@ -37,9 +34,7 @@ def labelled_batches(
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
     """Where a file starts so, it is the wrong kind of file."""
-    with warnings.catch_warnings(action="ignore"):
-        emissions = model.emissions(X)
-    if not any(scores.any() for scores in emissions):
+    if not any(scores.any() for scores, _ in model._batches(X, warns=False)):
         raise first.error(
             None,
             "the model knows none of these attributes; it has no templates, so it needs "

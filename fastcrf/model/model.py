@@ -94,9 +94,7 @@ class Model:
 
     def predict(self, X: Iterable[Any]) -> list[list[Label]]:
         """The most probable labels."""
-        if type(X) is list and len(X) == 1:
-            return [self._decode(X[0], warns=True)[0]]
-        return [path for batch in self._batches(X) for path in self._best(*batch)]
+        return self._predict(X, warns=True)
 
     def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's probability of each label, as ``(T, K)`` arrays in the order of `labels`."""
@@ -195,6 +193,11 @@ class Model:
             If CRFsuite's format cannot hold the model, as when it has constraints.
         """
         saving.write_atomically(path, files.dumps(self._contents, format))
+
+    def _predict(self, X: Iterable[Any], *, warns: bool) -> list[list[Label]]:
+        if type(X) is list and len(X) == 1:
+            return [self._decode(X[0], warns=warns)[0]]
+        return [path for batch in self._batches(X, warns=warns) for path in self._best(*batch)]
 
     def _decode(self, sequence: Any, *, warns: bool = False) -> tuple[list[Label], Any]:
         """One sequence's best labels, and a buffer of its float64 emissions.

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 
 MAX_TAGS = 4096
 
-_NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
+# Given a type in place of its dtype, NumPy looks the dtype up at every call.
+FLOAT64, INT64 = np.dtype(np.float64), np.dtype(np.int64)
+_NATIVE = (np.dtype(np.float32), FLOAT64)
 
 SOFT_LABELS = (
     "soft labels are not supported: pass each token's tag as an integer, as from "

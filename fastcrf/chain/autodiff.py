@@ -69,7 +69,7 @@ class Objective:
         if weights is not None:
             usable = np.isfinite(weights)
             weights = self.batch.weights(np.where(usable, weights, 0))
-        by_token = np.empty_like(self.batch.emissions, order="C")
+        by_token = self.batch.empty_per_emission()
         values, by_table = self._solve(count=True, marginals=by_token, weights=weights)
         sound = np.isfinite(values) if usable is None else np.isfinite(values) & usable
         if not sound.all() or by_table is None:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import engine
 from fastcrf.chain.arrays import (
+    INT64,
     ONE_WEIGHT_EACH,
     as_array,
     as_emissions,
@@ -44,6 +45,7 @@ class Batch:
                 f"emissions must have shape (B, T, {num_tags}) or (T, {num_tags}), for a chain of "
                 f"{num_tags} tags, got {shape}"
             )
+        self.num_tags = num_tags
         self.span: int = shape[-2]
         self.single = len(shape) == 2 and lengths is None
         self.size: int = shape[0] if len(shape) == 3 else 1
@@ -61,7 +63,7 @@ class Batch:
             check_shape(given, (self.size,), "lengths", "one for each sequence")
         elif given.ndim != 1:
             raise ValueError(f"lengths must have shape (B,), got {given.shape}")
-        self.lengths = given.astype(np.int64)  # a copy, so that it stays as it was checked
+        self.lengths = given.astype(INT64)  # a copy, so that it stays as it was checked
         if not engine.from_zero_to(self.lengths, self.span):
             outside = (given < 0) | (given > self.span)
             refuse_where(outside, given, "lengths", f"values from 0 to {self.span}")
@@ -101,6 +103,10 @@ class Batch:
         refuse_where(~(abs(weights) <= limit), weights, "sample_weight", expected)
         return weights
 
+    def empty_per_emission(self) -> NDArray[Any]:
+        """Room for a result at each emission, batch-first whatever the emissions' layout."""
+        return np.empty(self.emissions.shape, self.emissions.dtype)
+
     def paths_shape(self, n: int) -> tuple[int, ...]:
         return (*self.emissions.shape[:-2], n, self.span)
 
@@ -124,7 +130,7 @@ class Batch:
         """The error for a failure that the engine reported."""
         first = sequence * self.span if self.first_rows is None else self.first_rows[sequence]
         where = f"sequence {sequence}, position {row - first}"
-        num_tags = self.emissions.shape[-1]
+        num_tags = self.num_tags
         if failure == "bad emission":
             scores = self.emissions.reshape(-1, num_tags)[row]
             tag = np.argmin(scores < np.inf)

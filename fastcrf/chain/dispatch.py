@@ -31,7 +31,7 @@ def run(
         operation, parameters, batch.emissions, batch.span, batch.first_rows, batch.lengths,
         batch.mask, batch.tags, batch.candidates, values, **buffers,
     )  # fmt: skip
-    num_tags, cells = batch.emissions.shape[-1], batch.emissions.size
+    num_tags, cells = batch.num_tags, batch.emissions.size
     if cells >= heap.LARGE_BATCH:
         heap.keep_freed_memory()
     parts = 1
@@ -55,7 +55,7 @@ def _run_in_parts(
 ) -> tuple[Any, list[tuple[int, int, str]]]:
     # A fixed split, summed in a fixed order, gives the same bits on every run.
     bounds = batch.split(parts)
-    num_tags = batch.emissions.shape[-1]
+    num_tags = batch.num_tags
 
     def run_part(part: int) -> tuple[Any, list[tuple[int, int, str]]]:
         counts = np.zeros((num_tags + 2, num_tags)) if count else None

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import engine, isa
-from fastcrf.chain.arrays import as_numbers, check_shape, count_tags, frozen, refuse_where
+from fastcrf.chain.arrays import (
+    FLOAT64,
+    INT64,
+    as_numbers,
+    check_shape,
+    count_tags,
+    frozen,
+    refuse_where,
+)
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.dispatch import run
@@ -228,7 +236,7 @@ class LinearChain:
                [ 0.25,  0.25]])
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        losses, by_token = np.empty(batch.size), np.empty_like(batch.emissions, order="C")
+        losses, by_token = np.empty(batch.size), batch.empty_per_emission()
         weights = batch.weights(sample_weight)
         counts = run(
             LOSS, self._parameters, batch, losses, count=True, marginals=by_token, weights=weights
@@ -247,7 +255,7 @@ class LinearChain:
         Ties go to the lowest tag, at the last token and at each step back.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        tags, scores = np.empty(batch.emissions.shape[:-1], np.int64), np.empty(batch.size)
+        tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.empty(batch.size)
         run(VITERBI, self._parameters, batch, scores, paths=tags)
         return Paths(tags, batch.per_sequence(scores))
 
@@ -269,7 +277,7 @@ class LinearChain:
         array([  3.,   1., -inf])
         """
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
-        tags, scores = np.empty(batch.paths_shape(n), np.int64), np.empty((batch.size, n))
+        tags, scores = np.empty(batch.paths_shape(n), INT64), np.empty((batch.size, n))
         run(NBEST, self._parameters, batch, scores, paths=tags, num_paths=n)
         return Paths(tags, batch.per_sequence(scores))
 
@@ -282,7 +290,7 @@ class LinearChain:
     ) -> NDArray[np.floating[Any]]:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        marginals = np.empty_like(batch.emissions, order="C")
+        marginals = batch.empty_per_emission()
         self._values(PARTITION, batch, marginals=marginals)
         return marginals
 
@@ -316,7 +324,7 @@ class LinearChain:
         `rng` is whatever `numpy.random.default_rng` takes. Draws do not depend on the threads.
         """
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
-        tags = np.empty(batch.paths_shape(n), np.int64)
+        tags = np.empty(batch.paths_shape(n), INT64)
         uniforms = np.random.default_rng(rng).random(tags.shape)
         self._values(PARTITION, batch, paths=tags, uniforms=uniforms, num_paths=n)
         return tags
@@ -359,7 +367,7 @@ def _scores(given: ArrayLike | None, name: str, shape: tuple[int, ...]) -> NDArr
         return frozen(np.zeros(shape))
     scores = as_numbers(given, name)
     check_shape(scores, shape, name, "one score for each tag")
-    scores = scores.astype(np.float64, order="C")
+    scores = scores.astype(FLOAT64, "C")
     if not engine.below_infinity(scores):
         refuse_where(~(scores < np.inf), scores, name, "finite scores or -inf")
     return frozen(scores)

@@ -43,9 +43,11 @@ def _is_label(item: object) -> bool:
 
 def settled(true: Any, guessed: Any) -> Any:
     """The one label to hold a guess against: the guess itself, if nothing speaks against it."""
-    if true is None or (isinstance(true, Set) and guessed in true):
+    if true is None:
         return guessed
-    return min(true, key=repr, default=None) if isinstance(true, Set) else true
+    if isinstance(true, str) or not isinstance(true, Set):  # the first test is much the quicker
+        return true
+    return guessed if guessed in true else min(true, key=repr, default=None)
 
 
 def verdicts(truth: list[Any], guess: list[Any]) -> list[bool]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from fastcrf.chain.schemes import Scheme, get_scheme, split_label
@@ -14,6 +15,8 @@ from fastcrf.data.gold import paired, settled
 LENIENT = Scheme("BIO, BIOES, BILOU or BMES", "BSU", "IMEL", extendable="BIM", unfinished="")
 
 _split = lru_cache(4096)(split_label)
+
+_Spans = set[tuple[int, int, str]]  # (start, end, type)
 
 
 class Span(NamedTuple):
@@ -83,24 +86,25 @@ def entity_scores(
     strict = None if scheme is None else get_scheme(scheme)
     counts: list[Counter[str]] = [Counter(), Counter(), Counter()]  # right, found and true
     for index, (truth, guess) in enumerate(paired(y_true, y_pred)):
-        found = _labelled_spans(guess, truth, strict, Place("y_pred", index))
-        filled_in = list(map(settled, truth, guess))
-        true = _labelled_spans(filled_in, truth, strict, Place("y_true", index))
+        found = _spans_at(Place("y_pred", index), guess, strict)
+        true = _spans_at(Place("y_true", index), list(map(settled, truth, guess)), strict)
+        if None in truth:
+            found, true = _with_a_true_label(found, truth), _with_a_true_label(true, truth)
         for count, spans in zip(counts, [true & found, found, true], strict=True):
-            count.update(kind for _, _, kind in spans)
+            count.update(map(itemgetter(2), spans))
     kinds = sorted(counts[1] | counts[2])
     by_type = {kind: _scores(*(count[kind] for count in counts)) for kind in kinds}
     return _scores(*(count.total() for count in counts))._replace(by_type=by_type)
 
 
-def _labelled_spans(
-    labels: list[Any], truth: list[Any], strict: Scheme | None, place: Place
-) -> set[tuple[int, int, str]]:
-    """The spans of `labels`, but for those that lie wholly where the truth is unknown."""
+def _spans_at(place: Place, labels: list[Any], strict: Scheme | None) -> _Spans:
     try:
-        spans = find_spans(labels, strict)
+        return set(find_spans(labels, strict))
     except (TypeError, ValueError) as error:
         raise error_at(error, place) from None
+
+
+def _with_a_true_label(spans: _Spans, truth: list[Any]) -> _Spans:
     return {span for span in spans if any(true is not None for true in truth[span[0] : span[1]])}
 
 

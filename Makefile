@@ -15,6 +15,11 @@ FUZZ_SECONDS := 180
 # A framework imported from source takes many times longer, and the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Test processes fill the cores. Threads of PyTorch or OpenBLAS that spin while they wait for one
+# make a small test several times slower.
+test sanitize: export OMP_WAIT_POLICY := PASSIVE
+test sanitize: export OPENBLAS_NUM_THREADS := 1
+
 .PHONY: demo test test-slow lint bench clean
 .PHONY: sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 

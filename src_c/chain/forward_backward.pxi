@@ -194,7 +194,6 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
                                   Sequence **group, int size, int vectors) noexcept nogil:
     cdef int K = job.chain.num_tags, width = vectors * LANES, s
     cdef bint[GROUP] readable
-    cdef bint wanted = wants_posterior(job, worker)
     cdef Trellis g
     cdef Tally tally
     cdef Posterior p
@@ -224,6 +223,8 @@ cdef inline void forward_backward(const Job *job, const Tables *tables, Worker *
         return
     for s in range(size):
         group[s].log_z = close_forward(&g, s, tables, K)
+    # Asked only now: kept across the forward pass, it slows rows of three vectors by up to 7%.
+    cdef bint wanted = wants_posterior(job, worker)
     if wanted or not tables.tame:
         backward(g, tables, worker, K, vectors)
 

@@ -1,8 +1,6 @@
 """The online algorithms, against CRFsuite and against their rules written out with enumeration."""
 
-import _thread
 import itertools
-import threading
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -18,6 +16,7 @@ from tests.crfsuite_case import (
     train_file,
     weights_of,
 )
+from tests.processes import output
 
 ONLINE = ALGORITHMS[1:]
 X, Y = random_data(0, 40)
@@ -229,11 +228,20 @@ def test_learning_from_mistakes_needs_whole_labels(algorithm):
 
 @pytest.mark.parametrize("algorithm", ["ap", "l2sgd"])
 def test_ctrl_c_stops_a_fit(algorithm):
+    """In a fresh process: Python drops an interrupt that lands in a callback of the garbage
+    collector, and other tests leave such callbacks of PyTorch and JAX in this one."""
     options = {"period": 0} if algorithm == "l2sgd" else {}
-
+    code = f"""
+    import _thread, faulthandler, threading, fastcrf
+    from tests.crfsuite_case import random_data
+    X, y = random_data(0, 40)
     def labels():
-        yield from Y
+        yield from y
         threading.Timer(0.1, _thread.interrupt_main).start()
-
-    with pytest.raises(KeyboardInterrupt):
-        fastcrf.train(X, labels(), algorithm=algorithm, max_iterations=10**9, **options)
+    faulthandler.dump_traceback_later(60, exit=True)
+    try:
+        fastcrf.train(X, labels(), algorithm={algorithm!r}, max_iterations=10**9, **{options})
+    except KeyboardInterrupt:
+        print("stopped")
+    """
+    assert output(code) == "stopped"

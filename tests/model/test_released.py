@@ -68,3 +68,50 @@ def test_a_pickled_torch_layer_keeps_its_scores_and_constraints():
     layer = torch.load(FOLDER / "v1-layer.pt", weights_only=False)
     assert layer.decode(torch.tensor([[[1.0, 9.0, 0.0]]])) == [[0]]
     assert layer.transitions.tolist() == np.arange(9).reshape(3, 3).tolist()
+
+
+OTHER_SKLEARN = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+WORDS = [{"word": word} for word in ["Ada", "Lee", "sings"]]
+
+
+@OTHER_SKLEARN
+def test_a_pickled_pipeline_predicts_and_can_fit_again():
+    pipeline, X = unpickle("v1-pipeline.pickle"), [["Ada", "Lee", "sings"]]
+    assert sorted(pipeline[-1].attributes_) == ["U0:ada", "U0:lee", "U0:sings"]
+    assert pipeline.predict(X).tolist() == [LABELS]
+    assert pipeline.fit(X, [LABELS[::-1]]).predict(X).tolist() == [LABELS[::-1]]
+
+
+@OTHER_SKLEARN
+def test_a_pickled_grid_search_keeps_its_best_pipeline_and_its_scorer():
+    search = unpickle("v1-grid-search.pickle")
+    assert search.best_params_ == {"crf__c2": 0.1}
+    assert search.predict([WORDS]).tolist() == [LABELS]
+    assert search.score([WORDS] * 2, [LABELS, ["O"] * 3]) == pytest.approx(2 / 3)
+
+
+def test_a_pickled_tagger_keeps_its_model_and_its_current_sequence():
+    tagger = unpickle("v1-tagger.pickle")
+    assert tagger.tag() == LABELS
+    before = tagger.probability(LABELS), tagger.marginal("O", 2)
+    assert tagger.tag(WORDS) == LABELS
+    assert (tagger.probability(LABELS), tagger.marginal("O", 2)) == pytest.approx(before)
+
+
+def test_a_pickled_trainer_keeps_its_sequences_and_its_log():
+    trainer = unpickle("v1-trainer.pickle")
+    logged = trainer.logparser.last_iteration
+    assert logged["scores"]["O"].f1 == 1
+    trainer.train("", holdout=1)
+    assert trainer.logparser.last_iteration["loss"] == pytest.approx(logged["loss"], rel=0.01)
+
+
+def test_pickled_results_keep_their_types():
+    results, model = unpickle("v1-results.pickle"), fastcrf.load(FOLDER / "v1.crf")
+    ((span,),), ((best, _),) = results["spans"], results["nbest"]
+    assert type(span) is type(model.predict_spans([WORDS])[0][0])
+    assert (span.start, span.end, span.label, best.labels) == (0, 2, "PER", LABELS)
+    assert results["history"] == model.history
+    assert (results["scores"].f1, results["paths"].tags.tolist()) == (1, [0, 1, 2])
+    assert results["items"].items() == [{f"word:{token['word']}": 1} for token in WORDS]
+    assert isinstance(results["warning"], fastcrf.ConvergenceWarning)

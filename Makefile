@@ -6,7 +6,7 @@ RELEASE_BIN := .venv-release/bin
 NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
-NATIVE_TESTS := tests/chain tests/data tests/model tests/training
+NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/training
 NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
 HARNESSES := own_model crfsuite_model corpus templates

@@ -19,8 +19,8 @@ TEMPLATES = "B\n" + "".join(
 
 
 def train_alone(paths, **options):
-    from fastcrf.data.corpus.files import Corpus
-    from fastcrf.data.corpus.sentence import Request
+    from fastcrf.corpus.files import Corpus
+    from fastcrf.corpus.sentence import Request
 
     corpus = Corpus(paths, Request())
     return fastcrf.train(corpus.X, corpus.y, **options)

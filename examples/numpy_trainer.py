@@ -11,7 +11,7 @@ from collections import defaultdict
 import numpy as np
 
 import fastcrf
-from fastcrf.data.demo_text import demo_sentences
+from fastcrf.corpus.demo_text import demo_sentences
 
 B, M, E, S = range(4)
 WELL_FORMED = fastcrf.Constraints.from_scheme(["B", "M", "E", "S"], "BMES")

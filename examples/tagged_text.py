@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import fastcrf
-from fastcrf.data import demo_text
-from fastcrf.data.corpus.plain_text import characters_of
+from fastcrf.corpus import demo_text
+from fastcrf.corpus.plain_text import characters_of
 
 PADDING, UNKNOWN = 0, 1
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fastcrf.chain.batch import IGNORE
     from fastcrf.chain.constraints import Constraints
     from fastcrf.chain.linear_chain import Gradients, LinearChain, Paths
-    from fastcrf.data.corpus import read_corpus
+    from fastcrf.corpus import read_corpus
     from fastcrf.model.model import Model, load
     from fastcrf.training.lbfgs import ConvergenceWarning
     from fastcrf.training.train import train
@@ -36,7 +36,7 @@ else:
         "Paths": "chain.linear_chain",
         "get_num_threads": "_native.threads",
         "load": "model.model",
-        "read_corpus": "data.corpus",
+        "read_corpus": "corpus",
         "set_num_threads": "_native.threads",
         "show_config": "_config",
         "train": "training.train",

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from fastcrf._escaping import visible
 from fastcrf._extras import needs_extra
-from fastcrf.data.escaping import visible
-from fastcrf.data.reader import text_tokens
-from fastcrf.data.targets import Label
+from fastcrf.encoding.reader import text_tokens
+from fastcrf.encoding.targets import Label
 from fastcrf.model.model import Model
 from fastcrf.model.ranking import strongest_features
 

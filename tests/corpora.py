@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastcrf.data.spans import entity_scores
+from fastcrf.evaluation.spans import entity_scores
 
 
 def read_ocr(folder, part):

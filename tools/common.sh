@@ -64,7 +64,7 @@ enter_sanitized() {
     local overrun='
 import numpy as np
 from fastcrf._native.encoding import count_uses
-from fastcrf.data.examples import Tokens
+from fastcrf.encoding.examples import Tokens
 count_uses(Tokens(np.int64([0, 1]), np.int32([2]), None), np.int64([0]), np.int64([0, 0]), None)'
     [[ $("$2" -c "$overrun" 2>&1) == *heap-buffer-overflow* ]] ||
         fail "AddressSanitizer missed a deliberate overrun"

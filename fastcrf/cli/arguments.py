@@ -4,11 +4,11 @@ import argparse
 import os
 from collections.abc import Iterable
 
-from fastcrf.data.corpus.files import FORMATS
-from fastcrf.data.corpus.lines import STDIN
-from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.layout import Layout
-from fastcrf.data.templates import columns_used
+from fastcrf.corpus.files import FORMATS
+from fastcrf.corpus.lines import STDIN
+from fastcrf.corpus.sentence import Request
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.templates import columns_used
 from fastcrf.model.files import is_model
 from fastcrf.model.saving import check_writable
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastcrf.data.corpus.files import read_file
-from fastcrf.data.corpus.sentence import Request, Sentence
-from fastcrf.data.targets import Label
+from fastcrf.corpus.files import read_file
+from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf.encoding.targets import Label
 from fastcrf.model.model import Model
 
 # More makes each call to the model cheaper for its size, but falls out of the cache.

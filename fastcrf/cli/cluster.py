@@ -15,12 +15,12 @@ with needs_extra("dask"):
     from distributed import Client, KilledWorker
 
 from fastcrf.cli.output import counted, note
+from fastcrf.corpus.sentence import Request
 from fastcrf.dask._fit import ClusterFit, check_algorithm
 from fastcrf.dask._sources import FileSource, file_source
-from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.examples import locate
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.scheme_choice import Adherence, adherence, likeliest_scheme, scheme_evidence
+from fastcrf.encoding.examples import locate
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.evaluation.scheme_choice import Adherence, adherence, likeliest_scheme, scheme_evidence
 from fastcrf.training.fit import Fit
 
 

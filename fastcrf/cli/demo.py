@@ -4,11 +4,11 @@ import argparse
 import time
 from dataclasses import replace
 
+from fastcrf._escaping import visible
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.output import note
-from fastcrf.data.corpus.plain_text import characters_of, words_of
-from fastcrf.data.escaping import visible
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus.plain_text import characters_of, words_of
+from fastcrf.encoding.layout import FileLayout
 from fastcrf.model.model import Model
 from fastcrf.training.train import train
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from fastcrf.data.demo_text import demo_sentences  # a slow import
+    from fastcrf.corpus.demo_text import demo_sentences  # a slow import
 
     if options.output:
         arguments.check_model_output(options.output, [], options.force)

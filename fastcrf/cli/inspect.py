@@ -6,12 +6,12 @@ import textwrap
 
 import numpy as np
 
+from fastcrf._escaping import visible
 from fastcrf.cli import arguments, figures
 from fastcrf.cli.output import counted, table
-from fastcrf.data.escaping import visible
-from fastcrf.data.layout import Layout
-from fastcrf.data.presets import PRESETS
-from fastcrf.data.templates import parse
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import parse
 from fastcrf.model.model import Model, load
 from fastcrf.model.ranking import strongest_features
 

@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 
-from fastcrf.data.escaping import json_on_one_line, visible
+from fastcrf._escaping import json_on_one_line, visible
 
 
 def note(message: str) -> None:

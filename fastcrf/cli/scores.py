@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any
 
 from fastcrf.cli.output import table
-from fastcrf.data.corpus.lines import display_name
-from fastcrf.data.errors import brief
-from fastcrf.data.scheme_choice import mark_spans
-from fastcrf.data.spans import EntityScores, entity_scores
+from fastcrf.corpus.lines import display_name
+from fastcrf.encoding.errors import brief
+from fastcrf.evaluation.scheme_choice import mark_spans
+from fastcrf.evaluation.spans import EntityScores, entity_scores
 from fastcrf.model.model import Model
 
 _MEASURES = ["precision", "recall", "f1"]

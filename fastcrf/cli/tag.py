@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, NamedTuple
 
+from fastcrf._escaping import as_cell, on_one_line
 from fastcrf._warnings import warn
 from fastcrf.cli import arguments, figures
 from fastcrf.cli.batches import BATCH_TOKENS, labelled_batches
 from fastcrf.cli.output import as_json
 from fastcrf.cli.scores import finds_spans
-from fastcrf.data.corpus.json_lines import parse_record
-from fastcrf.data.corpus.lines import STDIN
-from fastcrf.data.corpus.plain_text import words_of
-from fastcrf.data.corpus.sentence import Sentence
-from fastcrf.data.escaping import as_cell, on_one_line
-from fastcrf.data.spans import Span
+from fastcrf.corpus.json_lines import parse_record
+from fastcrf.corpus.lines import STDIN
+from fastcrf.corpus.plain_text import words_of
+from fastcrf.corpus.sentence import Sentence
+from fastcrf.evaluation.spans import Span
 from fastcrf.model.model import Candidate, Model, load
 
 MAX_NBEST = 1000

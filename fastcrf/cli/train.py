@@ -13,24 +13,24 @@ from typing import Any
 
 import numpy as np
 
+from fastcrf._escaping import visible
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
-from fastcrf.data.corpus.files import Corpus
-from fastcrf.data.corpus.lines import display_name
-from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.escaping import visible
-from fastcrf.data.examples import locate
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.presets import PRESETS
-from fastcrf.data.scheme_choice import (
+from fastcrf.corpus.files import Corpus
+from fastcrf.corpus.lines import display_name
+from fastcrf.corpus.sentence import Request
+from fastcrf.encoding.examples import locate
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import TemplateSource
+from fastcrf.evaluation.scheme_choice import (
     SCHEMES,
     Adherence,
     adherence,
     closest_scheme,
     fits_any_length,
 )
-from fastcrf.data.templates import TemplateSource
 from fastcrf.model.model import Model, load
 from fastcrf.training.fit import Fit
 from fastcrf.training.lbfgs import Step

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fastcrf.data.escaping import on_one_line
-from fastcrf.data.targets import Label
+from fastcrf._escaping import on_one_line
+from fastcrf.encoding.targets import Label
 from fastcrf.model import crfsuite_format
 from fastcrf.model.model import Model
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.data.dense import assemble
-from fastcrf.data.errors import Place, brief, error_at
-from fastcrf.data.examples import Examples, Tokens, bounds_of
-from fastcrf.data.layout import Layout
-from fastcrf.data.reader import Reader
+from fastcrf.encoding.dense import assemble
+from fastcrf.encoding.errors import Place, brief, error_at
+from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.reader import Reader
 
 
 class ItemSequence:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.crfsuite.description import Description, describe, lines
-from fastcrf.data.errors import as_list
-from fastcrf.data.targets import Label
+from fastcrf.encoding.errors import as_list
+from fastcrf.encoding.targets import Label
 from fastcrf.model import files, saving
 from fastcrf.model.model import Model, load
 

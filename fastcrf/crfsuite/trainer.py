@@ -9,10 +9,10 @@ import numpy as np
 
 from fastcrf._native.encoding import Vocabulary
 from fastcrf.crfsuite import items, parameters
-from fastcrf.data.errors import as_list
-from fastcrf.data.examples import Tokens
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.targets import LabelIndex, TargetReader
+from fastcrf.encoding.errors import as_list
+from fastcrf.encoding.examples import Tokens
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import LabelIndex, TargetReader
 from fastcrf.model import saving
 from fastcrf.training.fit import Fit
 from fastcrf.training.log import TrainingLog

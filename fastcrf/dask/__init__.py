@@ -11,13 +11,13 @@ with needs_extra("dask"):
     from distributed import Client, LocalCluster, get_client
 
 from fastcrf.chain.constraints import Constraints
+from fastcrf.corpus import Choice, as_names
+from fastcrf.corpus.sentence import Request
 from fastcrf.dask._fit import ClusterFit, check_algorithm
 from fastcrf.dask._sources import source_of
-from fastcrf.data.corpus import Choice, as_names
-from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.errors import brief
-from fastcrf.data.targets import Label
-from fastcrf.data.templates import TemplateSource
+from fastcrf.encoding.errors import brief
+from fastcrf.encoding.targets import Label
+from fastcrf.encoding.templates import TemplateSource
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.fit import Fit

@@ -15,11 +15,11 @@ from fastcrf.dask._objective import ClusterLikelihood
 from fastcrf.dask._partitions import Outline, outline_of, survey
 from fastcrf.dask._sources import Source
 from fastcrf.dask._tasks import BRANCHES, keep, release, result, submit, task
-from fastcrf.data.errors import error_at
-from fastcrf.data.examples import bounds_of, locate
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.layout import Layout
-from fastcrf.data.targets import LabelIndex
+from fastcrf.encoding.errors import error_at
+from fastcrf.encoding.examples import bounds_of, locate
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import LabelIndex
 from fastcrf.training import lbfgs
 from fastcrf.training.fit import Fit
 
@@ -165,11 +165,11 @@ def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:
     other = outline.layout
     layout.named |= other.named
     if other.columns is not None:
-        layout.meet_vector(None, other.columns, True)
+        layout.accept_vector(None, other.columns, True)
     for name, size in other.vectors.items():
-        layout.meet_vector(name, size, True)
+        layout.accept_vector(name, size, True)
     if other.frame_columns is not None:
-        layout.meet_frame(other.frame_columns, True)
+        layout.accept_frame(other.frame_columns, True)
         if layout.templates is not None and other.frame_columns != layout.frame_columns:
             raise ValueError("the partitions' DataFrames have their columns in different orders")
     layout.token_columns = layout.token_columns or other.token_columns

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.data.errors import Place, brief, error_at
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.layout import Layout
-from fastcrf.data.reader import Reader
-from fastcrf.data.targets import UNKNOWN, Label, LabelIndex, TargetReader, Targets
+from fastcrf.encoding.errors import Place, brief, error_at
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.targets import UNKNOWN, Label, LabelIndex, TargetReader, Targets
 
 
 class Outline(NamedTuple):

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from fastcrf._native import threads
 from fastcrf._native.encoding import Vocabulary
 from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
-from fastcrf.data.errors import error_at
-from fastcrf.data.examples import Examples, Tokens, bounds_of
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.targets import Label, Targets
+from fastcrf.encoding.errors import error_at
+from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import Label, Targets
 from fastcrf.training.objective import Likelihood
 from fastcrf.training.space import Space
 

@@ -12,15 +12,15 @@ from dask.bag import Bag
 from dask.delayed import Delayed
 from distributed import Client
 
+from fastcrf.corpus.files import Corpus
+from fastcrf.corpus.lines import STDIN, error_in
+from fastcrf.corpus.sentence import Request
 from fastcrf.dask._partitions import Partition, read_pairs
 from fastcrf.dask._tasks import result, task
-from fastcrf.data.corpus.files import Corpus
-from fastcrf.data.corpus.lines import STDIN, error_in
-from fastcrf.data.corpus.sentence import Request
-from fastcrf.data.errors import brief, error_at, is_list_like
-from fastcrf.data.layout import Layout
-from fastcrf.data.targets import LabelIndex
-from fastcrf.data.templates import template_text
+from fastcrf.encoding.errors import brief, error_at, is_list_like
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import LabelIndex
+from fastcrf.encoding.templates import template_text
 
 
 class BagSource:

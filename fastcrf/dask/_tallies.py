@@ -6,7 +6,7 @@ import numpy as np
 
 from fastcrf._native.encoding import Vocabulary
 from fastcrf.dask._partitions import Outline, Partition, renumbering
-from fastcrf.data.targets import Label
+from fastcrf.encoding.targets import Label
 from fastcrf.training.counts import Counts, count
 
 

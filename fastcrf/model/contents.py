@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from fastcrf._native.encoding import Vocabulary
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.examples import Features, bounds_of
-from fastcrf.data.layout import Layout
-from fastcrf.data.targets import Label
+from fastcrf.encoding.examples import Features, bounds_of
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import Label
 
 
 class Iteration(NamedTuple):

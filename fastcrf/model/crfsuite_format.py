@@ -19,9 +19,9 @@ from fastcrf._native import engine
 from fastcrf._native.encoding import adopt_vocabulary
 from fastcrf.chain.arrays import MAX_TAGS
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.examples import Features, bounds_of, locate, ranges
-from fastcrf.data.layout import Layout
-from fastcrf.data.targets import LabelIndex
+from fastcrf.encoding.examples import Features, bounds_of, locate, ranges
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import LabelIndex
 from fastcrf.model.contents import Contents, require
 
 MAGIC = b"lCRF"

@@ -14,13 +14,13 @@ from fastcrf._native.encoding import Encoder
 from fastcrf._warnings import warn
 from fastcrf.chain.constraints import Constraints, constraints_for, unreachable_tags
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.coverage import Coverage
-from fastcrf.data.errors import brief, sequences_of
-from fastcrf.data.examples import emissions_of
-from fastcrf.data.reader import Reader
-from fastcrf.data.spans import Span, find_spans
-from fastcrf.data.targets import Label
-from fastcrf.data.values import interpret
+from fastcrf.encoding.coverage import Coverage
+from fastcrf.encoding.errors import brief, sequences_of
+from fastcrf.encoding.examples import emissions_of
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.targets import Label
+from fastcrf.encoding.values import interpret
+from fastcrf.evaluation.spans import Span, find_spans
 from fastcrf.model import files, own_format, saving
 from fastcrf.model.contents import Contents, Iteration
 from fastcrf.model.span_probabilities import SpanScorer

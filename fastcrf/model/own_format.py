@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from fastcrf._native.encoding import vocabulary_from_buffers
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.examples import Features
-from fastcrf.data.layout import FileLayout, Layout
-from fastcrf.data.targets import LabelIndex
-from fastcrf.data.templates import expander_for
+from fastcrf.encoding.examples import Features
+from fastcrf.encoding.layout import FileLayout, Layout
+from fastcrf.encoding.targets import LabelIndex
+from fastcrf.encoding.templates import expander_for
 from fastcrf.model.contents import Contents, Iteration, require
 
 if TYPE_CHECKING:

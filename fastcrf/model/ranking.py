@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.data.errors import brief
-from fastcrf.data.targets import Label
+from fastcrf.encoding.errors import brief
+from fastcrf.encoding.targets import Label
 from fastcrf.model.contents import Contents
 
 

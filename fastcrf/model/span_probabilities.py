@@ -9,8 +9,8 @@ from fastcrf.chain.batch import Batch
 from fastcrf.chain.dispatch import run
 from fastcrf.chain.linear_chain import PARTITION, LinearChain
 from fastcrf.chain.schemes import split_label
-from fastcrf.data.spans import LENIENT
-from fastcrf.data.targets import Label
+from fastcrf.encoding.targets import Label
+from fastcrf.evaluation.spans import LENIENT
 
 
 class SpanScorer:

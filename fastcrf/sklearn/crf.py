@@ -14,11 +14,11 @@ from fastcrf._native import threads
 from fastcrf.chain.arrays import ONE_WEIGHT_EACH, check_shape
 from fastcrf.chain.constraints import Constraints
 from fastcrf.crfsuite import Tagger, parameters
-from fastcrf.data.errors import sequences_of
-from fastcrf.data.gold import paired, verdicts
-from fastcrf.data.labelled import checked_weights
-from fastcrf.data.layout import Layout
-from fastcrf.data.targets import Label
+from fastcrf.encoding.errors import sequences_of
+from fastcrf.encoding.labelled import checked_weights
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import Label
+from fastcrf.evaluation.gold import paired, verdicts
 from fastcrf.model import crfsuite_format, files, saving
 from fastcrf.model.model import Model, load
 from fastcrf.sklearn import peer_pickles

@@ -9,8 +9,8 @@ from typing import Any
 
 from sklearn import metrics
 
-from fastcrf.data.gold import paired, settled, verdicts
-from fastcrf.data.spans import entity_scores
+from fastcrf.evaluation.gold import paired, settled, verdicts
+from fastcrf.evaluation.spans import entity_scores
 
 __all__ = [
     "entity_f1_score",

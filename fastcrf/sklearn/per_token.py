@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from fastcrf.data.errors import as_list, brief, is_frame, sequences_of
+from fastcrf.encoding.errors import as_list, brief, is_frame, sequences_of
 
 
 class PerToken(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.data.errors import sequences_of
-from fastcrf.data.layout import Layout
-from fastcrf.data.reader import Reader
-from fastcrf.data.templates import TemplateSource, template_text
+from fastcrf.encoding.errors import sequences_of
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.templates import TemplateSource, template_text
 
 
 class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

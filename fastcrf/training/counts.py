@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import encoding
-from fastcrf.data.examples import Examples, Tokens, bounds_of
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.targets import UNKNOWN
+from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import UNKNOWN
 
 
 class Counts(NamedTuple):

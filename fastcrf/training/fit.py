@@ -11,12 +11,12 @@ from fastcrf._native import threads
 from fastcrf._native.encoding import Vocabulary
 from fastcrf._warnings import warn
 from fastcrf.chain.constraints import Constraints, constraints_for
-from fastcrf.data.coverage import Coverage
-from fastcrf.data.frames import KnownColumns
-from fastcrf.data.labelled import Labelled, read_labelled
-from fastcrf.data.layout import Layout
-from fastcrf.data.reader import Reader
-from fastcrf.data.targets import UNKNOWN, HeldOutIndex, Label, TargetReader
+from fastcrf.encoding.coverage import Coverage
+from fastcrf.encoding.frames import KnownColumns
+from fastcrf.encoding.labelled import Labelled, read_labelled
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.targets import UNKNOWN, HeldOutIndex, Label, TargetReader
 from fastcrf.model import saving
 from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model

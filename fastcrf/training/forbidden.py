@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.data.errors import Place, brief, error_at
+from fastcrf.encoding.errors import Place, brief, error_at
 from fastcrf.training.shard import Failure, Shard
 from fastcrf.training.space import Space
 

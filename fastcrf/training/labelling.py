@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fastcrf.chain.constraints import Constraints, check_constraints
-from fastcrf.data.targets import Label, LabelIndex
+from fastcrf.encoding.targets import Label, LabelIndex
 
 
 def start_index(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.data.examples import bounds_of, emissions_of
-from fastcrf.data.labelled import Labelled
-from fastcrf.data.targets import UNKNOWN, UNSEEN, Label
+from fastcrf.encoding.examples import bounds_of, emissions_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import UNKNOWN, UNSEEN, Label
 from fastcrf.model.contents import Iteration
 from fastcrf.training.lbfgs import Step
 from fastcrf.training.log import LabelScore

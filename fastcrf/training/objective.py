@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, threads
-from fastcrf.data.examples import bounds_of
-from fastcrf.data.labelled import Labelled
+from fastcrf.encoding.examples import bounds_of
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.forbidden import raise_if_forbidden
 from fastcrf.training.shard import Failure, Shard
 from fastcrf.training.space import Space

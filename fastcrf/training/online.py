@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine
-from fastcrf.data.errors import Place, error_at
-from fastcrf.data.examples import locate
-from fastcrf.data.labelled import Labelled
+from fastcrf.encoding.errors import Place, error_at
+from fastcrf.encoding.examples import locate
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.lbfgs import Step, warn_unconverged
 from fastcrf.training.space import Space
 from fastcrf.training.table import Table

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, isa
-from fastcrf.data.labelled import Labelled
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.lbfgs import Step
 from fastcrf.training.objective import Likelihood
 from fastcrf.training.space import Space, scale_for

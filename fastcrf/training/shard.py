@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import encoding, engine, isa
-from fastcrf.data.examples import Examples, Features, bounds_of, ranges
-from fastcrf.data.labelled import Labelled
+from fastcrf.encoding.examples import Examples, Features, bounds_of, ranges
+from fastcrf.encoding.labelled import Labelled
 
 GROUP = 8  # sequences that the kernels take together
 WINDOW = 1024  # sequences that stay together: neighbours share rare attributes, and so the cache

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.data.examples import Features
-from fastcrf.data.targets import Label
+from fastcrf.encoding.examples import Features
+from fastcrf.encoding.targets import Label
 from fastcrf.model.contents import Contents
 from fastcrf.training.counts import Counts
 

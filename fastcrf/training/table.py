@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import engine, isa
-from fastcrf.data.labelled import Labelled
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.forbidden import raise_if_forbidden
 from fastcrf.training.shard import Shard, aligned_zeros
 from fastcrf.training.space import Space

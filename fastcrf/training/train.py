@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from fastcrf.chain.constraints import Constraints
-from fastcrf.data.targets import Label
-from fastcrf.data.templates import TemplateSource, template_text
+from fastcrf.encoding.targets import Label
+from fastcrf.encoding.templates import TemplateSource, template_text
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.fit import Fit

@@ -98,4 +98,4 @@ def test_the_base_install_suffices_until_a_plot_is_asked_for(trained):
 
 def test_importing_fastcrf_leaves_the_command_line_out():
     loaded = output("import sys, fastcrf; print(*sys.modules)").split()
-    assert not {"argparse", "gzip", "matplotlib", "fastcrf.data.corpus.files"} & set(loaded)
+    assert not {"argparse", "gzip", "matplotlib", "fastcrf.corpus.files"} & set(loaded)

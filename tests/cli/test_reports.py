@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import fastcrf
-from fastcrf.data.presets import WORDS
+from fastcrf.encoding.presets import WORDS
 
 # The model finds Ada Byron, Paris, Bob and New York.
 TRUTH = (

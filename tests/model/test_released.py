@@ -8,6 +8,7 @@ import pytest
 
 import fastcrf
 from tests.oracle import Enumeration
+from tests.processes import output
 
 FOLDER = Path(__file__).with_name("released")
 LABELS = ["B-PER", "I-PER", "O"]
@@ -115,3 +116,13 @@ def test_pickled_results_keep_their_types():
     assert (results["scores"].f1, results["paths"].tags.tolist()) == (1, [0, 1, 2])
     assert results["items"].items() == [{f"word:{token['word']}": 1} for token in WORDS]
     assert isinstance(results["warning"], fastcrf.ConvergenceWarning)
+
+
+def test_what_the_released_examples_import_is_still_there():
+    code = """
+    from fastcrf.data.corpus.plain_text import characters_of
+    from fastcrf.data.demo_text import demo_sentences
+    from fastcrf.data import demo_text
+    print(*characters_of(["ab"])[1], demo_text.demo_sentences is demo_sentences)
+    """
+    assert output(code) == "B E True"

@@ -7,7 +7,7 @@ import pytest
 
 import fastcrf
 from fastcrf._native import encoding, engine
-from fastcrf.data.examples import Features, Tokens
+from fastcrf.encoding.examples import Features, Tokens
 from tests.crfsuite_case import ALGORITHMS
 from tests.processes import output
 

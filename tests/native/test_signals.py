@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 import fastcrf
 from fastcrf._native import encoding, engine
 from fastcrf._native.encoding import Encoder, Vocabulary
-from fastcrf.data import examples, reader
-from fastcrf.data.templates import expander_for, template_text
+from fastcrf.encoding import examples, reader
+from fastcrf.encoding.templates import expander_for, template_text
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 

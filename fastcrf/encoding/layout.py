@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastcrf._native.encoding import Expander
 from fastcrf._warnings import warn
-from fastcrf.data.templates import columns_used, expander_for, parse
+from fastcrf.encoding.templates import columns_used, expander_for, parse
 
 
 class FileLayout(NamedTuple):
@@ -23,7 +23,7 @@ class FileLayout(NamedTuple):
 class Layout:
     """Unknown attributes are ignored, so input of another form would be tagged blindly.
 
-    Each method takes note of what training input has (`learn`), or checks other input against it.
+    With `learn`, a method records what training input has. Without, it checks input against that.
     """
 
     named: bool = False  # dicts, lists of names or DataFrames
@@ -38,14 +38,14 @@ class Layout:
     def has_transitions(self) -> bool:
         return self.templates is None or parse(self.templates).transitions
 
-    def meet_token(self, token: object, learn: bool) -> Expander:
+    def expander(self, token: object, learn: bool) -> Expander:
         """The templates, compiled for tokens like the first one of training."""
         assert self.templates is not None
         if self.token_columns is None:
             self.token_columns = len(token) if isinstance(token, tuple | list) else 1
         return expander_for(self.templates, self.token_columns, learn)
 
-    def meet_names(self, learn: bool) -> None:
+    def accept_names(self, learn: bool) -> None:
         if learn:
             self.named = True
         elif not self.named:
@@ -53,7 +53,7 @@ class Layout:
                 f"the model was trained on arrays of {self.columns} columns, got named attributes"
             )
 
-    def meet_vector(self, name: str | None, size: int, learn: bool) -> None:
+    def accept_vector(self, name: str | None, size: int, learn: bool) -> None:
         if name is not None:
             expected = self.vectors.setdefault(name, size) if learn else self.vectors.get(name)
             if expected not in (None, size):
@@ -66,14 +66,14 @@ class Layout:
         if size != self.columns:
             raise ValueError(f"expected {self.columns} columns, got {size}")
 
-    def meet_frame(self, names: list[str], learn: bool) -> None:
+    def accept_frame(self, names: list[str], learn: bool) -> None:
         if self.frame_columns is None:
             if learn:
                 self.frame_columns = names
         else:
             _require(self.frame_columns, names)
 
-    def meet_text_frame(self, names: list[str], learn: bool) -> list[int]:
+    def template_columns(self, names: list[str], learn: bool) -> list[int]:
         """Where a frame has the columns that the templates read, in the order of training."""
         assert self.templates is not None
         if self.frame_columns is None and learn:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.chain.arrays import as_real
-from fastcrf.data.examples import ranges
-from fastcrf.data.values import unmasked
+from fastcrf.encoding.examples import ranges
+from fastcrf.encoding.values import unmasked
 
 
 class Columns:

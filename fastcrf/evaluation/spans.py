@@ -7,8 +7,8 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from fastcrf.chain.schemes import Scheme, get_scheme, split_label
-from fastcrf.data.errors import Place, error_at
-from fastcrf.data.gold import paired, settled
+from fastcrf.encoding.errors import Place, error_at
+from fastcrf.evaluation.gold import paired, settled
 
 # Every scheme's prefixes together. This is how the CoNLL evaluation script reads labels: any label
 # but O is part of some span, so an I that follows O opens one.

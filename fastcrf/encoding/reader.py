@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import MAX_VALUE, Encoder, Vocabulary
-from fastcrf.data.dense import Columns, as_rows, assemble
-from fastcrf.data.errors import Place, as_list, brief, error_at, is_frame, is_list_like
-from fastcrf.data.examples import Examples, Tokens, locate
-from fastcrf.data.frames import KnownColumns, cells_of, column_names
-from fastcrf.data.layout import Layout
-from fastcrf.data.values import interpret
+from fastcrf.encoding.dense import Columns, as_rows, assemble
+from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
+from fastcrf.encoding.examples import Examples, Tokens, locate
+from fastcrf.encoding.frames import KnownColumns, cells_of, column_names
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.values import interpret
 
 ENTRIES_PER_SORT = 1 << 20  # Ctrl-C cannot interrupt a sort
 
@@ -78,7 +78,7 @@ class Reader:
         before = self.encoder.tokens
         try:
             if tokens:
-                self.layout.meet_token(tokens[0], self.learn).expand(tokens, self.encoder)
+                self.layout.expander(tokens[0], self.learn).expand(tokens, self.encoder)
         except (TypeError, ValueError) as error:
             raise self._at(error, len(self.lengths), self.encoder.tokens - before) from None
 
@@ -105,11 +105,11 @@ class Reader:
             token, attribute = self.encoder.place()
             raise self._at(error, len(self.lengths), token - before, attribute) from None
         if len(tokens) > self.unnamed_tokens - unnamed:
-            self.layout.meet_names(self.learn)
+            self.layout.accept_names(self.learn)
 
     def _add_vector(self, token: int, name: str | None, vector: NDArray[Any]) -> None:
         self.unnamed_tokens += name is None
-        self.layout.meet_vector(name, len(vector), self.learn)
+        self.layout.accept_vector(name, len(vector), self.learn)
         self._add_dense(token, name, as_rows(vector)[None])
 
     def _add_array(self, rows: NDArray[Any]) -> None:
@@ -120,15 +120,15 @@ class Reader:
                 f"an array must have shape (tokens, columns), got {rows.shape}; "
                 "is one level of lists missing?"
             )
-        self.layout.meet_vector(None, rows.shape[1], self.learn)
+        self.layout.accept_vector(None, rows.shape[1], self.learn)
         self._add_dense(self.encoder.tokens, None, rows)
         self.encoder.add_rows(len(rows))
 
     def _add_frame(self, frame: Any) -> None:
         if len(frame) == 0:
             return
-        self.layout.meet_names(self.learn)
-        self.layout.meet_frame(column_names(frame), self.learn)
+        self.layout.accept_names(self.learn)
+        self.layout.accept_frame(column_names(frame), self.learn)
         numeric, others = cells_of(frame)
         if not self.learn:
             columns = numeric | others
@@ -160,7 +160,7 @@ class Reader:
     def _add_sparse(self, matrix: Any) -> None:
         if matrix.ndim != 2:
             raise ValueError(f"a sparse matrix must have two dimensions, got shape {matrix.shape}")
-        self.layout.meet_vector(None, matrix.shape[1], self.learn)
+        self.layout.accept_vector(None, matrix.shape[1], self.learn)
         rows = matrix.tocsr(copy=True)
         rows.check_format()
         rows.eliminate_zeros()
@@ -190,7 +190,7 @@ def text_tokens(sequence: Any, layout: Layout, learn: bool) -> list[Any]:
     if hasattr(sequence, "__array__"):
         cells = np.asarray(sequence, object)
         if is_frame(sequence) and len(sequence):
-            cells = cells[:, layout.meet_text_frame(column_names(sequence), learn)]
+            cells = cells[:, layout.template_columns(column_names(sequence), learn)]
         sequence = cells.tolist()
     if not is_list_like(sequence):
         raise TypeError(

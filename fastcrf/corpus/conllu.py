@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from fastcrf.data.corpus.lines import blocks, error_in
-from fastcrf.data.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus.lines import blocks, error_in
+from fastcrf.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.layout import FileLayout
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 

@@ -8,10 +8,10 @@ from itertools import chain, count, islice, tee
 from operator import itemgetter
 from typing import Any
 
-from fastcrf.data.corpus import columns, conllu, crfsuite_text, json_lines, plain_text
-from fastcrf.data.corpus.lines import error_in, open_lines
-from fastcrf.data.corpus.sentence import Request, Sentence
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus import columns, conllu, crfsuite_text, json_lines, plain_text
+from fastcrf.corpus.lines import error_in, open_lines
+from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf.encoding.layout import FileLayout
 
 FORMATS = {
     "columns": columns.read,

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastcrf._native.encoding import Vocabulary
 from fastcrf._warnings import warn
-from fastcrf.data.errors import as_list
-from fastcrf.data.values import is_real
+from fastcrf.encoding.errors import as_list
+from fastcrf.encoding.values import is_real
 
 
 class Cells(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.chain.arrays import MAX_TAGS
-from fastcrf.data.errors import Place, as_list, brief, error_at, is_frame, is_list_like
+from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 
 Label = str | int
 

@@ -16,8 +16,8 @@ from scipy import sparse
 
 import fastcrf
 from fastcrf._native.encoding import Vocabulary
-from fastcrf.data.layout import Layout
-from fastcrf.data.reader import Reader
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.reader import Reader
 from tests.samples import assert_same_weights, clusters, tagged, weights_of
 
 

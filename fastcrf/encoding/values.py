@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import MAX_VALUE
-from fastcrf.data.errors import brief
+from fastcrf.encoding.errors import brief
 
 
 def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArray[Any]:

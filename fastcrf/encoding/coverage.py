@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastcrf._warnings import warn
-from fastcrf.data.examples import Examples
+from fastcrf.encoding.examples import Examples
 
 # Fewer known attributes than one in so many tokens are chance, such as a word that is "bias".
 TOKENS_PER_CHANCE_MATCH = 1000

@@ -6,7 +6,7 @@ from seqeval.metrics import classification_report
 from seqeval.metrics.sequence_labeling import get_entities
 
 from fastcrf.chain.schemes import get_scheme
-from fastcrf.data.spans import entity_scores, find_spans
+from fastcrf.evaluation.spans import entity_scores, find_spans
 
 # seqeval lacks BMES, and knows BILOU only strictly, so those are spelled as BIOES for it.
 AS_BIOES = str.maketrans("MLU", "IES")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Set
 from typing import Any
 
-from fastcrf.data.errors import as_list, brief, is_frame, is_list_like, sequences_of
-from fastcrf.data.frames import items_of
+from fastcrf.encoding.errors import as_list, brief, is_frame, is_list_like, sequences_of
+from fastcrf.encoding.frames import items_of
 
 
 def paired(y_true: Any, y_pred: Any, *, same_lengths: bool = True) -> list[tuple[Any, Any]]:

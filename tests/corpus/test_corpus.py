@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastcrf
-from fastcrf.data.corpus import lines
-from fastcrf.data.corpus.files import FORMATS
+from fastcrf.corpus import lines
+from fastcrf.corpus.files import FORMATS
 
 
 @pytest.fixture

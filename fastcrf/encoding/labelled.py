@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, check_shape, refuse_where
-from fastcrf.data.errors import sequences_of
-from fastcrf.data.examples import Examples
-from fastcrf.data.reader import Reader
-from fastcrf.data.targets import TargetReader, Targets
+from fastcrf.encoding.errors import sequences_of
+from fastcrf.encoding.examples import Examples
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.targets import TargetReader, Targets
 
 _MISSING = object()
 

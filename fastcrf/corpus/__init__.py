@@ -57,8 +57,8 @@ def read_corpus(
     ([['Ada', 'sings']], [['NNP', 'VBZ']])
     """
     # Imported here to keep `import fastcrf` quick.
-    from fastcrf.data.corpus.files import read_file
-    from fastcrf.data.corpus.sentence import Request
+    from fastcrf.corpus.files import read_file
+    from fastcrf.corpus.sentence import Request
 
     request = Request(format, as_names(columns), as_names(label), encoding, segment)
     X, y, weights = [], [], []

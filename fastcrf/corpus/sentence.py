@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fastcrf.data.corpus.lines import error_in
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus.lines import error_in
+from fastcrf.encoding.layout import FileLayout
 
 
 class Request(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.schemes import Scheme, get_scheme, split_label
-from fastcrf.data.examples import bounds_of
-from fastcrf.data.spans import LENIENT
+from fastcrf.encoding.examples import bounds_of
+from fastcrf.evaluation.spans import LENIENT
 
 SCHEMES = ("BIO", "IOB1", "BIOES", "BILOU", "BMES")  # a tie goes to the earlier
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fastcrf.data.corpus.lines import error_in
-from fastcrf.data.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
-from fastcrf.data.errors import brief
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus.lines import error_in
+from fastcrf.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.errors import brief
+from fastcrf.encoding.layout import FileLayout
 
 _TOKEN_KEYS = ("tokens", "words")
 _LABEL_KEYS = ("labels", "tags", "ner_tags")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fastcrf._native.encoding import CONDITIONS, FUNCTIONS, Expander
-from fastcrf.data.presets import PRESETS
+from fastcrf.encoding.presets import PRESETS
 
 MAX_CHARACTERS = 100_000
 MAX_TEMPLATES = 1000

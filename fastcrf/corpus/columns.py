@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 
-from fastcrf.data.corpus.lines import blocks, error_in
-from fastcrf.data.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
-from fastcrf.data.layout import FileLayout
+from fastcrf.corpus.lines import blocks, error_in
+from fastcrf.corpus.sentence import Request, Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.layout import FileLayout
 
 DOCUMENT_START = "-DOCSTART-"
 _METADATA = r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})"
@@ -31,9 +31,9 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
         layout = FileLayout("columns")
         yield from (Sentence([], [], [], path, *part, layout) for part in chain(head, parts))
         return
-    table = _Table(path, sample[0][0], [line for _, line in sample[:100]], request)
+    columns = _Columns(path, sample[0][0], [line for _, line in sample[:100]], request)
     for first, block in chain(head, parts):
-        yield table.sentence(first, block)
+        yield columns.sentence(first, block)
 
 
 def _is_plain_row(line: str) -> bool:
@@ -53,7 +53,7 @@ def _without_document_starts(
             first += len(lines)
 
 
-class _Table:
+class _Columns:
     """A file's separator, width and chosen columns, as its first rows show them."""
 
     def __init__(self, path: str, line: int, sample: list[str], request: Request) -> None:

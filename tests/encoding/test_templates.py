@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastcrf
-from fastcrf.data.presets import PRESETS
-from fastcrf.data.templates import MAX_CHARACTERS, MAX_TEMPLATES, template_text
+from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import MAX_CHARACTERS, MAX_TEMPLATES, template_text
 from fastcrf.sklearn import TokenFeatures
 
 X = [[("Ada", "N"), ("sings", "V")], [("Bob", "N"), ("met", "V"), ("Eve", "N")]]

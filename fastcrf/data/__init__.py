@@ -1,1 +1,0 @@
-"""From what users have to what the kernels read: tokens, labels and spans."""

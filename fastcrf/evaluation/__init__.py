@@ -1,0 +1,1 @@
+"""Labels judged: entities and their scores, and the tag scheme that labels follow."""

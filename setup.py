@@ -1,4 +1,4 @@
-"""Compiles src_c/. The rest of the packaging is in pyproject.toml."""
+"""Compiles src_c/ and fastcrf/_native/. The rest of the packaging is in pyproject.toml."""
 
 import os
 import platform
@@ -9,6 +9,9 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+NATIVE = "fastcrf._native"
+# Cython's own code for typed memoryviews, which would otherwise be compiled into every module.
+SUPPORT = f"{NATIVE}.fastcrf_runtime"
 GENERATED = Path("build/generated")
 HEADERS = sorted(map(str, Path("src_c").rglob("*.h")))
 MSVC = sys.platform == "win32"
@@ -34,27 +37,29 @@ elif IS_64_BIT and PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     INSTRUCTION_SETS["neon"] = []
 
 
-def translate(name: str) -> str:
-    """Run Cython on src_c/<name>.pyx and return the C file."""
-    (module,) = cythonize(
-        Extension(f"fastcrf._native.{name}", [f"src_c/{name}.pyx"]),
+def translate(sources: dict[str, list[str]], **options: str) -> dict[str, str]:
+    """Run Cython on the modules' sources, and return each one's C file."""
+    modules = cythonize(
+        [Extension(name, files) for name, files in sources.items()],
         build_dir=str(GENERATED),
-        include_path=["src_c"],
+        include_path=[".", "src_c"],
         compiler_directives={
             "language_level": 3,
+            "binding": False,
             "boundscheck": False,
             "wraparound": False,
             "cdivision": True,
             "initializedcheck": False,
             "auto_pickle": False,
         },
+        **options,
     )
-    return module.sources[0]
+    return {module.name: module.sources[0] for module in modules}
 
 
 def extension(name: str, source: str, flags: list[str], depends: list[str]) -> Extension:
     return Extension(
-        f"fastcrf._native.{name}",
+        name,
         [source],
         include_dirs=["src_c"],
         depends=HEADERS + depends,
@@ -76,14 +81,19 @@ def kernel_extension(kernels: str, isa: str, bits: int) -> Extension:
     )
     if not wrapper.exists() or wrapper.read_text() != text:
         wrapper.write_text(text)
-    return extension(name, str(wrapper), INSTRUCTION_SETS[isa], [kernels])
+    return extension(f"{NATIVE}.{name}", str(wrapper), INSTRUCTION_SETS[isa], [kernels])
 
 
-kernels = translate("kernels")
+(kernels,) = translate({f"{NATIVE}.kernels": ["src_c/kernels.pyx"]}).values()
+sources = {
+    ".".join(path.with_suffix("").parts): [path.as_posix()]
+    for path in sorted(Path("fastcrf/_native").rglob("*.pyx"))
+}
+modules = translate(sources | {SUPPORT: []}, shared_utility_qualified_name=SUPPORT)
 setup(
     ext_modules=[
         *(kernel_extension(kernels, isa, bits) for isa in INSTRUCTION_SETS for bits in (32, 64)),
-        *(extension(name, translate(name), [], []) for name in ["engine", "encoding"]),
+        *(extension(name, source, [], []) for name, source in modules.items()),
     ],
     options={"build_ext": {"parallel": os.cpu_count()}, "bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -6,7 +6,8 @@ from importlib.machinery import PathFinder
 
 # A build that cannot run here fails at once. The rest, NumPy included, loads when it is first used:
 # the layer need not wait for training's code, and the command can take charge of Ctrl-C in time.
-if PathFinder.find_spec("engine", [_folder := os.path.join(__path__[0], "_native")]) is None:
+_folder = os.path.join(__path__[0], "_native")
+if PathFinder.find_spec("fastcrf_runtime", [_folder]) is None:
     raise ImportError(
         f"fastcrf's compiled modules are missing from {_folder}. In a checkout, build them "
         "with `pip install -e .`, or run Python from another folder to use an installed fastcrf."
@@ -18,18 +19,18 @@ TYPE_CHECKING = False  # even importing `typing` takes longer than all the above
 if TYPE_CHECKING:
     from fastcrf._config import show_config
     from fastcrf._native.threads import get_num_threads, set_num_threads
+    from fastcrf._warnings import ConvergenceWarning
     from fastcrf.chain.batch import IGNORE
     from fastcrf.chain.constraints import Constraints
     from fastcrf.chain.linear_chain import Gradients, LinearChain, Paths
     from fastcrf.corpus import read_corpus
     from fastcrf.model.model import Model, load
-    from fastcrf.training.lbfgs import ConvergenceWarning
     from fastcrf.training.train import train
 else:
     _HOMES = {
         "IGNORE": "chain.batch",
         "Constraints": "chain.constraints",
-        "ConvergenceWarning": "training.lbfgs",
+        "ConvergenceWarning": "_warnings",
         "Gradients": "chain.linear_chain",
         "LinearChain": "chain.linear_chain",
         "Model": "model.model",

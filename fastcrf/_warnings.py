@@ -8,6 +8,10 @@ from types import FrameType
 _GO_BETWEENS = {"fastcrf", "sklearn", "joblib", "torch", "jax", "contextlib"}
 
 
+class ConvergenceWarning(UserWarning):
+    """Training stopped before it converged, and not at a limit that the caller set."""
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """However many calls lie between the user's code and this one."""
     frame: FrameType = sys._getframe()

@@ -12,7 +12,7 @@ from fastcrf._escaping import visible
 from fastcrf._extras import needs_extra
 from fastcrf.encoding.reader import text_tokens
 from fastcrf.encoding.targets import Label
-from fastcrf.model.model import Model
+from fastcrf.model.model import Model, layout_of
 from fastcrf.model.ranking import strongest_features
 
 with needs_extra("plot"):
@@ -77,7 +77,7 @@ def marginals(model: Model, sequence: Any, *, ax: Axes | None = None) -> Axes:
     count = len(labels) if len(labels) <= 12 else (peaks >= 0.01).sum()
     shown = _in_reading_order(labels, np.argsort(-peaks)[: min(count, _MAX_TOKENS)])
     tokens: list[Any] = list(range(len(path)))
-    if (layout := model._contents.layout).templates is not None:
+    if (layout := layout_of(model)).templates is not None:
         rows = text_tokens(sequence, layout, learn=False)
         tokens = [each if isinstance(each, str) else each[0] for each in rows][: len(path)]
 
@@ -121,7 +121,7 @@ def top_features(
     """The `n` state features of the largest weight, at most 100, for one `label` or for all."""
     if not 1 <= n <= _MAX_FEATURES:
         raise ValueError(f"a plot can show from 1 to {_MAX_FEATURES} features, got {n}")
-    features = strongest_features(_checked(model)._contents, n, label)
+    features = strongest_features(_checked(model), n, label)
     names = [f"{_short(name)} \u2192 {_short(of)}" for name, of, _ in features]
     weights = [weight for _, _, weight in features]
     ax = _axes(ax, 4.5 + 0.08 * max(map(len, names), default=0), 0.24 * len(names) + 1.1)

@@ -1,39 +1,44 @@
 """The vectorised algorithms, compiled once per instruction set and precision.
 
-In the included files, K is the number of tags, and a row is K values padded to `vectors` whole
-vectors, `width` values in all.
+They are one module, from the bottom up, so that each recursion is inlined whole. K is the number of
+tags, and a row is K values padded to `vectors` whole vectors, `width` values in all.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, M_LN2, fabs, isfinite, log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.stdlib cimport qsort
-from libc.string cimport memcpy, memset
+from libc.stdlib cimport free, malloc, qsort
+from libc.string cimport memset
 
+from blocks cimport *
 from job cimport *
 from simd cimport *
-from training cimport ROWS_AHEAD, Block, TrainingKernels
 
-include "chain/rows.pxi"
-include "chain/tables.pxi"
-include "chain/posterior.pxi"
-include "chain/spans.pxi"
-include "chain/forward_backward.pxi"
-include "chain/log_space.pxi"
-include "chain/viterbi.pxi"
-include "chain/nbest.pxi"
-include "training/features.pxi"
-include "training/history.pxi"
+include "kernels/rows.pxi"
+include "kernels/group.pxi"
+include "kernels/emissions.pxi"
+include "kernels/dense.pxi"
+include "kernels/prepare.pxi"
+include "kernels/transitions.pxi"
+include "kernels/paths.pxi"
+include "kernels/posterior.pxi"
+include "kernels/spans.pxi"
+include "kernels/forward_backward.pxi"
+include "kernels/log_space.pxi"
+include "kernels/viterbi.pxi"
+include "kernels/nbest.pxi"
+include "kernels/features.pxi"
+include "kernels/history.pxi"
 
 cdef Kernels kernels
 kernels.lanes = LANES
-kernels.prepare[<int> FACTORS] = prepare_factors
-kernels.prepare[<int> SCORES] = prepare_scores
+kernels.prepared_size, kernels.prepare = prepared_size, prepare
 kernels.fast[<int> SUM_PATHS] = sum_paths
 kernels.fast[<int> BEST_PATHS] = best_path
 kernels.training = TrainingKernels(emit, scatter, project, combine)
 if sizeof(real) == sizeof(double):
     kernels.careful[<int> SUM_PATHS] = sum_paths_in_log_space
     kernels.careful[<int> BEST_PATHS] = best_paths
+    kernels.score_tags, kernels.subtract_tags = score_tags, subtract_tags
 
 capsule = PyCapsule_New(&kernels, "fastcrf.kernels", NULL)

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from fastcrf._native import engine
+from fastcrf._native.chain import scheduler
 
 
 def kernel_use(call, *arguments, **options):
-    """What a call adds to each count of `engine.kernel_use`, without the zeros."""
-    before = Counter(engine.kernel_use())
+    """What a call adds to each count of `scheduler.kernel_use`, without the zeros."""
+    before = Counter(scheduler.kernel_use())
     call(*arguments, **options)
-    return dict(Counter(engine.kernel_use()) - before)
+    return dict(Counter(scheduler.kernel_use()) - before)

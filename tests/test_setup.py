@@ -21,7 +21,7 @@ from tests.processes import ROOT
     ],
 )
 def test_vector_kernels_need_a_64_bit_python(monkeypatch, tmp_path, platform, bits, expected):
-    translated = [SimpleNamespace(sources=[str(tmp_path / "module.c")])]
+    translated = [SimpleNamespace(name="module", sources=[str(tmp_path / "module.c")])]
     monkeypatch.setattr("Cython.Build.cythonize", lambda *_, **__: translated)
     monkeypatch.setattr("setuptools.setup", lambda **_: None)
     monkeypatch.setattr(sysconfig, "get_platform", lambda: platform)

@@ -63,7 +63,7 @@ enter_sanitized() {
     # One token, whose attribute lies just past the counts.
     local overrun='
 import numpy as np
-from fastcrf._native.encoding import count_uses
+from fastcrf._native.encoding.sums import count_uses
 from fastcrf.encoding.examples import Tokens
 count_uses(Tokens(np.int64([0, 1]), np.int32([2]), None), np.int64([0]), np.int64([0, 0]), None)'
     [[ $("$2" -c "$overrun" 2>&1) == *heap-buffer-overflow* ]] ||

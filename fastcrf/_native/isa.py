@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from importlib.util import find_spec
 
-from fastcrf._native import engine
+from fastcrf._native.chain.prepared import InstructionSet, supported_instruction_sets
 
 NAMES = ("baseline", "avx2", "avx512", "neon")
 # Up to here AVX2 beats AVX-512, whose longer vectors would hold mostly padding.
@@ -13,11 +13,11 @@ NARROW_TAGS = 24
 
 def available() -> list[str]:
     """The instruction sets that were built and that this processor runs, best first."""
-    supported = engine.supported_instruction_sets()
+    supported = supported_instruction_sets()
     return [name for name in supported if find_spec(f"fastcrf._native.{name}_f32")]
 
 
-def load(name: str) -> engine.InstructionSet:
+def load(name: str) -> InstructionSet:
     """Import one instruction set's kernels, which is safe only if the processor has it."""
     if name not in available():
         problem = "this processor or build lacks it" if name in NAMES else "there is no such set"
@@ -25,10 +25,10 @@ def load(name: str) -> engine.InstructionSet:
             f"FASTCRF_ISA is {name!r}, but {problem}; choose one of {', '.join(available())}"
         )
     single, double = (import_module(f"fastcrf._native.{name}_f{bits}") for bits in (32, 64))
-    return engine.InstructionSet(single.capsule, double.capsule)
+    return InstructionSet(single.capsule, double.capsule)
 
 
-def for_tags(num_tags: int) -> engine.InstructionSet:
+def for_tags(num_tags: int) -> InstructionSet:
     return narrow if num_tags <= NARROW_TAGS else kernels
 
 

@@ -1,6 +1,6 @@
 """Turns what callers pass into the arrays that the kernels take, or says why it cannot."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +24,18 @@ _ADVICE_IF_RAGGED = {
     "mask": "; pad its rows with False",
     "sample_weight": f" of {ONE_WEIGHT_EACH}",
 }
+
+
+class ChainArrays(NamedTuple):
+    """Something for each score of a chain: the score itself, a count, or a flag."""
+
+    transitions: NDArray[Any]  # (K, K) as [from, to]
+    start: NDArray[Any]  # (K,)
+    end: NDArray[Any]  # (K,)
+
+    @classmethod
+    def zeros(cls, num_tags: int) -> "ChainArrays":
+        return cls(np.zeros((num_tags, num_tags)), np.zeros(num_tags), np.zeros(num_tags))
 
 
 def as_array(value: ArrayLike, name: str, kinds: str, expected: str) -> NDArray[Any]:

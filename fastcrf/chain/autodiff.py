@@ -1,7 +1,7 @@
 """The layer as an autodiff framework needs it.
 
 A chain's scores travel as one (K + 2, K) table: the transitions, then the start, then the end.
-Its gradient has the same layout.
+Its gradient has the same layout. Exported programs fix this, and only `_parts` reads it.
 
 Numbers that a diverging network can produce give NaN where `LinearChain` would raise, because a
 loss scaler looks for NaN gradients and skips the step. Faults in the data still raise: no later
@@ -14,11 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import engine, isa
+from fastcrf._native import isa
+from fastcrf._native.chain import calls
+from fastcrf._native.chain.prepared import PreparedChain, below_infinity
+from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.dispatch import run
-from fastcrf.chain.linear_chain import LOSS, PARTITION, SCORE, LinearChain
+from fastcrf.chain.linear_chain import LinearChain
 
 Array = NDArray[Any]
 
@@ -27,7 +30,7 @@ INTEGER_EMISSIONS = (
     "were they cast by mistake? Pass floats"
 )
 
-_NUMERIC_FAILURES = ("bad emission", "overflow", "no path", "forbidden tags")
+_NUMERIC_FAILURES = tuple(kind for kind in Failure if kind is not Failure.BAD_TAG)
 
 
 def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
@@ -37,7 +40,11 @@ def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
 
 
 def chain_of(table: Array) -> LinearChain:
-    return LinearChain(table[:-2], table[-2], table[-1])
+    return LinearChain(*_parts(table))
+
+
+def _parts(table: Array) -> tuple[Array, Array, Array]:
+    return table[:-2], table[-2], table[-1]
 
 
 class Objective:
@@ -52,13 +59,14 @@ class Objective:
         mask: Array | None = None,
     ) -> None:
         self.table = table.astype(np.float64, order="C")
+        self.is_valid = below_infinity(self.table)
         self.batch = Batch(emissions, table.shape[1], lengths, mask)
-        self.operation = PARTITION if tags is None else LOSS
+        self.has_tags = tags is not None
         if tags is not None:
             self.batch.with_tags(tags)
 
     def values(self) -> NDArray[np.float64]:
-        return self._solve()[0]
+        return self._solve(calls.loss if self.has_tags else calls.log_partition)
 
     def values_and_gradients(self, weights: Array | None = None) -> tuple[Array, Array, Array]:
         """The values, and the gradients of ``sum(weights * values)``: emissions' and table's.
@@ -69,27 +77,23 @@ class Objective:
         if weights is not None:
             usable = np.isfinite(weights)
             weights = self.batch.weights(np.where(usable, weights, 0))
-        by_token = self.batch.empty_per_emission()
-        values, by_table = self._solve(count=True, marginals=by_token, weights=weights)
+        by_token, by_table = self.batch.empty_per_emission(), np.zeros(self.table.shape)
+        operation = calls.loss_and_gradients if self.has_tags else calls.log_partition_and_gradients
+        values = self._solve(operation, weights, by_token, counts=_parts(by_table))
         sound = np.isfinite(values) if usable is None else np.isfinite(values) & usable
-        if not sound.all() or by_table is None:
-            by_token[~sound] = np.nan
-            by_table = np.full_like(self.table, np.nan)
+        if not (sound.all() and self.is_valid):
+            by_token[~sound] = by_table[:] = np.nan
         return values, by_token, by_table
 
-    def _solve(self, **options: Any) -> tuple[NDArray[np.float64], Any]:
-        values, table = np.empty(self.batch.size), self.table
-        if not engine.below_infinity(table):
-            return np.full_like(values, np.nan), None
-        parameters = engine.Parameters(
-            isa.for_tags(table.shape[1]), table[:-2], table[-2], table[-1]
-        )
-        counts = run(
-            self.operation, parameters, self.batch, values, tolerate=_NUMERIC_FAILURES, **options
-        )
-        if self.operation == LOSS and np.isnan(values).any():
+    def _solve(self, operation: Any, *arrays: Any, **options: Any) -> NDArray[np.float64]:
+        batch, values = self.batch, np.zeros(self.batch.size)
+        if not self.is_valid:
+            return values + np.nan
+        chain = PreparedChain(isa.for_tags(batch.num_tags), *_parts(self.table))
+        run(operation, chain, batch, values, *arrays, tolerate=_NUMERIC_FAILURES, **options)
+        if self.has_tags and np.isnan(values).any():
             # Tags that fail even with harmless emissions break the constraints, so this raises.
-            harmless = copy.copy(self.batch)
-            harmless.emissions = np.zeros_like(harmless.emissions)
-            run(SCORE, parameters, harmless, np.empty_like(values), tolerate=("overflow",))
-        return values, counts
+            harmless = copy.copy(batch)
+            harmless.emissions = np.zeros_like(batch.emissions)
+            run(calls.score, chain, harmless, values.copy(), tolerate=(Failure.OVERFLOW,))
+        return values

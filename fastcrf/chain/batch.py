@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastcrf._native import engine
+from fastcrf._native.chain.calls import from_zero_to
+from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
     INT64,
     ONE_WEIGHT_EACH,
@@ -64,7 +65,7 @@ class Batch:
         elif given.ndim != 1:
             raise ValueError(f"lengths must have shape (B,), got {given.shape}")
         self.lengths = given.astype(INT64)  # a copy, so that it stays as it was checked
-        if not engine.from_zero_to(self.lengths, self.span):
+        if not from_zero_to(self.lengths, self.span):
             outside = (given < 0) | (given > self.span)
             refuse_where(outside, given, "lengths", f"values from 0 to {self.span}")
         if packed:
@@ -126,22 +127,22 @@ class Batch:
         cuts = (2 * ends - lengths).searchsorted(np.arange(1, parts) * (2 * ends[-1] / parts))
         return [0, *cuts.tolist(), self.size]
 
-    def explain(self, sequence: int, row: int, failure: str) -> ValueError:
-        """The error for a failure that the engine reported."""
+    def explain(self, sequence: int, row: int, failure: Failure) -> ValueError:
+        """The error for a failure that the scheduler reported."""
         first = sequence * self.span if self.first_rows is None else self.first_rows[sequence]
         where = f"sequence {sequence}, position {row - first}"
         num_tags = self.num_tags
-        if failure == "bad emission":
+        if failure is Failure.BAD_EMISSION:
             scores = self.emissions.reshape(-1, num_tags)[row]
             tag = np.argmin(scores < np.inf)
             problem = f"emissions must be finite or -inf, got {scores[tag]} for tag {tag}"
-        elif failure == "no path":
+        elif failure is Failure.NO_PATH:
             problem = "no path is left: -inf scores or constraints forbid every tag"
-        elif failure == "overflow":
+        elif failure is Failure.OVERFLOW:
             problem = "the scores overflow what float64 can add and compare (use -inf to forbid)"
         elif self.tags is None:
             problem = "no allowed path goes through the candidate tags"
-        elif failure == "bad tag":
+        elif failure is Failure.BAD_TAG:
             problem = (
                 f"tags must be from 0 to {num_tags - 1}, or IGNORE ({IGNORE}), "
                 f"got {self.tags.flat[row]}"

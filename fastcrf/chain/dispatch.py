@@ -1,69 +1,74 @@
-"""Hands a batch to the engine, on as many threads as it is worth."""
+"""Hands a batch to a compiled operation, on as many threads as it is worth."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastcrf._native import engine, heap, threads
+from fastcrf._native import heap, threads
+from fastcrf._native.chain.calls import Call
+from fastcrf._native.chain.prepared import PreparedChain
+from fastcrf._native.chain.scheduler import Failure, Scheduler
+from fastcrf.chain.arrays import ChainArrays
 from fastcrf.chain.batch import Batch
 
 # Multiply-adds of one pass, about 100 microseconds of them, that repay waking a thread.
 WORK_PER_THREAD = 2_000_000
 
+Failures = list[tuple[int, int, Failure]]  # the sequence, its row, and what went wrong there
+
 
 def run(
-    operation: engine.Operation,
-    parameters: engine.Parameters,
+    operation: Callable[..., None],
+    chain: PreparedChain,
     batch: Batch,
-    values: NDArray[np.float64],
-    *,
-    count: bool = False,
-    tolerate: tuple[str, ...] = (),
-    **buffers: Any,
-) -> Any:
-    """Fill `values` and the `buffers` of `engine.Call`, or raise for the first bad sequence.
+    *arrays: Any,
+    counts: Sequence[Any] = (),
+    tolerate: tuple[Failure, ...] = (),
+) -> None:
+    """Apply a function of `fastcrf._native.chain.calls`, or raise for the first bad sequence.
 
-    With `count`, return the (K + 2, K) expected counts or gradients of the transitions, the start
-    and the end. The failures named in `tolerate` only leave NaN or -inf in `values`.
+    `arrays` and `counts` are its arguments; the latter are `ChainArrays` of zeros that it adds to.
+    The failures in `tolerate` only leave NaN or -inf in its values.
     """
-    call = engine.Call(
-        operation, parameters, batch.emissions, batch.span, batch.first_rows, batch.lengths,
-        batch.mask, batch.tags, batch.candidates, values, **buffers,
-    )  # fmt: skip
-    num_tags, cells = batch.num_tags, batch.emissions.size
+    num_tags, cells, parts = batch.num_tags, batch.emissions.size, 1
     if cells >= heap.LARGE_BATCH:
         heap.keep_freed_memory()
-    parts = 1
-    if batch.size > 1:
-        work = cells * (num_tags + 256 // num_tags)
-        if (worth := work // WORK_PER_THREAD) > 1:
-            parts = min(worth, batch.size, threads.get_num_threads())
+    if batch.size > 1 and (worth := cells * (num_tags + 256 // num_tags) // WORK_PER_THREAD) > 1:
+        parts = min(worth, batch.size, threads.get_num_threads())
 
     if parts == 1:
-        counts = np.zeros((num_tags + 2, num_tags)) if count else None
-        failures = call.run(0, batch.size, counts, True)
+        operation(call := Call(chain, batch, 0, batch.size), *arrays, *counts)
+        failures = call.finish()
     else:
-        counts, failures = _run_in_parts(call, batch, parts, count)
+        bounds = batch.split(parts)
+        calls = [Call(chain, batch, bounds[part], bounds[part + 1]) for part in range(parts)]
+        by_part = run_side_by_side(
+            calls, lambda part, own: operation(calls[part], *arrays, *own), counts
+        )
+        failures = [failure for part in by_part for failure in part]
     if failures and (fatal := [failure for failure in failures if failure[2] not in tolerate]):
         raise batch.explain(*min(fatal))
-    return counts
 
 
-def _run_in_parts(
-    call: engine.Call, batch: Batch, parts: int, count: bool
-) -> tuple[Any, list[tuple[int, int, str]]]:
-    # A fixed split, summed in a fixed order, gives the same bits on every run.
-    bounds = batch.split(parts)
-    num_tags = batch.num_tags
+def run_side_by_side(
+    schedulers: Sequence[Scheduler], work: Callable[[int, Any], None], counts: Sequence[Any]
+) -> list[Failures]:
+    """Call ``work(part, its own counts)`` on a thread for each scheduler. Returns their failures.
 
-    def run_part(part: int) -> tuple[Any, list[tuple[int, int, str]]]:
-        counts = np.zeros((num_tags + 2, num_tags)) if count else None
-        return counts, call.run(bounds[part], bounds[part + 1], counts, threads.gets_signals())
+    The parts' counts are added to `counts` in a fixed order, so every run gives the same bits.
+    """
 
-    (counts, failures), *others = threads.run_parts(run_part, parts, call.cancel)
-    for more_counts, more_failures in others:
-        failures += more_failures
-        if count:
-            counts += more_counts
-    return counts, failures
+    def run_part(part: int) -> tuple[Sequence[Any], Failures]:
+        own = ChainArrays.zeros(len(counts[0])) if part and counts else counts
+        schedulers[part].checks_signals = threads.gets_signals()
+        work(part, own)
+        return own, schedulers[part].finish()
+
+    def cancel() -> None:
+        for scheduler in schedulers:
+            scheduler.cancel()
+
+    results = threads.run_parts(run_part, len(schedulers), cancel)
+    for own, _ in results[1:]:
+        for total, more in zip(counts, own, strict=True):
+            total += more
+    return [failures for _, failures in results]

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastcrf._native import engine, isa
+from fastcrf._native import isa
+from fastcrf._native.chain import calls
+from fastcrf._native.chain.prepared import PreparedChain, below_infinity
+from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
     FLOAT64,
     INT64,
@@ -21,8 +25,6 @@ from fastcrf.chain.arrays import (
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.dispatch import run
-
-SCORE, PARTITION, LOSS, VITERBI, NBEST = engine.Operation
 
 
 class Paths(NamedTuple):
@@ -78,7 +80,7 @@ class LinearChain:
     3.0
     """
 
-    __slots__ = ("_constraints", "_end", "_num_tags", "_parameters", "_start", "_transitions")
+    __slots__ = ("_constraints", "_end", "_num_tags", "_prepared", "_start", "_transitions")
 
     def __init__(
         self,
@@ -105,7 +107,7 @@ class LinearChain:
             check_shape(constraints.transitions, matrix.shape, "constraints", "like transitions")
             allowed = [constraints.transitions, constraints.start, constraints.end]
             scores = [np.where(*pair, -np.inf) for pair in zip(allowed, scores, strict=True)]
-        self._parameters = engine.Parameters(isa.for_tags(num_tags), *scores)
+        self._prepared = PreparedChain(isa.for_tags(num_tags), *scores)
 
     @classmethod
     def from_start_stop(cls, matrix: ArrayLike, start_tag: int, stop_tag: int) -> Self:
@@ -165,7 +167,7 @@ class LinearChain:
         For partial labels (see `nll`), the log-sum-exp of the paths through the candidates.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        return self._values(SCORE, batch)
+        return self._values(calls.score, batch)
 
     def log_partition(
         self,
@@ -183,7 +185,7 @@ class LinearChain:
         array([8., 2.])
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        return self._values(PARTITION, batch, tolerate=("no path",))
+        return self._values(calls.log_partition, batch, tolerate=(Failure.NO_PATH,))
 
     def nll(
         self,
@@ -203,7 +205,7 @@ class LinearChain:
             then sums over the paths through them.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        return self._values(LOSS, batch)
+        return self._values(calls.loss, batch)
 
     def nll_and_grad(
         self,
@@ -236,12 +238,11 @@ class LinearChain:
                [ 0.25,  0.25]])
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        losses, by_token = np.empty(batch.size), batch.empty_per_emission()
-        weights = batch.weights(sample_weight)
-        counts = run(
-            LOSS, self._parameters, batch, losses, count=True, marginals=by_token, weights=weights
-        )
-        return batch.per_sequence(losses), Gradients(by_token, counts[:-2], counts[-2], counts[-1])
+        losses, by_token = np.zeros(batch.size), batch.empty_per_emission()
+        arrays, K = (losses, batch.weights(sample_weight), by_token), self._num_tags
+        gradients = Gradients(by_token, np.zeros((K, K)), np.zeros(K), np.zeros(K))
+        run(calls.loss_and_gradients, self._prepared, batch, *arrays, counts=gradients[1:])
+        return batch.per_sequence(losses), gradients
 
     def viterbi(
         self,
@@ -255,8 +256,8 @@ class LinearChain:
         Ties go to the lowest tag, at the last token and at each step back.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.empty(batch.size)
-        run(VITERBI, self._parameters, batch, scores, paths=tags)
+        tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.zeros(batch.size)
+        run(calls.viterbi, self._prepared, batch, scores, tags)
         return Paths(tags, batch.per_sequence(scores))
 
     def nbest(
@@ -277,8 +278,9 @@ class LinearChain:
         array([  3.,   1., -inf])
         """
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
-        tags, scores = np.empty(batch.paths_shape(n), INT64), np.empty((batch.size, n))
-        run(NBEST, self._parameters, batch, scores, paths=tags, num_paths=n)
+        tags, scores = np.empty(batch.paths_shape(n), INT64), np.full((batch.size, n), -np.inf)
+        scores[:, 0] = 0  # an empty sequence has one path
+        run(calls.nbest, self._prepared, batch, scores, n, tags)
         return Paths(tags, batch.per_sequence(scores))
 
     def marginals(
@@ -291,7 +293,7 @@ class LinearChain:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
         batch = Batch(emissions, self._num_tags, lengths, mask)
         marginals = batch.empty_per_emission()
-        self._values(PARTITION, batch, marginals=marginals)
+        self._values(calls.marginals, batch, marginals)
         return marginals
 
     def pair_marginals(
@@ -307,7 +309,7 @@ class LinearChain:
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
         pairs = np.zeros((*batch.emissions.shape, self._num_tags), batch.emissions.dtype)
-        self._values(PARTITION, batch, pairs=pairs)
+        self._values(calls.pair_marginals, batch, pairs)
         return pairs
 
     def sample(
@@ -326,7 +328,7 @@ class LinearChain:
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
         tags = np.empty(batch.paths_shape(n), INT64)
         uniforms = np.random.default_rng(rng).random(tags.shape)
-        self._values(PARTITION, batch, paths=tags, uniforms=uniforms, num_paths=n)
+        self._values(calls.sample, batch, n, uniforms, tags)
         return tags
 
     def entropy(
@@ -337,15 +339,13 @@ class LinearChain:
         mask: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """The entropy of each sequence's distribution over paths, in nats, ``(B,)``."""
-        return self._values(
-            PARTITION, Batch(emissions, self._num_tags, lengths, mask), entropy=True
-        )
+        return self._values(calls.entropy, Batch(emissions, self._num_tags, lengths, mask))
 
     def _values(
-        self, operation: engine.Operation, batch: Batch, **options: Any
+        self, operation: Callable[..., None], batch: Batch, *arrays: Any, **options: Any
     ) -> NDArray[np.float64]:
-        values = np.empty(batch.size)
-        run(operation, self._parameters, batch, values, **options)
+        values = np.zeros(batch.size)
+        run(operation, self._prepared, batch, values, *arrays, **options)
         result: NDArray[np.float64] = batch.per_sequence(values)
         return result
 
@@ -368,7 +368,7 @@ def _scores(given: ArrayLike | None, name: str, shape: tuple[int, ...]) -> NDArr
     scores = as_numbers(given, name)
     check_shape(scores, shape, name, "one score for each tag")
     scores = scores.astype(FLOAT64, "C")
-    if not engine.below_infinity(scores):
+    if not below_infinity(scores):
         refuse_where(~(scores < np.inf), scores, name, "finite scores or -inf")
     return frozen(scores)
 

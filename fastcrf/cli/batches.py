@@ -6,7 +6,7 @@ from typing import Any
 from fastcrf.corpus.files import read_file
 from fastcrf.corpus.sentence import Request, Sentence
 from fastcrf.encoding.targets import Label
-from fastcrf.model.model import Model
+from fastcrf.model.model import Model, layout_of, predictor_of
 
 # More makes each call to the model cheaper for its size, but falls out of the cache.
 BATCH_TOKENS = 4000
@@ -16,7 +16,7 @@ def labelled_batches(
     model: Model, path: str, request: Request, size: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
     """Sentences and their best labels."""
-    is_checked = has_templates = model._contents.layout.templates is not None
+    is_checked = has_templates = layout_of(model).templates is not None
     for batch in _batches(read_file(path, request), size):
         X = [sentence.tokens for sentence in batch]
         try:
@@ -24,7 +24,7 @@ def labelled_batches(
                 _check_attributes(model, X, batch[0])
                 is_checked = True
             # Past that check, unknown attributes are only those that training found of no use.
-            labels = model._predict(X, warns=has_templates)
+            labels = predictor_of(model).predict(X, warns=has_templates)
         except (TypeError, ValueError) as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
@@ -34,7 +34,7 @@ def labelled_batches(
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
     """Where a file starts so, it is the wrong kind of file."""
-    if not any(scores.any() for scores, _ in model._batches(X, warns=False)):
+    if not any(scores.any() for scores, _ in predictor_of(model).batches(X, warns=False)):
         raise first.error(
             None,
             "the model knows none of these attributes; it has no templates, so it needs "

@@ -9,7 +9,7 @@ from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.output import note
 from fastcrf.corpus.plain_text import characters_of, words_of
 from fastcrf.encoding.layout import FileLayout
-from fastcrf.model.model import Model
+from fastcrf.model.model import Model, contents_of, layout_of
 from fastcrf.training.train import train
 
 # Every run of one to four characters that touches a character or one of its edges.
@@ -51,7 +51,7 @@ def run(options: argparse.Namespace) -> None:
         note('\ntry your own: fastcrf demo "thisfunctionreturnsanewlist"')
     if options.output:
         file = FileLayout("text", segment=True, characters=True)
-        layout = replace(model._contents.layout, file=file)
-        Model(replace(model._contents, layout=layout)).save(options.output)
+        layout = replace(layout_of(model), file=file)
+        Model(replace(contents_of(model), layout=layout)).save(options.output)
     if options.plot:
         figures.save_plot(options.plot, "marginals", model, shown[-1])

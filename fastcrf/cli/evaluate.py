@@ -6,7 +6,7 @@ from typing import Any
 from fastcrf.cli import arguments, scores
 from fastcrf.cli.batches import labelled_batches
 from fastcrf.cli.output import as_json, note
-from fastcrf.model.model import load
+from fastcrf.model.model import layout_of, load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> None:
     model = load(options.model)
     truths: list[list[Any]] = []
     guesses: list[list[Any]] = []
-    request = arguments.request_from(options, model._contents.layout)
+    request = arguments.request_from(options, layout_of(model))
     for batch, labels in labelled_batches(model, options.file, request):
         truths += [sentence.labels for sentence in batch if sentence.tokens]
         guesses += filter(None, labels)

@@ -12,7 +12,7 @@ from fastcrf.cli.output import counted, table
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import parse
-from fastcrf.model.model import Model, load
+from fastcrf.model.model import Model, contents_of, layout_of, load
 from fastcrf.model.ranking import strongest_features
 
 _FIGURES = {"transitions": "transitions", "features": "top_features", "training": "training_curve"}
@@ -37,11 +37,11 @@ def run(options: argparse.Namespace) -> None:
     model = load(options.model)
     label = {str(each): each for each in model.labels}.get(options.label, options.label)
     if options.templates:
-        if (templates := model._contents.layout.templates) is None:
+        if (templates := layout_of(model).templates) is None:
             raise ValueError("the model has no templates: it was trained on attributes")
         print(templates.rstrip("\n"))
     else:
-        features = strongest_features(model._contents, options.top, label)
+        features = strongest_features(model, options.top, label)
         rows = [[f"{weight:+.3f}", label, name] for name, label, weight in features]
         print(_summary(model, os.path.getsize(options.model)))
         print("\nstrongest features\n" + table(rows, "><<"))
@@ -54,7 +54,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _summary(model: Model, size: int) -> str:
-    contents = model._contents
+    contents = contents_of(model)
     facts = {
         "labels": f"{len(model.labels):,}: " + " ".join(map(visible, model.labels)),
         "attributes": f"{len(contents.vocabulary):,}",

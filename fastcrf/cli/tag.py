@@ -17,7 +17,7 @@ from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.plain_text import words_of
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.evaluation.spans import Span
-from fastcrf.model.model import Candidate, Model, load
+from fastcrf.model.model import Candidate, Model, layout_of, load
 
 MAX_NBEST = 1000
 
@@ -56,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError(f"--nbest must be at most {MAX_NBEST:,}, got {options.nbest:,}")
     figures.check_plot(options.plot, [options.model, options.file])
     model = load(options.model)
-    request = arguments.request_from(options, model._contents.layout)._replace(labelled=False)
+    request = arguments.request_from(options, layout_of(model))._replace(labelled=False)
     writer, plot = _Writer(options, model), options.plot
     size = 1 if writer.is_dialogue else BATCH_TOKENS // (options.nbest or 1)
     for batch, labels in labelled_batches(model, options.file, request, size):
@@ -103,7 +103,7 @@ class _LabelCells(dict[Any, str]):
 
 class _Writer:
     def __init__(self, options: argparse.Namespace, model: Model) -> None:
-        trained_on = model._contents.layout.file
+        trained_on = layout_of(model).file
         self.cells = {separator: _LabelCells(separator) for separator in "\t "}
         self.space = "" if trained_on and trained_on.characters else " "  # between tokens
         self.as_json, self.nbest = options.json, options.nbest

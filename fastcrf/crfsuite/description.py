@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fastcrf._escaping import on_one_line
 from fastcrf.encoding.targets import Label
 from fastcrf.model import crfsuite_format
-from fastcrf.model.model import Model
+from fastcrf.model.model import Model, contents_of
 
 
 @dataclass(repr=False)
@@ -21,9 +21,9 @@ class Description:
 
 
 def describe(model: Model) -> Description:
-    header = {}
-    if crfsuite_format.obstacle(model._contents) is None:
-        for name, value in crfsuite_format.plan(model._contents)._asdict().items():
+    header, contents = {}, contents_of(model)
+    if crfsuite_format.obstacle(contents) is None:
+        for name, value in crfsuite_format.plan(contents)._asdict().items():
             number = "0x{:X}" if name.startswith("off_") else "{}"
             header[name] = value.decode() if isinstance(value, bytes) else number.format(value)
     return Description(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.dense import assemble
 from fastcrf.encoding.errors import Place, brief, error_at
 from fastcrf.encoding.examples import Examples, Tokens, bounds_of

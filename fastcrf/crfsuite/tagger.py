@@ -15,7 +15,7 @@ from fastcrf.crfsuite.description import Description, describe, lines
 from fastcrf.encoding.errors import as_list
 from fastcrf.encoding.targets import Label
 from fastcrf.model import files, saving
-from fastcrf.model.model import Model, load
+from fastcrf.model.model import Model, load, predictor_of
 
 
 class Tagger:
@@ -50,12 +50,12 @@ class Tagger:
 
     def set(self, xseq: Any) -> None:
         """Make `xseq` the current sequence."""
-        self._current = self._opened()._decode(xseq)
+        self._current = predictor_of(self._opened()).predict_one(xseq)
 
     def tag(self, xseq: Any = None) -> list[Label]:
         """The most probable labels of `xseq`, or else of the current sequence."""
-        model = self._opened()
-        self._current = current = self._current if xseq is None else model._decode(xseq)
+        predictor = predictor_of(self._opened())
+        self._current = current = self._current if xseq is None else predictor.predict_one(xseq)
         return current[0].copy()
 
     def probability(self, yseq: Iterable[Label | bytes]) -> float:

@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.crfsuite import items, parameters
 from fastcrf.encoding.errors import as_list
 from fastcrf.encoding.examples import Tokens
-from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.labelled import Encoding, Labelled
+from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex, TargetReader
 from fastcrf.model import saving
-from fastcrf.training.fit import Fit
+from fastcrf.training.data import LocalData
 from fastcrf.training.log import TrainingLog
-from fastcrf.training.monitor import Development
-from fastcrf.training.options import resolve
+from fastcrf.training.options import OPTIONS, resolve
+from fastcrf.training.pipeline import fit
+from fastcrf.training.settings import Settings
 
 
 class CRFSuiteError(Exception):
@@ -109,7 +112,7 @@ class BaseTrainer:
 
     def help(self, name: str) -> str:
         """What a parameter means."""
-        return parameters.MEANINGS[self._option(name)]
+        return OPTIONS[self._option(name)].meaning
 
     def train(self, model: saving.PathLike | bytes, holdout: int = -1) -> None:
         """Train, and write CRFsuite's format to the path `model`, unless that is empty.
@@ -120,16 +123,14 @@ class BaseTrainer:
             saving.check_writable(path)
         training, held_out = self._split(holdout)
         labels = dict.fromkeys(label for each in self._instances for label in each.labels)
-        fit = Fit(self._algorithm, self._options, labels=labels)
-        fit.vocabulary, fit.layout.named = self._vocabulary, True
-        fit.log = self.logparser = log = TrainingLog(self._report)
-
-        data = _labelled(training, fit.index)
-        fit.choose_features(fit.count(data))
-        development = Development(_labelled(held_out, fit.index), fit.space) if held_out else None
-        steps = fit.steps(data)
-        del data  # before the optimiser takes its memory
-        trained = fit.finish(steps, development, verbose=False)
+        encoding = Encoding(self._vocabulary, LabelIndex(labels), Layout(named=True))
+        self.logparser = log = TrainingLog(self._report)
+        trained = fit(
+            Settings(self._algorithm, self._options),
+            lambda: LocalData(_labelled(training, encoding), encoding),
+            partial(_labelled, held_out) if held_out else None,
+            log,
+        )
         if path:
             trained.save(path, format="crfsuite")
         log._write("end", ["Storing the model", repr(trained), ""])
@@ -201,8 +202,8 @@ class Trainer(BaseTrainer):
         print(log, end="")
 
 
-def _labelled(instances: list[_Instance], labels: LabelIndex) -> Labelled:
-    targets = TargetReader(labels)
+def _labelled(instances: list[_Instance], encoding: Encoding) -> Labelled:
+    targets = TargetReader(encoding.labels)
     for each in instances:
         targets.add(each.labels, len(each.labels))
     examples = items.join([each.tokens for each in instances])

@@ -13,15 +13,16 @@ with needs_extra("dask"):
 from fastcrf.chain.constraints import Constraints
 from fastcrf.corpus import Choice, as_names
 from fastcrf.corpus.sentence import Request
-from fastcrf.dask._fit import ClusterFit, check_algorithm
+from fastcrf.dask._data import ClusterData, check_algorithm
 from fastcrf.dask._sources import source_of
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.targets import Label
 from fastcrf.encoding.templates import TemplateSource
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
-from fastcrf.training.fit import Fit
-from fastcrf.training.train import use_templates
+from fastcrf.training.data import held_out_reader
+from fastcrf.training.pipeline import fit
+from fastcrf.training.settings import Settings
 
 __all__ = ["train"]
 
@@ -87,21 +88,17 @@ def train(
     [['NAME']]
     """
     check_algorithm(algorithm)
-    fit = Fit(
-        algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
-        warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
-        checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+    settings = Settings(
+        algorithm, options, constraints=constraints, start_end=start_end, warm_start=warm_start,
+        early_stopping=early_stopping, checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds,
+        n_jobs=n_jobs, verbose=verbose,
     )  # fmt: skip
-    fit.check_development(X_dev, y_dev)
-    use_templates(fit, templates)
+    known = settings.new_encoding(templates, labels)
+    read_held_out = held_out_reader(X_dev, y_dev, settings)
     request = Request(format, as_names(columns), as_names(label), encoding, segment)
-    source = source_of(data, request, fit.layout)
-
-    with _connect(client, fit.num_threads) as client, ClusterFit(fit, source, client) as stages:
-        stages.read()
-        stages.choose_features()
-        development = fit.read_development(X_dev, y_dev)
-        return fit.finish(stages.steps(), development, verbose)
+    source = source_of(data, request, known.layout)
+    with _connect(client, settings.num_threads) as client, ClusterData(source, client) as corpus:
+        return fit(settings, lambda: corpus.read(known), read_held_out)
 
 
 @contextmanager

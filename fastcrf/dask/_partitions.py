@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.errors import Place, brief, error_at
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.layout import Layout
@@ -97,7 +97,7 @@ def survey(
 
 def renumbering(source: Vocabulary, target: Vocabulary, *, grow: bool) -> NDArray[np.int32]:
     """Each attribute's number in `target`, or -1."""
-    return np.frombuffer(target.merge(source, np.arange(len(source)), grow), np.int32)
+    return np.frombuffer(target.merge(source, grow), np.int32)
 
 
 def size_of(arrays: Iterable[Any]) -> int:

@@ -8,14 +8,14 @@ from distributed import get_worker
 from numpy.typing import NDArray
 
 from fastcrf._native import threads
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
 from fastcrf.encoding.errors import error_at
 from fastcrf.encoding.examples import Examples, Tokens, bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Label, Targets
-from fastcrf.training.objective import Likelihood
-from fastcrf.training.space import Space
+from fastcrf.training.features.space import FeatureSpace
+from fastcrf.training.objective.likelihood import ThreadedLikelihood
 
 
 class Piece(NamedTuple):
@@ -34,10 +34,10 @@ class Sum(NamedTuple):
 class WorkerShard:
     """Compiles itself where it is first used. It pickles uncompiled, so Dask may move it."""
 
-    def __init__(self, data: Labelled, space: Space, numbers: NDArray[np.int64]) -> None:
+    def __init__(self, data: Labelled, space: FeatureSpace, numbers: NDArray[np.int64]) -> None:
         """`numbers` are those that its sequences have in the whole corpus."""
         self.data, self.space, self.numbers = data, space, numbers
-        self.likelihood: Likelihood | None = None
+        self.likelihood: ThreadedLikelihood | None = None
         self.lock = threading.Lock()  # a task that Dask has given up on may still be running
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,7 +70,7 @@ def cut(
     return Piece(data, partition.vocabulary, first + sequences.start)
 
 
-def assemble(shared: tuple[Vocabulary, Space], *pieces: Piece) -> WorkerShard:
+def assemble(shared: tuple[Vocabulary, FeatureSpace], *pieces: Piece) -> WorkerShard:
     vocabulary, space = shared
     parts = [_renumbered(piece, vocabulary) for piece in pieces]
     starts = bounds_of(np.array([len(part.dense) for part in parts]))
@@ -127,10 +127,10 @@ def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:
     with shard.lock:
         if shard.likelihood is None:
             num_threads = min(get_worker().state.nthreads, threads.MAX_THREADS)
-            shard.likelihood = Likelihood(shard.data, shard.space, num_threads)
+            shard.likelihood = ThreadedLikelihood(shard.data, shard.space, num_threads)
         if weights.dtype == np.float64:
             shard.likelihood.refine()
-        shard.likelihood.checked = not is_start  # a recomputed shard may begin at a wild step
+        shard.likelihood.is_start = is_start  # a recomputed shard may begin at a wild step
         try:
             loss = shard.likelihood(weights.astype(np.float64), gradient)
         except ValueError as error:

@@ -1,13 +1,15 @@
-"""Counts attributes in each partition, and merges the counts."""
+"""Sums over each partition, and how they add up."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf.chain.arrays import ChainArrays
 from fastcrf.dask._partitions import Outline, Partition, renumbering
 from fastcrf.encoding.targets import Label
-from fastcrf.training.counts import Counts, count
+from fastcrf.training.features.counts import Counts, Moments, count, moments_of
 
 
 class Tally(NamedTuple):
@@ -22,9 +24,8 @@ def tally(partition: Partition, expected: Outline, labels: list[Label]) -> Tally
 
 def merge(*tallies: Tally, first: Vocabulary | None = None) -> Tally:
     """Attributes keep their order of appearance, after those of `first`, as on one machine."""
-    vocabulary, num_tags = Vocabulary(), tallies[0].counts.chain.shape[1]
-    if first is not None:
-        renumbering(first, vocabulary, grow=True)
+    vocabulary = Vocabulary() if first is None else first.copy()
+    num_tags = len(tallies[0].counts.chain.start)
     numbers = [renumbering(each.vocabulary, vocabulary, grow=True) for each in tallies]
 
     size = len(vocabulary)
@@ -39,7 +40,7 @@ def merge(*tallies: Tally, first: Vocabulary | None = None) -> Tally:
     keys, places = np.unique(np.concatenate(all_keys), return_inverse=True)
     frequencies = np.zeros(len(keys))
     np.add.at(frequencies, places, np.concatenate([each.counts.frequencies for each in tallies]))
-    chain = np.sum([each.counts.chain for each in tallies], axis=0)
+    chain = ChainArrays(*_sums([each.counts.chain for each in tallies]))
     return Tally(vocabulary, Counts(keys, frequencies, is_dense, uses, squares, chain))
 
 
@@ -52,13 +53,29 @@ def conclude(whole: Tally, inherited: Vocabulary, min_freq: float) -> Tally:
         whole = merge(whole, first=inherited)
     if min_freq == 0:
         return whole
-    counts, num_tags = whole.counts, whole.counts.chain.shape[1]
+    counts, num_tags = whole.counts, len(whole.counts.chain.start)
     attributes, tags = np.divmod(counts.keys, num_tags)
     kept = counts.is_dense.copy()
     kept[: len(inherited)] = kept[attributes[counts.frequencies >= min_freq]] = True
 
-    vocabulary, pairs = Vocabulary(), kept[attributes]
-    vocabulary.merge(whole.vocabulary, np.flatnonzero(kept), True)
+    vocabulary, pairs = whole.vocabulary.copy(kept), kept[attributes]
     keys = (kept.cumsum() - 1)[attributes[pairs]] * num_tags + tags[pairs]
     by_attribute = counts.is_dense[kept], counts.uses[kept], counts.squares[kept]
     return Tally(vocabulary, Counts(keys, counts.frequencies[pairs], *by_attribute, counts.chain))
+
+
+def moments(
+    partition: Partition, expected: Outline, labels: list[Label], columns: Vocabulary
+) -> Moments:
+    data = partition.retagged(expected, labels)
+    places = renumbering(partition.vocabulary, columns, grow=False)[data.examples.dense_attributes]
+    return moments_of(data, places, len(columns), len(labels))
+
+
+def add_moments(*parts: Moments) -> Moments:
+    return Moments(*_sums(parts))
+
+
+def _sums(records: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """Field by field."""
+    return [sum(field) for field in zip(*records, strict=True)]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import encoding
+from fastcrf._native.encoding import sums
 
 # Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
 WORK_PER_CALL = 1 << 28
@@ -55,8 +55,8 @@ def emissions_of(
     scores = (np.empty if columns else np.zeros)((count, features.num_tags))
     if columns:
         matrix = np.zeros((columns, features.num_tags))
-        one_each = Tokens(np.arange(columns + 1), examples.dense_attributes, None)
-        encoding.score_tokens(one_each, features, weights, matrix)
+        one_each = Tokens(np.arange(columns + 1, dtype=np.int64), examples.dense_attributes, None)
+        sums.score_tokens(one_each, features, weights, matrix)
     work = features.num_tags * (len(attributes) + count * columns)
     step = max(count // (work // WORK_PER_CALL + 1), 1)
     for first in range(0, count, step):
@@ -64,7 +64,7 @@ def emissions_of(
         if columns:
             dense = examples.dense[first : first + step].astype(np.float64, copy=False)
             np.matmul(dense, matrix, out=rows)
-        encoding.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
+        sums.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
     return scores
 
 

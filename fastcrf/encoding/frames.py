@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import warn
 from fastcrf.encoding.errors import as_list
 from fastcrf.encoding.values import is_real

@@ -7,13 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, check_shape, refuse_where
 from fastcrf.encoding.errors import sequences_of
 from fastcrf.encoding.examples import Examples
+from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
-from fastcrf.encoding.targets import TargetReader, Targets
+from fastcrf.encoding.targets import LabelIndex, TargetReader, Targets
 
 _MISSING = object()
+
+
+class Encoding(NamedTuple):
+    """How a fit numbers attributes and labels, and the forms of input that it has met."""
+
+    vocabulary: Vocabulary
+    labels: LabelIndex
+    layout: Layout
 
 
 class Labelled(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fastcrf._native.encoding import Expander
+from fastcrf._native.encoding.templates import Expander
 from fastcrf._warnings import warn
 from fastcrf.encoding.templates import columns_used, expander_for, parse
 

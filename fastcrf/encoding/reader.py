@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import MAX_VALUE, Encoder, Vocabulary
+from fastcrf._native.encoding.encoder import MAX_VALUE, Encoder
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.dense import Columns, as_rows, assemble
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.encoding.examples import Examples, Tokens, locate

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from fastcrf._native.encoding import CONDITIONS, FUNCTIONS, Expander
+from fastcrf._native.encoding.templates import CONDITIONS, FUNCTIONS, Expander
 from fastcrf.encoding.presets import PRESETS
 
 MAX_CHARACTERS = 100_000

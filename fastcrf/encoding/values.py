@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import MAX_VALUE
+from fastcrf._native.encoding.encoder import MAX_VALUE
 from fastcrf.encoding.errors import brief
 
 

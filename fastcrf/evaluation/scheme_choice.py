@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.schemes import Scheme, get_scheme, split_label
-from fastcrf.encoding.examples import bounds_of
+from fastcrf.encoding.examples import bounds_of, locate
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.evaluation.spans import LENIENT
 
 SCHEMES = ("BIO", "IOB1", "BIOES", "BILOU", "BMES")  # a tie goes to the earlier
 
 
-class Adherence(NamedTuple):
-    scheme: str
-    constraints: Constraints
-    ill_formed: NDArray[np.intp]  # the packed tokens whose tag cannot stand where it does
+class Breaches(NamedTuple):
+    """The gold tags that cannot stand where they do: how many there are, and the first."""
+
+    total: int
+    tag: int
+    sequence: int
+    token: int
 
 
 def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
@@ -29,40 +32,32 @@ def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
         return False
 
 
-def adherence(
-    scheme: str, labels: Sequence[Any], tags: NDArray[Any], lengths: NDArray[np.int64]
-) -> Adherence:
+def breaches(allowed: Constraints, data: Labelled) -> Breaches | None:
     """A negative tag is unknown, and suits any neighbour."""
-    allowed = Constraints.from_scheme(labels, scheme)
-    bounds, known = bounds_of(lengths[lengths > 0]), tags >= 0
-    first, last, tags = bounds[:-1], bounds[1:] - 1, np.maximum(tags, 0)
+    lengths, known = data.examples.lengths, data.targets.tags >= 0
+    bounds, tags = bounds_of(lengths[lengths > 0]), np.maximum(data.targets.tags, 0)
+    first, last = bounds[:-1], bounds[1:] - 1
     fits = np.ones(len(tags), bool)
     fits[1:] = allowed.transitions[tags[:-1], tags[1:]] | ~known[:-1]
     fits[first] = allowed.start[tags[first]]
     fits[last] &= allowed.end[tags[last]]
-    return Adherence(get_scheme(scheme).name, allowed, np.flatnonzero(known & ~fits))
+    rows = np.flatnonzero(known & ~fits)
+    return Breaches(len(rows), tags[rows[0]], *locate(lengths, rows[0])) if len(rows) else None
 
 
-def closest_scheme(
-    labels: Sequence[Any], tags: NDArray[Any], lengths: NDArray[np.int64]
-) -> Adherence | None:
-    """The scheme that the fewest tags break, unless the labels only happen to look like one."""
-    name = likeliest_scheme(labels, scheme_evidence(labels, tags, lengths))
-    return adherence(name, labels, tags, lengths) if name else None
-
-
-def scheme_evidence(
-    labels: Sequence[Any], tags: NDArray[Any], lengths: NDArray[np.int64]
-) -> Counter[str]:
+def evidence(labels: Sequence[Any], data: Labelled) -> Counter[str]:
     """The tags that break each scheme, and those "inside" spans. It adds up over a corpus."""
+    tags = data.targets.tags
     inside = np.array([label != "O" for label in labels], bool)[tags[tags >= 0]].sum()
-    broken = {
-        name: len(adherence(name, labels, tags, lengths).ill_formed) for name in _usable(labels)
-    }
-    return Counter(broken | {"inside": int(inside)})
+    found = Counter(inside=int(inside))
+    for name in _usable(labels):
+        if broken := breaches(Constraints.from_scheme(labels, name), data):
+            found[name] = broken.total
+    return found
 
 
 def likeliest_scheme(labels: Sequence[Any], evidence: Counter[str]) -> str | None:
+    """The one that the fewest tags break, unless the labels only happen to look like it."""
     best = min(_usable(labels), key=evidence.__getitem__, default=None)
     return best if best and 2 * evidence[best] <= evidence["inside"] else None
 

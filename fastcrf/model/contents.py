@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import Features, bounds_of
 from fastcrf.encoding.layout import Layout
@@ -41,8 +41,7 @@ class Contents:
         sizes = np.diff(bounds_of(kept)[self.features.bounds])
         vocabulary = self.vocabulary
         if np.count_nonzero(sizes) < len(vocabulary):  # which may have grown during the fit
-            vocabulary = Vocabulary()
-            vocabulary.merge(self.vocabulary, np.flatnonzero(sizes), True)
+            vocabulary = vocabulary.copy(sizes > 0)
         features = Features(bounds_of(sizes[sizes > 0]), self.features.tags[kept], len(self.labels))
         return replace(self, vocabulary=vocabulary, features=features, weights=self.weights[kept])
 

@@ -1,7 +1,7 @@
 """CRFsuite's model file: a header, then five chunks that each open with a tag and their size.
 
     FEAT   a count, then the features
-    CQDB   the labels, and in a second chunk the attributes; see src_c/model/string_database.pxi
+    CQDB   the labels, and in a second chunk the attributes
     LFRF   a count, an offset for each label, then lists of the transitions that leave each
     AFRF   likewise, of each attribute's features
 
@@ -15,8 +15,13 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import engine
-from fastcrf._native.encoding import adopt_vocabulary
+from fastcrf._native.encoding.vocabulary import adopt_vocabulary
+from fastcrf._native.model.crfsuite_file import (
+    read_feature_lists,
+    read_string_database,
+    string_database_size,
+    write_string_database,
+)
 from fastcrf.chain.arrays import MAX_TAGS
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import Features, bounds_of, locate, ranges
@@ -116,7 +121,7 @@ def _read_chunk(data: memoryview, offset: int, tag: bytes) -> tuple[memoryview, 
 
 def _read_strings(data: memoryview, offset: int, count: int, name: str) -> tuple[Any, Any]:
     try:
-        return engine.read_string_database(_read_chunk(data, offset, b"CQDB")[0], count)
+        return read_string_database(_read_chunk(data, offset, b"CQDB")[0], count)
     except ValueError as error:
         raise ValueError(f"in the {name}, {error}") from None
 
@@ -133,9 +138,7 @@ def _read_lists(
     room = len(records) // _FEATURE.itemsize
     bounds, tags, weights = np.empty(count + 1, np.int64), np.empty(room, np.uint16), np.empty(room)
     try:
-        rising = engine.read_feature_lists(
-            chunk, offset, records, kind, num_tags, bounds, tags, weights
-        )
+        rising = read_feature_lists(chunk, offset, records, kind, num_tags, bounds, tags, weights)
     except ValueError as error:
         raise ValueError(f"in the lists of {tag.decode()}, {error}") from None
     features, weights = Features(bounds, tags[: bounds[-1]], num_tags), weights[: bounds[-1]]
@@ -182,8 +185,8 @@ def plan(contents: Contents) -> Header:
     states, moves = len(contents.weights), int(np.count_nonzero(contents.chain.transitions))
     label_size = sum(len(_encoded(label) or b"") for label in contents.labels)
     labels = _HEADER.size + _CHUNK.size + _FEATURE.itemsize * (states + moves)
-    attributes = labels + engine.string_database_size(num_tags, label_size)
-    label_lists = (attributes + engine.string_database_size(num_attributes, text_size) + 3) & ~3
+    attributes = labels + string_database_size(num_tags, label_size)
+    label_lists = (attributes + string_database_size(num_attributes, text_size) + 3) & ~3
     attribute_lists = label_lists + _CHUNK.size + 4 * (2 * num_tags + 2 + moves)
     size = attribute_lists + _CHUNK.size + 4 * (2 * num_attributes + states)
     offsets = _HEADER.size, labels, attributes, label_lists, attribute_lists
@@ -206,14 +209,14 @@ def dumps(contents: Contents) -> bytes:
     moves["tag"], moves["weight"] = tags, transitions[sources, tags]
 
     labels = [_encoded(label) or b"" for label in contents.labels]
-    label_bounds = bounds_of(np.array(list(map(len, labels)))).tobytes()
+    label_bounds = bounds_of(np.array(list(map(len, labels))))
     leaving = np.count_nonzero(transitions, axis=1)
     parts: list[bytes | bytearray] = [
         _HEADER.pack(*header),
         _CHUNK.pack(b"FEAT", _CHUNK.size + records.nbytes, len(records)),
         records.tobytes(),
-        engine.write_string_database(b"".join(labels), label_bounds),
-        engine.write_string_database(text, bounds),
+        write_string_database(b"".join(labels), label_bounds),
+        write_string_database(text, np.frombuffer(bounds, np.int64)),
     ]
     parts += [
         bytes(header.off_labelrefs - sum(map(len, parts))),

@@ -1,34 +1,24 @@
 """The trained model: features in, labels out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import engine
-from fastcrf._native.encoding import Encoder
 from fastcrf._warnings import warn
 from fastcrf.chain.constraints import Constraints, constraints_for, unreachable_tags
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.encoding.coverage import Coverage
-from fastcrf.encoding.errors import brief, sequences_of
-from fastcrf.encoding.examples import emissions_of
-from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.errors import brief
+from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
-from fastcrf.encoding.values import interpret
 from fastcrf.evaluation.spans import Span, find_spans
 from fastcrf.model import files, own_format, saving
 from fastcrf.model.contents import Contents, Iteration
+from fastcrf.model.predictor import Predictor, unpack
 from fastcrf.model.span_probabilities import SpanScorer
-
-# Emission scores and dense values that prediction holds at once: enough to keep threads busy.
-BATCH_CELLS = 1 << 19
-# Past this length one sequence gains nothing from the short cut, which Ctrl-C cannot stop.
-SHORT_SEQUENCE = 1000
 
 
 class Candidate(NamedTuple):
@@ -83,7 +73,7 @@ class Model:
         """``{(attribute, label): weight}``, for the weights that are not 0. Built at each use."""
         features = self._contents.features
         names = np.array(self.attributes, object)[features.attributes()]
-        pairs = zip(names, self._label_array[features.tags], strict=True)
+        pairs = zip(names, self._predictor.labels[features.tags], strict=True)
         return dict(zip(pairs, self._contents.weights.tolist(), strict=True))
 
     @property
@@ -94,14 +84,14 @@ class Model:
 
     def predict(self, X: Iterable[Any]) -> list[list[Label]]:
         """The most probable labels."""
-        return self._predict(X, warns=True)
+        return self._predictor.predict(X, warns=True)
 
     def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's probability of each label, as ``(T, K)`` arrays in the order of `labels`."""
         return [
             rows
-            for scores, lengths in self._batches(X)
-            for rows in _split(self.chain.marginals(scores, lengths=lengths), lengths)
+            for scores, lengths in self._predictor.batches(X)
+            for rows in unpack(self.chain.marginals(scores, lengths=lengths), lengths)
         ]
 
     def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Label, float]]]:
@@ -115,13 +105,13 @@ class Model:
     def predict_nbest(self, X: Iterable[Any], n: int) -> list[list[Candidate]]:
         """Up to `n` ``(labels, probability)`` pairs, most probable first."""
         results = []
-        for scores, lengths in self._batches(X):
+        for scores, lengths in self._predictor.batches(X):
             tags, path_scores = self.chain.nbest(scores, n, lengths=lengths)
             log_z = self.chain.log_partition(scores, lengths=lengths)
             chances = np.exp(np.minimum(path_scores - log_z[:, None], 0)).tolist()
             counts = np.isfinite(path_scores).sum(axis=1)
-            for paths, chance, count in zip(_split(tags.T, lengths), chances, counts, strict=True):
-                labels = self._label_array[paths.T[:count]].tolist()
+            for paths, chance, count in zip(unpack(tags.T, lengths), chances, counts, strict=True):
+                labels = self._predictor.labels[paths.T[:count]].tolist()
                 results.append(list(map(Candidate, labels, chance)))
         return results
 
@@ -132,10 +122,10 @@ class Model:
         ``tokens[start:end]`` being an entity of that type, summed over all paths.
         """
         scorer, results = self._span_scorer, []
-        for scores, lengths in self._batches(X):
+        for scores, lengths in self._predictor.batches(X):
             tags = self.chain.viterbi(scores, lengths=lengths).tags
-            paths = _split(self._label_array[tags].tolist(), lengths)
-            chances = _split(scorer.probabilities(scores, lengths, tags).tolist(), lengths)
+            paths = unpack(self._predictor.labels[tags].tolist(), lengths)
+            chances = unpack(scorer.probabilities(scores, lengths, tags).tolist(), lengths)
             for path, by_token in zip(paths, chances, strict=True):
                 spans = find_spans(path)
                 results.append(
@@ -145,7 +135,7 @@ class Model:
 
     def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
-        return [rows for batch in self._batches(X) for rows in _split(*batch)]
+        return [rows for batch in self._predictor.batches(X) for rows in unpack(*batch)]
 
     def with_constraints(self, constraints: str | Constraints | None) -> "Model":
         """A new model with the same weights, which predicts under these constraints.
@@ -194,75 +184,9 @@ class Model:
         """
         saving.write_atomically(path, files.dumps(self._contents, format))
 
-    def _predict(self, X: Iterable[Any], *, warns: bool) -> list[list[Label]]:
-        if type(X) is list and len(X) == 1:
-            return [self._decode(X[0], warns=warns)[0]]
-        return [path for batch in self._batches(X, warns=warns) for path in self._best(*batch)]
-
-    def _decode(self, sequence: Any, *, warns: bool = False) -> tuple[list[Label], Any]:
-        """One sequence's best labels, and a buffer of its float64 emissions.
-
-        A short list of named attributes takes a short cut. Anything else does not, and nor does
-        what calls for an error or a warning.
-        """
-        is_short = type(sequence) is list and len(sequence) <= SHORT_SEQUENCE
-        if is_short and (decoder := self._decoder) is not None:
-            encoder = Encoder(self._contents.vocabulary, False, interpret)
-            try:
-                encoder.add_tokens(sequence, _refuse_vector)
-            except (TypeError, ValueError):
-                pass
-            else:
-                if decoded := decoder.decode(*encoder.take()):
-                    return decoded
-        (scores, lengths), *_ = self._batches([sequence], warns=warns)
-        return self._best(scores, lengths)[0], scores
-
-    def _batches(
-        self, X: Iterable[Any], *, warns: bool = True
-    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
-        """Packed emissions and lengths, for some sequences at a time.
-
-        `warns` is about input of which the model knows nothing.
-        """
-        contents, sequences, first = self._contents, sequences_of(X, "X"), 0
-        coverage = Coverage()
-        while True:
-            reader = Reader(contents.vocabulary, contents.layout, learn=False, first=first)
-            room = self._batch_tokens
-            for sequence in sequences:
-                room -= reader.add(sequence)
-                if room <= 0:
-                    break
-            coverage.add(examples := reader.finish())
-            yield emissions_of(examples, contents.features, contents.weights), examples.lengths
-            if room > 0:
-                break
-            first += len(examples.lengths)
-        if warns and len(contents.vocabulary):  # with no attributes, no input could do better
-            coverage.warn_if_blind("X")
-
-    def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
-        tags = self.chain.viterbi(scores, lengths=lengths).tags
-        return _split(self._label_array[tags].tolist(), lengths)
-
     @cached_property
-    def _batch_tokens(self) -> int:
-        layout = self._contents.layout
-        dense = sum(layout.vectors.values()) + min(layout.columns or 0, 1024)
-        return max(BATCH_CELLS // (self.chain.num_tags + 16 + max(dense, 0)), 256)
-
-    @cached_property
-    def _decoder(self) -> engine.Decoder | None:
-        contents = self._contents
-        if not contents.layout.named or contents.layout.templates is not None:
-            return None
-        parameters = self.chain._parameters
-        return engine.Decoder(parameters, contents.features, contents.weights, contents.labels)
-
-    @cached_property
-    def _label_array(self) -> NDArray[Any]:
-        return np.array(self._contents.labels, object)
+    def _predictor(self) -> Predictor:
+        return Predictor(self._contents)
 
     @cached_property
     def _span_scorer(self) -> SpanScorer:
@@ -293,9 +217,16 @@ def load(path: saving.PathLike) -> Model:
     return Model(files.read(path)[0])
 
 
-def _refuse_vector(*_: Any) -> None:
-    raise TypeError
+# What the rest of fastcrf may ask of a model, besides its public methods
 
 
-def _split(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:
-    return [packed[first:last] for first, last in pairwise(accumulate(lengths.tolist(), initial=0))]
+def contents_of(model: Model) -> Contents:
+    return model._contents
+
+
+def layout_of(model: Model) -> Layout:
+    return model._contents.layout
+
+
+def predictor_of(model: Model) -> Predictor:
+    return model._predictor

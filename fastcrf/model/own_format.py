@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.encoding import vocabulary_from_buffers
+from fastcrf._native.encoding.vocabulary import vocabulary_from_buffers
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import Features

@@ -1,13 +1,13 @@
-"""The exact probability that a span is an entity. src_c/chain/spans.pxi has the method."""
+"""The exact probability that a span is an entity. src_c/kernels/spans.pxi has the method."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native.chain import calls
 from fastcrf.chain.batch import Batch
-from fastcrf.chain.dispatch import run
-from fastcrf.chain.linear_chain import PARTITION, LinearChain
+from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.chain.schemes import split_label
 from fastcrf.encoding.targets import Label
 from fastcrf.evaluation.spans import LENIENT
@@ -31,6 +31,5 @@ class SpanScorer:
         """For packed sequences: at the last token of each span of `tags`, its probability."""
         batch = Batch(emissions, self.chain.num_tags, lengths, None).with_tags(tags)
         by_token = np.zeros(len(tags))
-        spans = self.types, self.joined, by_token
-        run(PARTITION, self.chain._parameters, batch, np.empty(batch.size), spans=spans)
+        self.chain._values(calls.span_probabilities, batch, self.types, self.joined, by_token)
         return by_token

@@ -20,7 +20,7 @@ from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
 from fastcrf.evaluation.gold import paired, verdicts
 from fastcrf.model import crfsuite_format, files, saving
-from fastcrf.model.model import Model, load
+from fastcrf.model.model import Model, contents_of, load
 from fastcrf.sklearn import peer_pickles
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.train import train
@@ -207,7 +207,7 @@ class CRF(BaseEstimator):
     @property
     def num_attributes_(self) -> int | None:
         """Their number."""
-        return None if self.model_ is None else len(self.model_._contents.vocabulary)
+        return None if self.model_ is None else len(contents_of(self.model_).vocabulary)
 
     @property
     def state_features_(self) -> Any:
@@ -223,7 +223,7 @@ class CRF(BaseEstimator):
     def size_(self) -> int | None:
         """The size of the model's file, in bytes."""
         model = self.model_
-        return None if model is None else len(files.dumps(model._contents, _format_for(model)))
+        return None if model is None else len(files.dumps(contents_of(model), _format_for(model)))
 
     @property
     def tagger_(self) -> Tagger | None:
@@ -290,7 +290,7 @@ def _defaults() -> dict[str, Any]:
 
 def _format_for(model: Model) -> str:
     """CRFsuite's, as in sklearn-crfsuite, if the model that comes back from it acts the same."""
-    contents = model._contents
+    contents = contents_of(model)
     fits = contents.layout == Layout(named=True) and not crfsuite_format.obstacle(contents)
     return "crfsuite" if fits else "fastcrf"
 

@@ -1,50 +1,17 @@
-"""The training options that CRFsuite has, with its defaults."""
+"""The algorithms' options. The command's flags and CRFsuite's parameters follow from `OPTIONS`."""
 
 import math
 import operator
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
-
-_FEATURES = {"min_freq": 0.0, "all_possible_states": False, "all_possible_transitions": False}
-_MISTAKES = {**_FEATURES, "max_iterations": 100, "epsilon": 0.0, "random_state": 0}
-
+ALGORITHMS = ("lbfgs", "l2sgd", "ap", "pa", "arow")
 ALIASES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
-
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "lbfgs": {
-        **_FEATURES,
-        "c1": 0.0,
-        "c2": 1.0,
-        "max_iterations": 0,  # no limit
-        "num_memories": 6,
-        "epsilon": 1e-5,
-        "period": 10,
-        "delta": 1e-5,
-        "linesearch": "MoreThuente",
-        "max_linesearch": 20,
-    },
-    "l2sgd": {
-        **_FEATURES,
-        "c2": 1.0,
-        "max_iterations": 1000,
-        "period": 10,
-        "delta": 1e-6,
-        "calibration_eta": 0.1,
-        "calibration_rate": 2.0,
-        "calibration_samples": 1000,
-        "calibration_candidates": 10,
-        "calibration_max_trials": 20,
-        "random_state": 0,
-    },
-    "ap": _MISTAKES,
-    "pa": {**_MISTAKES, "pa_type": 1, "c": 1.0, "error_sensitive": True, "averaging": True},
-    "arow": {**_MISTAKES, "variance": 1.0, "gamma": 1.0},
-}
+LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
 
 
 def number(name: str, value: Any) -> float:
@@ -91,22 +58,76 @@ def _seed(name: str, value: Any) -> int:
     return count(name, value)
 
 
-# By name, or else by the type of the default.
-_CHECKS: dict[str | type, Callable[[str, Any], Any]] = {
-    "linesearch": _line_search,
-    "random_state": _seed,
-    "num_memories": lambda name, value: count(name, value, 1, 1000),
-    "max_linesearch": lambda name, value: count(name, value, 1),
-    "calibration_rate": lambda name, value: _positive(name, value, 1),
-    "pa_type": lambda name, value: count(name, value, 0, 2),
-    **dict.fromkeys(["calibration_eta", "c", "variance", "gamma"], _positive),
-    **dict.fromkeys(
-        ["calibration_samples", "calibration_candidates", "calibration_max_trials"],
-        lambda name, value: count(name, value, 1),
-    ),
-    float: number,
-    int: count,
-    bool: flag,
+class Option(NamedTuple):
+    name: str
+    check: Callable[[str, Any], Any]  # gives the value in its plain type, or raises
+    defaults: dict[str, Any]  # CRFsuite's, for each algorithm that has the option
+    meaning: str
+    crfsuite_name: str | None = None  # where it differs
+    command_default: Any = None  # likewise
+
+
+def _always(default: Any) -> dict[str, Any]:
+    return dict.fromkeys(ALGORITHMS, default)
+
+
+_from_one = partial(count, least=1)
+
+# fmt: off
+OPTIONS = {option.name: option for option in [
+    Option("min_freq", number, _always(0.0),
+           "Leave out the features that occur less often than this.", "feature.minfreq"),
+    Option("all_possible_states", flag, _always(False),
+           "Pair each attribute with every label, not only those seen with it.",
+           "feature.possible_states"),
+    Option("all_possible_transitions", flag, _always(False),
+           "Give every pair of labels a weight, not only those that occur.",
+           "feature.possible_transitions", command_default=True),
+    Option("c1", number, {"lbfgs": 0.0},
+           "The weight of the L1 penalty, which makes the model smaller.", command_default=0.05),
+    Option("c2", number, {"lbfgs": 1.0, "l2sgd": 1.0},
+           "The weight of the L2 penalty.", command_default=0.1),
+    Option("max_iterations", count, _always(100) | {"lbfgs": 0, "l2sgd": 1000},
+           "Stop after this many iterations; 0 is no limit for lbfgs.", command_default=100),
+    Option("num_memories", partial(count, least=1, most=1000), {"lbfgs": 6},
+           "How many past steps L-BFGS estimates the curvature from."),
+    Option("epsilon", number, {"lbfgs": 1e-5, "ap": 0.0, "pa": 0.0, "arow": 0.0},
+           "Stop below this relative gradient norm (lbfgs) or mean loss (ap, pa, arow)."),
+    Option("period", count, {"lbfgs": 10, "l2sgd": 10},
+           "How many iterations back `delta` compares the loss with."),
+    Option("delta", number, {"lbfgs": 1e-5, "l2sgd": 1e-6},
+           "Stop when the loss falls by less than this share of itself in `period` iterations."),
+    Option("linesearch", _line_search, {"lbfgs": "MoreThuente"},
+           "MoreThuente, Backtracking or StrongBacktracking."),
+    Option("max_linesearch", _from_one, {"lbfgs": 20},
+           "The most steps that one line search tries."),
+    Option("calibration_eta", _positive, {"l2sgd": 0.1},
+           "The first learning rate to try.", "calibration.eta"),
+    Option("calibration_rate", partial(_positive, floor=1), {"l2sgd": 2.0},
+           "The factor between the learning rates that are tried.", "calibration.rate"),
+    Option("calibration_samples", _from_one, {"l2sgd": 1000},
+           "How many sequences each learning rate is tried on.", "calibration.samples"),
+    Option("calibration_candidates", _from_one, {"l2sgd": 10},
+           "How many helpful learning rates to find in each direction.", "calibration.candidates"),
+    Option("calibration_max_trials", _from_one, {"l2sgd": 20},
+           "Try fewer learning rates than this.", "calibration.max_trials"),
+    Option("random_state", _seed, {"l2sgd": 0, "ap": 0, "pa": 0, "arow": 0},
+           "The seed of the order in which sequences are visited."),
+    Option("pa_type", partial(count, most=2), {"pa": 1},
+           "0 takes whole steps, 1 caps them at c, and 2 damps them by 1 / (2 c).", "type"),
+    Option("c", _positive, {"pa": 1.0}, "Aggressiveness: higher values allow larger steps."),
+    Option("error_sensitive", flag, {"pa": True},
+           "Demand a wider margin when more labels are wrong."),
+    Option("averaging", flag, {"pa": True},
+           "Keep the mean of the weights over all updates, not the last."),
+    Option("variance", _positive, {"arow": 1.0}, "Each weight's uncertainty at the start."),
+    Option("gamma", _positive, {"arow": 1.0}, "Higher values make smaller updates."),
+]}
+# fmt: on
+
+DEFAULTS = {
+    algorithm: {o.name: o.defaults[algorithm] for o in OPTIONS.values() if algorithm in o.defaults}
+    for algorithm in ALGORITHMS
 }
 
 
@@ -124,7 +145,7 @@ def resolve(algorithm: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
             continue
         if name not in options:
             raise ValueError(f"{algorithm} has no option {name}; it has {', '.join(options)}")
-        options[name] = (_CHECKS.get(name) or _CHECKS[type(options[name])])(name, value)
+        options[name] = OPTIONS[name].check(name, value)
     if algorithm != "lbfgs":  # with no limit, these might never stop
         count("max_iterations", options["max_iterations"], 1)
     return {"algorithm": algorithm, **options}

@@ -1,16 +1,19 @@
 """fastcrf.train."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from fastcrf.chain.constraints import Constraints
 from fastcrf.encoding.targets import Label
-from fastcrf.encoding.templates import TemplateSource, template_text
+from fastcrf.encoding.templates import TemplateSource
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
-from fastcrf.training.fit import Fit
+from fastcrf.training.data import held_out_reader, read_training
+from fastcrf.training.pipeline import fit
+from fastcrf.training.settings import Settings
 
 
 def train(
@@ -85,28 +88,10 @@ def train(
     >>> train([["Ada", "sings"]], [["NAME", "VERB"]], templates="words").predict([["Eva", "rings"]])
     [['NAME', 'VERB']]
     """
-    fit = Fit(
-        algorithm, options, labels=labels, constraints=constraints, start_end=start_end,
-        warm_start=warm_start, early_stopping=early_stopping, checkpoint=checkpoint,
-        checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+    settings = Settings(
+        algorithm, options, constraints=constraints, start_end=start_end, warm_start=warm_start,
+        early_stopping=early_stopping, checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds,
+        n_jobs=n_jobs, verbose=verbose,
     )  # fmt: skip
-    use_templates(fit, templates)
-    fit.check_development(X_dev, y_dev)
-    data = fit.read(X, y, sample_weight)
-    fit.choose_features(fit.count(data))
-    development = fit.read_development(X_dev, y_dev)
-    steps = fit.steps(data)
-    del data  # before the optimiser takes its memory
-    return fit.finish(steps, development, verbose)
-
-
-def use_templates(fit: Fit, templates: TemplateSource | None) -> None:
-    """Before `fit` reads anything, give it these templates or else those of its warm start."""
-    layout, warm = fit.layout, fit.warm and fit.warm.layout
-    if templates is not None:
-        layout.templates = template_text(templates)
-    elif warm:
-        layout.templates, layout.token_columns = warm.templates, warm.token_columns
-        layout.file = warm.file
-    if warm and layout.templates is not None and layout.templates == warm.templates:
-        layout.frame_columns = warm.frame_columns  # the old weights mean these, in this order
+    read = partial(read_training, X, y, settings.new_encoding(templates, labels), sample_weight)
+    return fit(settings, read, held_out_reader(X_dev, y_dev, settings))

@@ -6,7 +6,7 @@ import pytest
 from distributed import WorkerPlugin
 
 from fastcrf.dask import train
-from fastcrf.dask._objective import ClusterLikelihood
+from fastcrf.dask._likelihood import ClusterLikelihood
 from tests.dask.helpers import alone, assert_same_optimum, cluster, sentences
 from tests.training.test_checkpoints import assert_resumes_after_a_kill
 

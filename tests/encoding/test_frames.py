@@ -7,9 +7,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from tests.encoding.test_reader import read
 
 import fastcrf
+from tests.encoding.test_reader import read
 from tests.samples import weights_of
 
 LIBRARIES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import fastcrf
-from fastcrf._native.encoding import Vocabulary
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
 from tests.samples import assert_same_weights, clusters, tagged, weights_of

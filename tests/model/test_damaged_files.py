@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf._native import engine
+from fastcrf._native.model.crfsuite_file import write_string_database
 from fastcrf.model import files
 from tests.crfsuite_case import random_data, weights_of
 
@@ -107,8 +107,8 @@ def test_no_offset_or_count_of_crfsuites_can_change_the_model(rng):
 
 def test_a_name_that_comes_twice_is_refused():
     data = files.dumps(fastcrf.train([[["a"], ["b"]]], [["x", "y"]])._contents, "crfsuite")
-    bounds = np.arange(3, dtype=np.int64).tobytes()
-    sound, twice = (engine.write_string_database(text, bounds) for text in (b"ab", b"aa"))
+    bounds = np.arange(3, dtype=np.int64)
+    sound, twice = (write_string_database(text, bounds) for text in (b"ab", b"aa"))
     with pytest.raises(ValueError, match="attribute 1 repeats an earlier name"):
         files.loads(data.replace(sound, twice))
 

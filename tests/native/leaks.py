@@ -9,7 +9,7 @@ import numpy as np
 
 import fastcrf
 from fastcrf import LinearChain
-from fastcrf._native import engine
+from fastcrf._native.chain.prepared import below_infinity
 
 libc = ctypes.CDLL(None)
 
@@ -104,7 +104,7 @@ def calls():
         "bad tag": failing(lambda: chain().nll_and_grad(scores(), tags(3))),
         "bad length": failing(lambda: chain().viterbi(scores(), lengths=[4, 5])),
         "bad value": failing(lambda: model.predict(tokens(float("nan")))),
-        "bad buffer": failing(lambda: engine.below_infinity(scores())),
+        "bad buffer": failing(lambda: below_infinity(scores())),
         "bad type": failing(lambda: model.predict(tokens(object()))),
     }
     slow = {

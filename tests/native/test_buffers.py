@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf._native import encoding, engine
+from fastcrf._native.chain import calls
+from fastcrf._native.encoding import sums
+from fastcrf.chain.batch import Batch
 from fastcrf.encoding.examples import Features, Tokens
 from tests.crfsuite_case import ALGORITHMS
 from tests.processes import output
@@ -18,27 +20,33 @@ WEIGHTS = np.float64([10, 20, 30])
 
 def score(tokens=TOKENS, features=FEATURES, weights=WEIGHTS, out=None):
     out = np.zeros((2, 2)) if out is None else out
-    encoding.score_tokens(tokens, features, weights, out)
+    sums.score_tokens(tokens, features, weights, out)
     return out.tolist()
 
 
-def test_32_bit_indices_are_read_as_their_values():
-    narrow = TOKENS._replace(bounds=np.int32(TOKENS.bounds))
-    assert score(narrow) == [[20, 30], [3 * 20, 2 * 10 + 3 * 30]]
+def test_arrays_of_the_right_types_are_read():
+    assert score() == [[20, 30], [3 * 20, 2 * 10 + 3 * 30]]
 
 
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"weights": np.float32(WEIGHTS)}, TypeError, "of float64, got float32"),
-        ({"weights": np.int64(WEIGHTS)}, TypeError, "of float64, got int64"),
-        ({"weights": WEIGHTS.astype(WEIGHTS.dtype.newbyteorder())}, TypeError, "got other"),
+        ({"weights": np.float32(WEIGHTS)}, ValueError, "dtype mismatch"),
+        ({"weights": np.int64(WEIGHTS)}, ValueError, "dtype mismatch"),
         ({"weights": WEIGHTS[:2]}, ValueError, "at least 3 items, got 2"),
         ({"weights": WEIGHTS.repeat(2)[::2]}, ValueError, "contiguous"),
-        ({"out": np.zeros((2, 1))}, ValueError, "at least 4 items, got 2"),
+        ({"out": np.zeros((2, 1))}, ValueError, "at least 2 items, got 1"),
         ({"out": np.zeros((3, 2))}, ValueError, "at least 4 items, got 3"),
         ({"out": np.frombuffer(bytes(32)).reshape(2, 2)}, ValueError, "read-only"),
-        ({"tokens": TOKENS._replace(attributes=np.int64([1, 0, 1]))}, TypeError, "of int32"),
+        ({"tokens": TOKENS._replace(attributes=np.int64([1, 0, 1]))}, TypeError, "int64 is of"),
+        ({"tokens": TOKENS._replace(bounds=np.int32(TOKENS.bounds))}, TypeError, "int32 is of"),
+        ({"tokens": TOKENS._replace(values=np.ones(3, np.int64))}, TypeError, "int64 is of"),
+        (
+            {"tokens": TOKENS._replace(values=np.ones(3, np.dtype(float).newbyteorder()))},
+            TypeError,
+            "f8",
+        ),
+        ({"tokens": TOKENS._replace(values=np.ones(6)[::2])}, ValueError, "contiguous"),
         ({"tokens": TOKENS._replace(values=np.ones(2))}, ValueError, "at least 3 items"),
         ({"features": FEATURES._replace(tags=np.uint16([1]))}, ValueError, "at least 3 items"),
     ],
@@ -48,20 +56,17 @@ def test_an_array_that_c_would_misread_is_refused(change, error, message):
         score(**change)
 
 
-def test_results_are_never_written_to_a_widened_copy():
-    with pytest.raises(TypeError, match="of int64, got int32"):
-        encoding.count_uses(TOKENS, np.int64([0]), np.zeros(2, np.int32), None)
-
-
 def test_a_call_checks_its_arrays_against_each_other():
-    parameters = fastcrf.LinearChain(np.zeros((3, 3)))._parameters
-    operation, emissions, tags = engine.Operation.LOSS, np.zeros((2, 4, 3)), np.zeros(7, np.int64)
+    chain = fastcrf.LinearChain(np.zeros((3, 3)))._prepared
+    batch = Batch(np.zeros((2, 4, 3)), 3, None, None)
     with pytest.raises(ValueError, match="at least 8 items, got 7"):
-        engine.Call(operation, parameters, emissions, 4, None, None, None, tags, None, np.empty(2))
+        calls.viterbi(calls.Call(chain, batch, 0, 2), np.zeros(2), np.zeros(7, np.int64))
+    with pytest.raises(ValueError, match="read-only"):
+        calls.entropy(calls.Call(chain, batch, 0, 2), np.frombuffer(bytes(16)))
 
 
 def test_fits_are_the_same_where_the_default_integer_has_32_bits():
-    """As on Windows with NumPy 1.26."""
+    """As on Windows with NumPy 1.26. On a 32-bit system, NumPy's indices have too."""
     code = f"""
     import numpy as np, fastcrf
     from tests.samples import clusters, tagged
@@ -78,11 +83,13 @@ def test_fits_are_the_same_where_the_default_integer_has_32_bits():
         def call(*arguments, **options):
             array = make(*arguments, **options)
             is_default = len(arguments) <= dtype_position and "dtype" not in options
+            is_default &= make is not array_of or isinstance(arguments[0], list)
             return array.astype(np.int32) if is_default and array.dtype == np.int64 else array
         return call
 
-    expected = list(fits())
+    expected, array_of = list(fits()), np.array
     np.arange, np.full = narrowed(np.arange, 3), narrowed(np.full, 2)
+    np.array, np.flatnonzero = narrowed(np.array, 1), narrowed(np.flatnonzero, 1)
     print(np.arange(1).itemsize, list(fits()) == expected)
     """
     assert output(code) == "4 True"

@@ -7,10 +7,12 @@ import pytest
 from scipy.sparse import csr_array
 
 import fastcrf
-from fastcrf._native import encoding, engine
-from fastcrf._native.encoding import Encoder, Vocabulary
+from fastcrf._native.encoding import sums
+from fastcrf._native.encoding.encoder import Encoder
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding import examples, reader
 from fastcrf.encoding.templates import expander_for, template_text
+from fastcrf.training.objective import shard
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 
@@ -62,11 +64,13 @@ def test_while_a_dense_block_is_scored(on_ticks, monkeypatch):
     start = fastcrf.train([X[0][:1]], [[0]], max_iterations=1, **options)  # so no score is 0
     filled = set()
 
-    def watched_kernel(shard, table, gradient, emissions, *others, make=engine.ShardKernel):
-        on_ticks(lambda: filled.add(np.count_nonzero(emissions[::num_tags])))
-        return make(shard, table, gradient, emissions, *others)
+    class WatchedKernel(shard.ShardKernel):
+        def evaluate(self, *arguments):
+            _, _, emissions, _ = self.arrays
+            on_ticks(lambda: filled.add(np.count_nonzero(emissions[::num_tags])))
+            super().evaluate(*arguments)
 
-    monkeypatch.setattr(engine, "ShardKernel", watched_kernel)
+    monkeypatch.setattr(shard, "ShardKernel", WatchedKernel)
     fastcrf.train(X, y, warm_start=start, epsilon=1e30, **options)  # one evaluation
     assert filled - {0, rows}
 
@@ -76,11 +80,11 @@ def test_prediction_scores_a_long_sequence_in_parts(rng, monkeypatch):
     model = fastcrf.train([tokens], [rng.integers(4, size=100)])
     expected, sizes = model.emissions([tokens]), []
 
-    def score_tokens(*arguments, score=encoding.score_tokens):
+    def score_tokens(*arguments, score=sums.score_tokens):
         sizes.append(len(arguments[-1]))
         score(*arguments)
 
-    monkeypatch.setattr(encoding, "score_tokens", score_tokens)
+    monkeypatch.setattr(sums, "score_tokens", score_tokens)
     monkeypatch.setattr(examples, "WORK_PER_CALL", 16 * 30)  # 4 labels by 4 values, for 30 tokens
     np.testing.assert_allclose(model.emissions([tokens]), expected, atol=1e-14)
     assert max(sizes) <= 30

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import fastcrf
-from fastcrf._native import cores, engine, threads
+from fastcrf._native import cores, threads
+from fastcrf.chain import dispatch
 from fastcrf.torch import CRF
 from tests.framework_case import BIO, Case
 from tests.torch.modules import assert_close, build, gradients
@@ -237,13 +238,13 @@ def test_constraints_survive_loading_from_the_meta_device():
 
 def test_the_kernels_read_tensors_in_place(monkeypatch):
     crf, emissions, tags, mask = build(Case(), torch.float32)
-    addresses, call = set(), engine.Call
+    addresses, call = set(), dispatch.Call
 
-    def spy(*args, **options):
-        addresses.update(each.ctypes.data for each in args if isinstance(each, np.ndarray))
-        return call(*args, **options)
+    def spy(chain, batch, *sequences):
+        addresses.update(each.ctypes.data for each in (batch.emissions, batch.tags, batch.mask))
+        return call(chain, batch, *sequences)
 
-    monkeypatch.setattr(engine, "Call", spy)
+    monkeypatch.setattr(dispatch, "Call", spy)
     crf.nll(emissions, tags, mask)
     assert addresses >= {emissions.data_ptr(), tags.data_ptr(), mask.data_ptr()}
     time_major = emissions.transpose(0, 1).contiguous()

@@ -5,16 +5,17 @@ import tracemalloc
 
 import numpy as np
 
-from fastcrf.training.fit import Fit
+from fastcrf.training.data import read_training
+from fastcrf.training.settings import Settings
 
 
 def counted(y, labels, sample_weight=None):
-    fit = Fit("lbfgs", {}, labels=labels)
-    data = fit.read([[["a"]] * len(each) for each in y], y, sample_weight)
+    encoding = Settings("lbfgs", {}).new_encoding(None, labels)
+    data = read_training([[["a"]] * len(each) for each in y], y, encoding, sample_weight)
     tracemalloc.start()
-    chain, peak = fit.count(data).chain, tracemalloc.get_traced_memory()[1]
+    chain, peak = data.count(0)[1].chain, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return chain, peak
+    return np.vstack(chain), peak
 
 
 def test_each_path_through_the_candidates_gets_an_equal_share():

@@ -5,7 +5,8 @@ import pytest
 
 import fastcrf
 from fastcrf.crfsuite import Tagger
-from fastcrf.training.shard import Shard
+from fastcrf.model.predictor import Predictor
+from fastcrf.training.objective.shard import Shard
 from tests.fast_paths import kernel_use
 from tests.samples import tagged
 
@@ -35,14 +36,14 @@ def test_frequent_attributes_get_a_row_and_rare_ones_their_pairs(monkeypatch):
     tokens = [["bias", f"word{t}"] for t in range(100)]
     fastcrf.train([tokens], [np.arange(100) % 4], max_iterations=1)
     (shard,) = shards
-    assert (shard.row_bounds[-1], shard.pair_bounds[-1]) == (100, 100)
+    assert (shard.attributes.row_bounds[-1], shard.attributes.pair_bounds[-1]) == (100, 100)
 
 
 def test_one_short_sequence_bypasses_the_batches(monkeypatch, tmp_path):
     model = fastcrf.train(X, Y)
     model.save(tmp_path / "model")
     expected = model.predict(X)
-    monkeypatch.delattr(fastcrf.Model, "_batches")
+    monkeypatch.delattr(Predictor, "batches")
     assert [model.predict([tokens])[0] for tokens in X] == expected
     with Tagger().open(tmp_path / "model") as tagger:
         assert list(map(tagger.tag, X)) == expected

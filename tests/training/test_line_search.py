@@ -1,6 +1,6 @@
 import pytest
 
-from fastcrf.training.line_search import Trial, search
+from fastcrf.training.optimisers.line_search import Trial, search
 from fastcrf.training.options import LINE_SEARCHES
 
 

@@ -1,0 +1,1 @@
+"""Takes batches through the kernels, without the GIL."""

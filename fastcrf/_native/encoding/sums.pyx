@@ -1,0 +1,56 @@
+"""Sums over encoded tokens."""
+
+from libc.math cimport fabs
+from libc.stdint cimport uint8_t
+
+from fastcrf._native.arrays cimport check_size
+from fastcrf._native.tokens cimport *
+
+
+def score_tokens(tokens, features, const double[::1] weights, double[:, ::1] out):
+    """Add each token's emission scores to its row of `out`."""
+    cdef Py_ssize_t count = len(out), t, entry
+    cdef Tokens rows = tokens_of(tokens, count)
+    cdef Features pairing = features_of(features)
+    check_size(len(weights), len(features.tags))
+    check_size(out.shape[1], pairing.num_tags)
+    with nogil:
+        for t in range(count):
+            if t + 2 < count:  # rare attributes miss the cache twice: their bounds, then their row
+                for entry in range(rows.bounds[t + 2], rows.bounds[t + 3]):
+                    PREFETCH(pairing.bounds + max(rows.attributes[entry], 0))
+                for entry in range(rows.bounds[t + 1], rows.bounds[t + 2]):
+                    if rows.attributes[entry] >= 0:
+                        PREFETCH(&weights[pairing.bounds[rows.attributes[entry]]])
+                        PREFETCH(pairing.tags + pairing.bounds[rows.attributes[entry]])
+            add_emissions(&out[t, 0], &rows, t, &pairing, &weights[0])
+
+
+def sum_by_attribute(tokens, const int64_t[::1] chosen, const double[::1] shares,
+                     double[::1] totals, uint8_t[::1] is_seen):
+    """totals[a] += share * |value| and is_seen[a] = True, over the chosen tokens' attributes."""
+    cdef Tokens rows = tokens_of(tokens, 0)
+    cdef Py_ssize_t i, entry
+    check_size(len(shares), len(chosen))
+    check_size(len(is_seen), len(totals))
+    with nogil:
+        for i in range(len(chosen)):
+            for entry in range(rows.bounds[chosen[i]], rows.bounds[chosen[i] + 1]):
+                totals[rows.attributes[entry]] += shares[i] * fabs(value_of(&rows, entry))
+                is_seen[rows.attributes[entry]] = True
+
+
+def count_uses(tokens, const int64_t[::1] chosen, int64_t[::1] uses, double[::1] squares):
+    """Over the chosen tokens' entries that are not 0: uses[a] += 1, and squares[a] += value^2."""
+    cdef Tokens rows = tokens_of(tokens, 0)
+    cdef Py_ssize_t i, entry
+    cdef double value
+    if squares is not None:
+        check_size(len(squares), len(uses))
+    with nogil:
+        for i in range(len(chosen)):
+            for entry in range(rows.bounds[chosen[i]], rows.bounds[chosen[i] + 1]):
+                value = value_of(&rows, entry)
+                uses[rows.attributes[entry]] += value != 0
+                if squares is not None:
+                    squares[rows.attributes[entry]] += value * value

@@ -1,0 +1,1 @@
+"""The inner loops of prediction and of model files."""

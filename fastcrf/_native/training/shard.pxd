@@ -1,0 +1,36 @@
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from blocks cimport Block, TrainingKernels
+from fastcrf._native.chain.prepared cimport InstructionSet
+from fastcrf._native.chain.scheduler cimport Scheduler
+from fastcrf._native.training.attributes cimport CompiledAttributes
+from job cimport Job
+
+
+cdef class GoldSequences:
+    cdef const int64_t[::1] block_bounds, first_rows, lengths, tags
+    cdef const uint8_t[:, ::1] candidates
+    cdef const double[::1] weights
+    cdef readonly double[::1] losses
+
+
+cdef class ShardKernel:
+    cdef InstructionSet isa
+    cdef GoldSequences sequences
+    cdef CompiledAttributes attributes
+    cdef const uint32_t[::1] features, feature_slots
+    cdef Py_ssize_t num_slots
+    cdef bint is_double
+    cdef const TrainingKernels *kernels     # of that precision
+    cdef readonly list arrays               # that hold the next four
+    cdef void *weights                      # by slot
+    cdef void *gradient
+    cdef void *emissions                    # of one block
+    cdef void *residuals                    # their gradient: marginals less the gold tags
+
+    cdef Job job_for(self, Scheduler work, Py_ssize_t block) noexcept nogil
+    cdef void emit(self, Scheduler work, const Block *, const void *weights) noexcept nogil
+    cdef void scatter(self, Scheduler work, const Block *, void *gradient) noexcept nogil
+
+
+cpdef aligned_zeros(Py_ssize_t size, dtype)

@@ -1,0 +1,19 @@
+from fastcrf._native import Array
+from fastcrf._native.chain.prepared import InstructionSet
+from fastcrf._native.chain.scheduler import Scheduler
+from fastcrf._native.training.attributes import CompiledAttributes
+
+class GoldSequences:
+    losses: Array
+    def __init__(self, **arrays: Array) -> None: ...
+
+class ShardKernel:
+    def __init__(
+        self, isa: InstructionSet, sequences: GoldSequences, attributes: CompiledAttributes,
+        features: Array, feature_slots: Array, num_slots: int,
+    ) -> None: ...  # fmt: skip
+    def use_precision(self, dtype: type) -> None: ...
+    def evaluate(self, work: Scheduler, weights: Array, *chain_gradient: Array) -> None: ...
+    def add_gradient(self, out: Array, first: int, last: int) -> None: ...
+
+def matrix_product(isa: InstructionSet, left: Array, right: Array) -> Array: ...

@@ -1,0 +1,175 @@
+"""The loss and gradient of one thread's share of the training data, a block at a time."""
+
+from cpython.buffer cimport PyBUF_WRITABLE
+from libc.string cimport memset
+
+from fastcrf._native.arrays cimport check_size, reals
+from fastcrf._native.chain.operations cimport find_losses
+from fastcrf._native.training.attributes cimport advance
+from job cimport *
+
+import numpy as np
+
+
+cdef enum:
+    # A block goes through the kernels so many tokens at a time, since one long sequence can be
+    # seconds of work without a look for Ctrl-C. The products take the same number of rows together,
+    # so slicing changes no bit.
+    SLICE_TOKENS = 64
+
+
+cdef class GoldSequences:
+    """Block i has the sequences from block_bounds[i], and `first_rows` count from its first token.
+
+    `tags` are those of the first blocks' tokens, and the `candidates` those of the rest.
+    """
+
+    def __init__(self, *, block_bounds, first_rows, lengths, weights, tags, candidates):
+        self.block_bounds, self.first_rows, self.lengths = block_bounds, first_rows, lengths
+        self.weights, self.tags, self.candidates = weights, tags, candidates
+        self.losses = np.zeros(block_bounds.max())
+        check_size(min(len(first_rows), len(lengths), len(weights)), len(self.losses))
+        check_size(len(tags) + len(candidates), lengths.sum())
+
+
+cdef class ShardKernel:
+    """It has its own copy of the weights: that of features[i] is in slot feature_slots[i]."""
+
+    def __init__(self, InstructionSet isa not None, GoldSequences sequences not None,
+                 CompiledAttributes attributes not None, features, feature_slots, num_slots):
+        self.isa, self.sequences, self.attributes = isa, sequences, attributes
+        self.features, self.feature_slots, self.num_slots = features, feature_slots, num_slots
+        check_size(len(feature_slots), len(features))
+        check_size(len(sequences.block_bounds), len(attributes.token_bounds))
+
+    def use_precision(self, dtype):
+        """Float32 or float64. This must come before the first use."""
+        cells = np.diff(self.attributes.token_bounds).max(initial=0) * self.attributes.width
+        self.is_double = dtype == np.float64
+        self.kernels = &self.isa.kernels[self.is_double].training
+        self.attributes.use_precision(self.is_double)
+        self.arrays = [aligned_zeros(size, dtype) for size in [self.num_slots] * 2 + [cells] * 2]
+        self.weights = reals(self.arrays[0], self.is_double, 0, PyBUF_WRITABLE)
+        self.gradient = reals(self.arrays[1], self.is_double, 0, PyBUF_WRITABLE)
+        self.emissions = reals(self.arrays[2], self.is_double, 0, PyBUF_WRITABLE)
+        self.residuals = reals(self.arrays[3], self.is_double, 0, PyBUF_WRITABLE)
+
+    def evaluate(self, Scheduler work not None, const double[::1] weights,
+                 double[:, ::1] transitions, double[::1] start, double[::1] end):
+        """Find the sequences' losses and the features' gradient, and add the chain's to the arrays.
+
+        The rows of the scheduler's failures count from their block's first token.
+        """
+        cdef Py_ssize_t count = len(self.features), i
+        cdef const int64_t[::1] bounds = self.sequences.block_bounds
+        cdef Block block
+        cdef Job job
+        check_size(len(weights), self.features[count - 1] + 1 if count else 0)
+        check_size(min(transitions.shape[0], transitions.shape[1], len(start), len(end)),
+                   work.chain.scores.num_tags)
+        with nogil:
+            for i in range(count):
+                if self.is_double:
+                    (<double *> self.weights)[self.feature_slots[i]] = weights[self.features[i]]
+                else:
+                    (<float *> self.weights)[self.feature_slots[i]] = weights[self.features[i]]
+            memset(self.gradient, 0, self.num_slots * self.attributes.item_size)
+            for i in range(len(bounds) - 1):
+                if work.worker.stopped:
+                    break
+                block, job = self.attributes.block(i), self.job_for(work, i)
+                job.out.statistic = EXPECTED_COUNTS
+                job.out.counts = Counts(&transitions[0, 0], &start[0], &end[0])
+                self.emit(work, &block, self.weights)
+                work.run(find_losses, &job, bounds[i], bounds[i + 1])
+                self.scatter(work, &block, self.gradient)
+
+    def add_gradient(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
+        """Add the gradient of features[first:last] to their places in `out`."""
+        cdef Py_ssize_t i
+        assert 0 <= first <= last <= len(self.features)
+        check_size(len(out), self.features[last - 1] + 1 if last else 0)
+        with nogil:
+            for i in range(first, last):
+                if self.is_double:
+                    out[self.features[i]] += (<double *> self.gradient)[self.feature_slots[i]]
+                else:
+                    out[self.features[i]] += (<float *> self.gradient)[self.feature_slots[i]]
+
+    cdef Job job_for(self, Scheduler work, Py_ssize_t block) noexcept nogil:
+        """On `emissions`, with its values in the sequences' losses and marginals in `residuals`."""
+        cdef Py_ssize_t token = self.attributes.token_bounds[block]
+        cdef Job job
+        memset(&job, 0, sizeof(job))
+        job.chain = work.chain.scores
+        job.batch.emissions, job.batch.is_double = self.emissions, self.is_double
+        job.batch.row_stride = self.attributes.width
+        job.batch.first_rows = &self.sequences.first_rows[0]
+        job.batch.lengths = &self.sequences.lengths[0]
+        job.batch.weights = &self.sequences.weights[0]
+        if token < len(self.sequences.tags):
+            job.batch.tags = &self.sequences.tags[token]
+        else:
+            job.batch.candidates = &self.sequences.candidates[token - len(self.sequences.tags), 0]
+        job.out.values, job.out.marginals = &self.sequences.losses[0], self.residuals
+        return job
+
+    cdef void emit(self, Scheduler work, const Block *block, const void *weights) noexcept nogil:
+        """Fill `emissions` from weights by slot."""
+        cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
+        cdef Block part
+        while (at := take_slice(work, block, first, item, &part)) >= 0:
+            self.kernels.emit(&part, weights, advance(self.emissions, at))
+            first += SLICE_TOKENS
+
+    cdef void scatter(self, Scheduler work, const Block *block, void *gradient) noexcept nogil:
+        """Add to a gradient by slot what follows from `residuals`."""
+        cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
+        cdef Block part
+        while (at := take_slice(work, block, first, item, &part)) >= 0:
+            self.kernels.scatter(&part, advance(self.residuals, at), gradient)
+            first += SLICE_TOKENS
+
+
+cdef Py_ssize_t take_slice(Scheduler work, const Block *block, Py_ssize_t first, Py_ssize_t item,
+                           Block *part) noexcept nogil:
+    """Set `part` to the rows and dense columns of some tokens from `first` on.
+
+    One more slice, of no tokens, has all the pairs: they are not listed by token, and cost little.
+    Returns the byte at which the slice's emissions start, or -1 at the end and on Ctrl-C.
+    """
+    part[0] = block[0]
+    if first < block.tokens:
+        part.tokens, part.pairs = min(block.tokens - first, <Py_ssize_t> SLICE_TOKENS), 0
+        part.row_bounds += first
+        part.dense = advance(block.dense, first * block.columns * item)
+    elif first < block.tokens + SLICE_TOKENS and block.pairs:
+        first = part.tokens = part.columns = 0
+    else:
+        return -1
+    cdef int64_t rows = part.row_bounds[part.tokens] - part.row_bounds[0]
+    cdef int64_t cost = 16 * <int64_t> part.pairs + 2 * part.width * (
+        rows + part.tokens * part.columns)
+    return -1 if should_stop(&work.worker, cost) else first * block.width * item
+
+
+cpdef aligned_zeros(Py_ssize_t size, dtype):
+    """Starting on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + 16, dtype)
+    skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
+    return memory[skip:skip + size]
+
+
+def matrix_product(InstructionSet isa not None, const double[:, ::1] left, right):
+    """left @ right in float64. Not by BLAS, whose idle threads would spin against ours."""
+    cdef Block block
+    memset(&block, 0, sizeof(block))
+    block.tokens, block.columns, block.dense = left.shape[0], left.shape[1], &left[0, 0]
+    block.width = isa.row_width(right.shape[1])
+    cdef const int64_t[::1] no_rows = np.zeros(block.tokens + 1, np.int64)
+    block.row_bounds = &no_rows[0]
+    padded, out = np.zeros((block.columns, block.width)), np.zeros((block.tokens, block.width))
+    padded[:, :right.shape[1]] = right
+    isa.kernels[1].training.emit(&block, reals(padded, True, 0, 0),
+                                 reals(out, True, 0, PyBUF_WRITABLE))
+    return out[:, :right.shape[1]]

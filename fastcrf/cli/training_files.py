@@ -1,0 +1,140 @@
+"""Reads the files of `fastcrf train`, here or on a cluster, and says what is in them."""
+
+import argparse
+import os
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastcrf._escaping import visible
+from fastcrf.chain.constraints import Constraints
+from fastcrf.cli import arguments, scores
+from fastcrf.cli.interrupts import ctrl_c_put_off
+from fastcrf.cli.output import counted, note
+from fastcrf.corpus.files import Corpus
+from fastcrf.corpus.lines import display_name
+from fastcrf.corpus.sentence import Request
+from fastcrf.encoding.labelled import Encoding, Labelled
+from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import TemplateSource
+from fastcrf.evaluation import scheme_choice
+from fastcrf.training.data import LocalData, TrainingData, read_held_out, read_training
+from fastcrf.training.settings import Settings
+
+# From a part of the data, a sequence in it and a token, to a file and a line.
+Locator = Callable[[int, int, int], tuple[str, int]]
+
+
+class TrainingFiles:
+    """Until `resources` closes, an error at a token becomes one at a file and a line."""
+
+    scheme: str | None = None  # to decode under
+
+    def __init__(
+        self, options: argparse.Namespace, settings: Settings, resources: ExitStack
+    ) -> None:
+        self.options, self.settings, self.resources = options, settings, resources
+
+    def read(self) -> TrainingData:
+        options, request = self.options, self._request()
+        corpus = Corpus(options.files, request)
+        X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
+        assert corpus.layout is not None
+        encoding = self.settings.new_encoding(_templates(options, corpus.layout.format))
+        if encoding.layout.templates is None and corpus.layout.format != "crfsuite":
+            raise ValueError(
+                "the warm start has no templates; pass --template, or CRFsuite's format"
+            )
+
+        data: TrainingData
+        if options.scheduler:
+            with ctrl_c_put_off():
+                from fastcrf.cli.cluster import connected
+            files, locate = self.resources.enter_context(
+                connected(options, request, encoding.layout)
+            )
+            data = files.read(encoding)
+        else:
+            self.resources.enter_context(corpus.placing_errors())
+            labelled = read_training(X, corpus.y, encoding).labelled
+            data = LocalData(labelled._replace(weights=np.array(corpus.weights)), encoding)
+            encoding.layout.file, locate = corpus.file_layout(), lambda _, *at: corpus.place(*at)
+        _report(data, encoding, options)
+        if options.scheme != "NONE" and encoding.labels:
+            self.scheme = _find_scheme(options.scheme, list(encoding.labels), data, locate)
+        return data
+
+    def read_held_out(self, encoding: Encoding) -> Labelled:
+        request = arguments.request_from(self.options, encoding.layout)
+        corpus = Corpus([self.options.dev], request, weighted=False)  # scored as eval scores it
+        self.X_dev, self.y_dev = list(corpus.X), list(corpus.y)
+        scores.check_labels(list(encoding.labels), self.y_dev, self.options.dev)
+        with corpus.placing_errors():
+            return read_held_out(self.X_dev, self.y_dev, encoding)
+
+    def _request(self) -> Request:
+        """How to read the files: as the warm start's were, if its templates are to be used."""
+        options, warm = self.options, self.settings.warm
+        request = arguments.request_from(options)
+        if warm and warm.layout.templates and not options.template:
+            request = arguments.request_from(options, warm.layout)
+            request = request._replace(token_columns=warm.layout.token_columns)
+        return request._replace(segment=request.segment or options.segment)
+
+
+def _report(data: TrainingData, encoding: Encoding, options: argparse.Namespace) -> None:
+    labels = list(encoding.labels)
+    if labels in (["_"], ["-"]):
+        raise ValueError(f"every label is {labels[0]}; choose the labels' column with --label")
+    if twins := [label for label in labels if isinstance(label, int) and str(label) in labels]:
+        raise ValueError(
+            f"the label {twins[0]} occurs both as a number and as text; "
+            "write it one way in all the files and any warm start"
+        )
+    sizes = data.sequences, data.tokens, len(labels)
+    note("read {}, {} and {}".format(*map(counted, sizes, ["sequence", "token", "label"])))
+    file = encoding.layout.file
+    if options.template == "characters" and not (file and file.characters):
+        note("the tokens are not single characters; to learn word segmentation, add --segment")
+
+
+def _templates(options: argparse.Namespace, format: str) -> TemplateSource | None:
+    name: str | None = options.template
+    if format == "crfsuite":
+        if name:
+            raise ValueError("CRFsuite's format holds attributes already; leave --template out")
+        return None
+    if name is None:
+        return None if options.warm_start else "characters" if options.segment else "words"
+    if name not in PRESETS and not os.path.exists(name):
+        raise ValueError(f"--template must be {', '.join(PRESETS)} or a file, got {name}")
+    return name if name in PRESETS else Path(name)
+
+
+def _find_scheme(
+    name: str | None, labels: list[Any], data: TrainingData, locate: Locator
+) -> str | None:
+    """The named or the likeliest scheme, if any. Says what it is, and where gold tags break it."""
+    if name is None:
+        evidence = sum(data.survey(partial(scheme_choice.evidence, labels)), Counter[str]())
+        if (name := scheme_choice.likeliest_scheme(labels, evidence)) is None:
+            return None
+    allowed = Constraints.from_scheme(labels, name)
+    if not scheme_choice.fits_any_length(allowed):
+        raise ValueError(f"with these labels, some sequences have no well-formed {name} tagging")
+    note(f"the labels follow the {name} scheme, and the model will decode under its rules")
+
+    by_part = data.survey(partial(scheme_choice.breaches, allowed))
+    if broken := [(part, found) for part, found in enumerate(by_part) if found]:
+        part, first = broken[0]
+        path, line = locate(part, first.sequence, first.token)
+        total = counted(sum(found.total for _, found in broken), "ill-formed tag")
+        where = f"{visible(labels[first.tag])} at {display_name(path)}:{line}"
+        note(f"warning: {total}, kept for training; the first is {where}")
+    return name

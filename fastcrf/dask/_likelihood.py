@@ -1,0 +1,82 @@
+"""The sum over shards."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future
+from numpy.typing import NDArray
+
+from fastcrf.dask._shards import add, evaluate
+from fastcrf.dask._tasks import BRANCHES, keep, results, submit, task
+from fastcrf.training.objective.likelihood import FLOAT32_NOISE, FLOAT64_NOISE
+
+
+class ClusterLikelihood:
+    """A `Likelihood`. The shards form a tree under the client: weights go down, gradients up.
+
+    Every hop between tasks costs milliseconds in the scheduler, so a few workers get one task each.
+    Weights and gradients travel as float32 for as long as the kernels round to that anyway.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        shards: list[Future],
+        homes: list[str],
+        locate: Callable[[Any], Exception],
+    ) -> None:
+        self.client, self.shards, self.homes, self.locate = client, shards, homes, locate
+        self.noise, self.is_start = FLOAT32_NOISE, True
+
+    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
+        self._rehouse()
+        with np.errstate(over="ignore"):
+            sent = weights.astype(np.float32 if self.noise == FLOAT32_NOISE else np.float64)
+        try:
+            tops = [self._subtree(node, sent) for node in self._below(-1)]
+            loss, gradient[:] = add(*results(self.client, tops))
+        except ValueError as error:
+            if not hasattr(error, "place"):
+                raise
+            raise self.locate(error) from None
+        self.is_start = False
+        return float(loss)
+
+    def refine(self) -> bool:
+        was_coarse, self.noise = self.noise != FLOAT64_NOISE, FLOAT64_NOISE
+        return was_coarse
+
+    def _below(self, node: int) -> range:
+        """The client is node -1."""
+        return range(len(self.shards))[(node + 1) * BRANCHES : (node + 2) * BRANCHES]
+
+    def _subtree(self, node: int, weights: Any) -> Any:
+        """The task that sums a shard and those below it, from its parent's copy of the weights."""
+        shard, home = self.shards[node], self.homes[node]
+        if below := self._below(node):
+            weights = keep("weights", weights, on=home)
+        own = task(evaluate, shard, weights, is_start=self.is_start, on=home)
+        others = [self._subtree(child, weights) for child in below]
+        return task(add, own, *others, on=home) if others else own
+
+    def _rehouse(self) -> None:
+        """Move a shard whose worker has gone, and one that shares a worker while another idles.
+
+        Dask would recompute a lost shard unasked, but leave it to double some worker's load.
+        """
+        homes = Counter(self.homes)
+        load = {worker: homes[worker] for worker in self.client.nthreads()}
+        for node, (shard, home) in enumerate(zip(self.shards, self.homes, strict=True)):
+            if not load or load.get(home) == 1:
+                continue
+            target = min(load, key=load.__getitem__)
+            if home in load:
+                if load[home] - load[target] < 2:
+                    continue
+                load[home] -= 1
+            load[target] += 1
+            (self.shards[node],) = submit(self.client, [keep("shard", shard, on=target)])
+            self.homes[node] = target
+            shard.release()

@@ -1,0 +1,89 @@
+"""From users' sequences to a model's emissions and best labels."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding.encoder import Encoder
+from fastcrf._native.model.decoder import Decoder
+from fastcrf.encoding.coverage import Coverage
+from fastcrf.encoding.errors import Place, error_at, sequences_of
+from fastcrf.encoding.examples import emissions_of
+from fastcrf.encoding.reader import Reader
+from fastcrf.encoding.targets import Label
+from fastcrf.encoding.values import interpret
+from fastcrf.model.contents import Contents
+
+# Emission scores and dense values that prediction holds at once: enough to keep threads busy.
+BATCH_CELLS = 1 << 19
+# Past this length one sequence gains nothing from the short cut, which Ctrl-C cannot stop.
+SHORT_SEQUENCE = 1000
+
+
+class Predictor:
+    """With `warns`, a method warns of input of which the model knows nothing."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents, layout, chain = contents, contents.layout, contents.chain
+        self.labels = np.array(contents.labels, object)
+        dense = sum(layout.vectors.values()) + min(layout.columns or 0, 1024)
+        self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + max(dense, 0)), 256)
+        self.decoder = None
+        if layout.named and layout.templates is None and not dense:
+            weights = contents.weights
+            self.decoder = Decoder(chain._prepared, contents.features, weights, contents.labels)
+
+    def predict(self, X: Iterable[Any], *, warns: bool) -> list[list[Label]]:
+        if type(X) is list and len(X) == 1:
+            return [self.predict_one(X[0], warns=warns)[0]]
+        return [path for batch in self.batches(X, warns=warns) for path in self._best(*batch)]
+
+    def predict_one(self, sequence: Any, *, warns: bool = False) -> tuple[list[Label], Any]:
+        """The best labels, and a buffer of the float64 emissions."""
+        if (decoded := self._short_cut(sequence)) is not None:
+            return decoded
+        (scores, lengths), *_ = self.batches([sequence], warns=warns)
+        return self._best(scores, lengths)[0], scores
+
+    def batches(
+        self, X: Iterable[Any], *, warns: bool = True
+    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
+        """Packed emissions and lengths, for some sequences at a time."""
+        contents, sequences, first = self.contents, sequences_of(X, "X"), 0
+        coverage = Coverage()
+        while True:
+            reader = Reader(contents.vocabulary, contents.layout, learn=False, first=first)
+            room = self.batch_tokens
+            for sequence in sequences:
+                room -= reader.add(sequence)
+                if room <= 0:
+                    break
+            coverage.add(examples := reader.finish())
+            yield emissions_of(examples, contents.features, contents.weights), examples.lengths
+            if room > 0:
+                break
+            first += len(examples.lengths)
+        if warns and len(contents.vocabulary):  # with no attributes, no input could do better
+            coverage.warn_if_blind("X")
+
+    def _short_cut(self, sequence: Any) -> tuple[list[Label], Any] | None:
+        """For a short list of named attributes. It declines what needs NumPy or a report."""
+        if self.decoder is None or type(sequence) is not list or len(sequence) > SHORT_SEQUENCE:
+            return None
+        encoder, vectors = Encoder(self.contents.vocabulary, False, interpret), []
+        try:
+            encoder.add_tokens(sequence, lambda *vector: vectors.append(vector))
+        except (TypeError, ValueError) as error:
+            raise error_at(error, Place("X", 0, *encoder.place())) from None
+        return None if vectors else self.decoder.decode(encoder)
+
+    def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
+        tags = self.contents.chain.viterbi(scores, lengths=lengths).tags
+        return unpack(self.labels[tags].tolist(), lengths)
+
+
+def unpack(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:
+    return [packed[first:last] for first, last in pairwise(accumulate(lengths.tolist(), initial=0))]

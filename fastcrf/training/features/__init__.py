@@ -1,0 +1,1 @@
+"""Which attributes and labels get a weight."""

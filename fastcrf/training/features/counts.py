@@ -1,0 +1,140 @@
+"""How often attributes, tags and their pairs occur in training data."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding import sums
+from fastcrf.chain.arrays import ChainArrays
+from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import UNKNOWN
+
+# Rows of dense columns that are widened to float64 at a time.
+CHUNK_TOKENS = 2048
+
+
+class Counts(NamedTuple):
+    """Sums over sequences, times their weights. Candidate tags share their token equally."""
+
+    keys: NDArray[np.int64]  # attribute * K + tag of each pair that occurs, sorted
+    frequencies: NDArray[np.float64]  # each pair's sum of |value|
+    is_dense: NDArray[np.bool_]  # (A,)
+    uses: NDArray[np.int64]  # (A,) values that are not 0, unweighted
+    squares: NDArray[np.float64]  # (A,) the sum of their squares
+    chain: ChainArrays
+
+    def frequencies_of(self, keys: NDArray[np.int64]) -> NDArray[np.float64]:
+        """0 for a pair that never occurs."""
+        if len(self.keys) == 0:
+            return np.zeros(len(keys))
+        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, self.frequencies[at], 0)
+
+
+class Moments(NamedTuple):
+    """Sums over tokens, from which the dense columns' principal axes follow."""
+
+    products: NDArray[np.float64]  # (D, D) of each two columns
+    tag_weights: NDArray[np.float64]  # (K,) the weight of the tokens that have just that tag
+
+
+class _Observations(NamedTuple):
+    """Every (token, tag) that the labels name, in order of token."""
+
+    tokens: NDArray[np.int64]
+    tags: NDArray[np.int16]
+    shares: NDArray[np.float64]  # of the token
+    weights: NDArray[np.float64]  # that, times the sequence's weight
+
+
+def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
+    examples, seen = data.examples, _observe(data)
+    keys, frequencies = _count_pairs(examples, seen, num_attributes, num_tags)
+
+    dense, columns = examples.dense, examples.dense_attributes
+    uses, squares = np.zeros(num_attributes, np.int64), np.zeros(num_attributes)
+    sums.count_uses(examples.tokens, np.arange(len(dense), dtype=np.int64), uses, squares)
+    is_dense = np.zeros(num_attributes, bool)
+    is_dense[columns] = True
+    uses[columns] += np.count_nonzero(dense, axis=0)
+    squares[columns] += np.einsum("td,td->d", dense, dense, dtype=float)
+    chain = _count_chain(examples, seen, num_tags)
+    unlabelled = np.count_nonzero(data.targets.tags == UNKNOWN)
+    chain.transitions[:] += unlabelled / num_tags**2  # any transition may be there
+    return Counts(keys, frequencies, is_dense, uses, squares, chain)
+
+
+def moments_of(data: Labelled, places: NDArray[Any], num_columns: int, num_tags: int) -> Moments:
+    """The data's dense columns have these `places` among all the columns."""
+    dense, tags = data.examples.dense, data.targets.tags
+    own, products = np.zeros((len(places),) * 2), np.zeros((num_columns, num_columns))
+    for first in range(0, len(dense), CHUNK_TOKENS):
+        chunk = dense[first : first + CHUNK_TOKENS].astype(np.float64)
+        own += chunk.T @ chunk
+    products[np.ix_(places, places)] = own
+    weights = data.weights.repeat(data.examples.lengths)[tags >= 0]
+    return Moments(products, np.bincount(tags[tags >= 0], weights, num_tags).astype(np.float64))
+
+
+def _observe(data: Labelled) -> _Observations:
+    tags, candidates = data.targets
+    known = np.flatnonzero(tags >= 0)
+    tokens = np.concatenate([known, candidates[:, 0]])
+    order = tokens.argsort(kind="stable")
+    tokens = tokens[order]
+    named = np.concatenate([tags[known], candidates[:, 1].astype(np.int16)])[order]
+    shares = 1 / np.bincount(tokens)[tokens]
+    weights = shares * data.weights.repeat(data.examples.lengths)[tokens]
+    return _Observations(tokens, named, shares, weights)
+
+
+def _by_tag(seen: _Observations, num_tags: int) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+    """Each tag, with the tokens and the weights of its observations."""
+    order = seen.tags.argsort(kind="stable")
+    bounds = bounds_of(np.bincount(seen.tags, minlength=num_tags))
+    for tag in range(num_tags):
+        own = order[bounds[tag] : bounds[tag + 1]]
+        yield tag, seen.tokens[own], seen.weights[own]
+
+
+def _count_pairs(
+    examples: Examples, seen: _Observations, num_attributes: int, num_tags: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """One tag at a time, so that nothing of the size of attributes x tags is needed."""
+    totals, is_seen = np.zeros(num_attributes), np.zeros(num_attributes, bool)
+    keys, frequencies = [], []
+    for tag, tokens, weights in _by_tag(seen, num_tags):
+        sums.sum_by_attribute(examples.tokens, tokens, weights, totals, is_seen)
+        sizes = abs(examples.dense[tokens])
+        totals[examples.dense_attributes] += np.einsum("t,td->d", weights, sizes)
+        is_seen[examples.dense_attributes] = True
+        attributes = np.flatnonzero(is_seen).astype(np.int64, copy=False)
+        keys.append(attributes * num_tags + tag)
+        frequencies.append(totals[attributes])
+        totals[attributes], is_seen[attributes] = 0, False
+    all_keys = np.concatenate(keys)
+    order = all_keys.argsort(kind="stable")  # which merges the sorted runs
+    return all_keys[order], np.concatenate(frequencies)[order]
+
+
+def _count_chain(examples: Examples, seen: _Observations, num_tags: int) -> ChainArrays:
+    """One tag at a time too: two neighbours with many candidates each make very many pairs."""
+    num_tokens = len(examples.dense)
+    is_first = np.zeros(num_tokens + 1, bool)
+    is_first[bounds_of(examples.lengths)] = True
+    # A token's candidates are summed as if they were its attributes, with their shares as values.
+    bounds = bounds_of(np.bincount(seen.tokens, minlength=num_tokens))
+    candidates = Tokens(bounds, seen.tags.astype(np.int32), seen.shares)
+
+    chain, is_seen = ChainArrays.zeros(num_tags), np.zeros(num_tags, bool)
+    for tag, tokens, weights in _by_tag(seen, num_tags):
+        is_last = is_first[tokens + 1]
+        following = tokens[~is_last] + 1
+        sums.sum_by_attribute(
+            candidates, following, weights[~is_last], chain.transitions[tag], is_seen
+        )
+        chain.start[tag], chain.end[tag] = weights[is_first[tokens]].sum(), weights[is_last].sum()
+    return chain

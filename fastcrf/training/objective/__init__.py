@@ -1,0 +1,1 @@
+"""The loss of the training data at given weights, and its gradient."""

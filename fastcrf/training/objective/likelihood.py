@@ -1,0 +1,99 @@
+"""The summed loss of the training data and its gradient, over threads."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native import threads
+from fastcrf._native.chain.scheduler import Scheduler
+from fastcrf._native.training.quasi_newton import WEIGHTS_PER_PIECE
+from fastcrf.chain.arrays import ChainArrays
+from fastcrf.chain.dispatch import run_side_by_side
+from fastcrf.encoding.examples import bounds_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.training.features.space import FeatureSpace
+from fastcrf.training.objective.forbidden import raise_if_forbidden
+from fastcrf.training.objective.shard import Shard
+
+# Multiply-adds of one evaluation that repay another thread, and weights that do in one pass.
+WORK_PER_THREAD = 4_000_000
+WEIGHTS_PER_THREAD = 16_384
+# What a token costs besides its transitions and dense columns, in multiply-adds.
+WORK_PER_TOKEN = 1024
+
+FLOAT32_NOISE, FLOAT64_NOISE = 1e-7, 1e-15
+
+
+class Likelihood(Protocol):
+    """The objective without its penalties. The first call raises for a forbidden label."""
+
+    noise: float
+    """The error of a loss, relative to its size."""
+
+    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
+        """Fill `gradient` and return the loss, which is not finite if the scores overflow."""
+
+    def refine(self) -> bool:
+        """Lower the noise from now on, if that is possible."""
+
+
+class ThreadedLikelihood:
+    """Works in float32, which is twice as fast, until the optimiser asks for more."""
+
+    def __init__(self, data: Labelled, space: FeatureSpace, num_threads: int) -> None:
+        self.space, self.noise, self.is_start = space, FLOAT32_NOISE, True
+        lengths, num_tags = data.examples.lengths, len(space.labels)
+        sequences = np.flatnonzero(lengths)
+        tokens, columns = data.examples.dense.shape
+        work = tokens * (num_tags * (num_tags + columns) + WORK_PER_TOKEN)
+        parts = max(min(num_threads, len(sequences), work // WORK_PER_THREAD), 1)
+        # Runs of neighbours share rare attributes, which keeps each shard's weights few.
+        starts = bounds_of(lengths[sequences])
+        runs = np.split(sequences, starts.searchsorted(np.arange(1, parts) * tokens / parts))
+
+        def compile_shard(part: int) -> Shard:
+            (shard := Shard(data, runs[part], space.features)).kernel.use_precision(np.float32)
+            return shard
+
+        self.shards = threads.run_parts(compile_shard, parts)
+        self.ranges = split_weights(space.blocks.states.stop, parts)
+        self.cuts = [shard.features.searchsorted(self.ranges).tolist() for shard in self.shards]
+
+    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
+        space, shards = self.space, self.shards
+        if not np.isfinite(weights[space.blocks.states.stop :]).all():
+            return math.inf
+        chain, chain_gradient = space.chain(weights)._prepared, ChainArrays.zeros(len(space.labels))
+        schedulers = [Scheduler(chain) for _ in shards]
+
+        def evaluate(part: int, counts: Any) -> None:
+            shards[part].kernel.evaluate(schedulers[part], weights, *counts)
+
+        def gather(part: int) -> None:
+            gradient[self.ranges[part] : self.ranges[part + 1]] = 0
+            for shard, cuts in zip(shards, self.cuts, strict=True):
+                shard.kernel.add_gradient(gradient, cuts[part], cuts[part + 1])
+
+        failures = run_side_by_side(schedulers, evaluate, chain_gradient)
+        if self.is_start:  # later, only a wild trial step can rule a path out
+            self.is_start = False
+            raise_if_forbidden(zip(shards, failures, strict=True), space)
+        space.put_chain(gradient, chain_gradient)
+        threads.run_parts(gather, len(self.ranges) - 1)
+        return sum(float((shard.losses * shard.weights).sum()) for shard in shards)
+
+    def refine(self) -> bool:
+        if self.noise == FLOAT64_NOISE:
+            return False
+        for shard in self.shards:
+            shard.kernel.use_precision(np.float64)
+        self.noise = FLOAT64_NOISE
+        return True
+
+
+def split_weights(size: int, num_threads: int) -> list[int]:
+    """The bounds of each thread's range. Inner ones fall between the optimiser's pieces."""
+    parts, piece = max(min(num_threads, size // WEIGHTS_PER_THREAD), 1), WEIGHTS_PER_PIECE
+    return [size * part // parts // piece * piece for part in range(parts)] + [size]

@@ -1,0 +1,141 @@
+"""Some of the training sequences, compiled for one thread. src_c/blocks.pxd has the form."""
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native import isa
+from fastcrf._native.encoding.sums import count_uses
+from fastcrf._native.training.attributes import CompiledAttributes
+from fastcrf._native.training.shard import GoldSequences, ShardKernel
+from fastcrf.encoding.examples import Features, bounds_of, ranges
+from fastcrf.encoding.labelled import Labelled
+
+GROUP = 8  # sequences that the kernels take together
+NEIGHBOURS = 1024  # sequences that stay together: they share rare attributes, and so the cache
+BLOCK_CELLS = 1 << 14  # emission scores in a block: they and their gradient stay in cache
+MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups
+
+# Rough cycles: for each use of a pair, for each use of a vector of a row, and for that vector's
+# place in the cache, however rarely it is used.
+PAIR_COST, VECTOR_COST, CACHE_COST = 4, 2, 32
+
+
+def blocks_for_the_cache(cells: NDArray[np.int64]) -> Iterable[int]:
+    """Where blocks start, among sequences with these falling numbers of emission scores."""
+    first = 0
+    while first < len(cells):
+        yield first
+        longest = int(cells[first])
+        groups = max(BLOCK_CELLS // (GROUP * longest), 1)
+        first += max(min(groups * GROUP, MAX_GROUP_CELLS // longest), 1)
+
+
+class Shard:
+    """It has its own copy of the weights that it uses, in slots that suit the kernels."""
+
+    def __init__(
+        self,
+        data: Labelled,
+        sequences: NDArray[np.intp],
+        features: Features,
+        cut: Callable[[NDArray[np.int64]], Iterable[int]] = blocks_for_the_cache,
+    ) -> None:
+        """`sequences` are the numbers of some non-empty ones."""
+        examples, instruction_set = data.examples, isa.for_tags(features.num_tags)
+        width = instruction_set.row_width(features.num_tags)
+        self.sequences, block_bounds, num_whole = _arrange(data, sequences, width, cut)
+        self.lengths, self.weights = examples.lengths[self.sequences], data.weights[self.sequences]
+
+        starts = bounds_of(self.lengths)
+        token_bounds = starts[block_bounds]
+        self.first_rows = starts[:-1] - token_bounds[:-1].repeat(np.diff(block_bounds))
+        tokens = ranges(bounds_of(examples.lengths)[self.sequences], self.lengths)
+        self.tags = data.targets.tags[tokens[: starts[num_whole]]].astype(np.int64)
+        self.candidates = data.targets.allowed(tokens[starts[num_whole] :], features.num_tags)
+        gold = GoldSequences(
+            block_bounds=block_bounds, first_rows=self.first_rows, lengths=self.lengths,
+            weights=self.weights, tags=self.tags, candidates=self.candidates,
+        )  # fmt: skip
+
+        sizes, vectors = np.diff(features.bounds), width // instruction_set.lanes
+        uses = np.zeros(len(sizes), np.int64)
+        count_uses(examples.tokens, tokens, uses, None)
+        is_row = uses * sizes * PAIR_COST > (uses * VECTOR_COST + CACHE_COST) * vectors
+        slots = _assign_slots(features, examples.dense_attributes, uses, is_row, width)
+        block_cells = int(np.diff(token_bounds).max(initial=0)) * width
+        if max(len(features.tags), slots.total, block_cells) >= 2**32:
+            raise ValueError("a fit can hold at most 2^32 weights, or scores of one sequence")
+        self.attributes = CompiledAttributes(
+            examples.tokens, features, tokens, examples.dense[tokens], token_bounds, width,
+            slots.of_attributes, is_row, uses[is_row].sum(), (uses * sizes)[~is_row].sum(),
+        )  # fmt: skip
+
+        self.features, self.slots = slots.features, slots.of_features
+        self.losses = np.asarray(gold.losses)
+        self.kernel = ShardKernel(
+            instruction_set, gold, self.attributes, self.features, self.slots, slots.total
+        )
+
+    def locate(self, index: int, row: int) -> tuple[int, int]:
+        """The sequence and the token, for the shard's sequence `index` and a row of its block."""
+        return int(self.sequences[index]), row - int(self.first_rows[index])
+
+    def gold_tags(self, index: int, token: int) -> NDArray[Any]:
+        """The tag, or the candidates, of a token of the shard's sequence `index`."""
+        row = int(self.lengths[:index].sum()) + token
+        if row < len(self.tags):
+            return self.tags[row : row + 1]
+        return np.flatnonzero(self.candidates[row - len(self.tags)])
+
+
+def _arrange(
+    data: Labelled, sequences: NDArray[np.intp], width: int, cut: Callable[[Any], Iterable[int]]
+) -> tuple[NDArray[np.intp], NDArray[np.int64], int]:
+    """The sequences in their new order, the bounds of the blocks, and how many are wholly labelled.
+
+    Those come first. Each run of neighbours is sorted by length, so that groups are full.
+    """
+    lengths = data.examples.lengths
+    is_partial = np.diff(bounds_of(data.targets.tags < 0)[bounds_of(lengths)])[sequences] > 0
+    runs = np.arange(len(sequences)) // NEIGHBOURS + is_partial * len(sequences)
+    ordered = sequences[np.lexsort((-lengths[sequences], runs))]
+    cells, run_bounds = lengths[ordered] * width, bounds_of(np.unique(runs, return_counts=True)[1])
+    cuts = [first + at for first, last in pairwise(run_bounds) for at in cut(cells[first:last])]
+    return ordered, np.array([*cuts, len(ordered)], np.int64), len(ordered) - is_partial.sum()
+
+
+class _Slots(NamedTuple):
+    total: int
+    of_attributes: NDArray[np.uint32]  # the first of each
+    features: NDArray[np.uint32]  # that the shard uses, in rising order
+    of_features: NDArray[np.uint32]
+
+
+def _assign_slots(
+    features: Features,
+    dense_columns: NDArray[np.int32],
+    uses: NDArray[np.int64],
+    is_row: NDArray[np.bool_],
+    width: int,
+) -> _Slots:
+    """Rows for the dense columns, the other rows by falling use, then the rare features."""
+    sizes = np.diff(features.bounds)
+    frequent, rare = np.flatnonzero(is_row), np.flatnonzero(~is_row & (uses > 0))
+    frequent = frequent[np.argsort(-uses[frequent], kind="stable")]
+    with_row = np.concatenate([dense_columns, frequent])
+    row_starts = np.arange(len(with_row), dtype=np.int64) * width
+    rare_bounds = len(with_row) * width + bounds_of(sizes[rare])
+    first_slots = np.zeros(len(sizes), np.uint32)
+    first_slots[frequent], first_slots[rare] = row_starts[len(dense_columns) :], rare_bounds[:-1]
+
+    in_rows = ranges(features.bounds[with_row], sizes[with_row])
+    row_slots = row_starts.repeat(sizes[with_row]) + features.tags[in_rows]
+    used = np.concatenate([in_rows, ranges(features.bounds[rare], sizes[rare])])
+    slots = np.concatenate([row_slots, ranges(rare_bounds[:-1], sizes[rare])])
+    order = used.argsort(kind="stable")
+    used, slots = used[order].astype(np.uint32), slots[order].astype(np.uint32)
+    return _Slots(int(rare_bounds[-1]), first_slots, used, slots)

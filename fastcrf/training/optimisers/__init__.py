@@ -1,0 +1,1 @@
+"""The algorithms that find the weights, and their parts."""

@@ -1,0 +1,92 @@
+"""One fit, from the data to the model. Every way to train comes through `fit`."""
+
+import time
+from collections.abc import Callable
+
+from fastcrf._native import threads
+from fastcrf._warnings import warn
+from fastcrf.encoding.labelled import Encoding, Labelled
+from fastcrf.model.contents import Contents
+from fastcrf.model.model import Model
+from fastcrf.model.saving import PathLike
+from fastcrf.training.data import TrainingData
+from fastcrf.training.development import Development
+from fastcrf.training.features.magnitudes import magnitudes_of
+from fastcrf.training.features.space import choose_features
+from fastcrf.training.log import TrainingLog
+from fastcrf.training.optimisers.base import Optimiser, Problem
+from fastcrf.training.optimisers.lbfgs import Lbfgs
+from fastcrf.training.optimisers.mistakes import MistakeDriven
+from fastcrf.training.optimisers.sgd import StochasticDescent
+from fastcrf.training.progress import Progress, progress_bar
+from fastcrf.training.settings import Settings
+
+OPTIMISERS: dict[str, Callable[[Problem, TrainingData], Optimiser]] = {
+    "lbfgs": Lbfgs,
+    "l2sgd": StochasticDescent,
+    **dict.fromkeys(["ap", "pa", "arow"], MistakeDriven),
+}
+
+
+def fit(
+    settings: Settings,
+    read: Callable[[], TrainingData],
+    read_held_out: Callable[[Encoding], Labelled] | None = None,
+    log: TrainingLog | None = None,
+) -> Model:
+    """The data comes from functions, so that nothing else holds it once it is compiled."""
+    options, log = settings.options, log or TrainingLog()
+
+    # Read
+    data = read()
+    encoding, counts = data.count(options["min_freq"])
+
+    # Choose features
+    space, start = choose_features(counts, encoding, settings)
+    magnitudes = magnitudes_of(counts, space, encoding.vocabulary, options)
+    del counts
+    log._features_chosen(space.size, options)
+    development = Development(read_held_out(encoding), space) if read_held_out else None
+
+    # Compile
+    problem = Problem(space, start, magnitudes, options, settings.num_threads)
+    optimiser = OPTIMISERS[options["algorithm"]](problem, data)
+    del data  # before the optimiser takes its memory
+
+    def model_so_far() -> Model:
+        states, chain = progress.weights[space.blocks.states], space.chain(progress.weights)
+        contents = Contents(
+            space.labels, encoding.vocabulary, space.features, states, chain, encoding.layout,
+            options, progress.history(),
+        )  # fmt: skip
+        return Model(contents.pruned())
+
+    # Optimise
+    progress = Progress(log, development, options.get("early_stopping"), optimiser.is_noisy)
+    saved, total = time.monotonic(), options["max_iterations"] or None
+    with threads.limited_to(settings.num_threads), progress_bar(settings.verbose, total) as show:
+        for step in optimiser.steps():
+            show(progress.add(step))
+            if progress.is_out_of_patience():
+                break
+            if settings.checkpoint and time.monotonic() - saved >= settings.checkpoint_seconds:
+                _save_checkpoint(model_so_far(), settings.checkpoint)
+                saved = time.monotonic()
+
+    # Finish
+    optimiser.judge(progress.weights, progress.kept.loss)
+    log._optimised()
+    model = model_so_far()
+    model._log = log
+    if settings.checkpoint:
+        _save_checkpoint(model, settings.checkpoint)
+    return model
+
+
+def _save_checkpoint(model: Model, path: PathLike) -> None:
+    """A checkpoint is there to keep a fit from being lost, so its failure must not lose it."""
+    try:
+        model.save(path)
+    except (OSError, MemoryError) as error:
+        reason = str(error) or "out of memory"
+        warn(f"the checkpoint could not be saved, but the fit is not lost: {reason}")

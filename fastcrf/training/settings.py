@@ -1,0 +1,83 @@
+"""What a caller asks of a fit, checked before any data is read."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fastcrf._native import threads
+from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf.chain.constraints import Constraints, check_constraints
+from fastcrf.encoding.labelled import Encoding
+from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.targets import Label, LabelIndex
+from fastcrf.encoding.templates import TemplateSource, template_text
+from fastcrf.model import saving
+from fastcrf.model.model import Model, contents_of
+from fastcrf.training.options import count, flag, number, resolve
+
+
+class Settings:
+    """The arguments of `fastcrf.train` but for the data. `options` are those that a model keeps."""
+
+    def __init__(
+        self,
+        algorithm: str | None,
+        options: Mapping[str, Any],
+        *,
+        constraints: str | Constraints | None = None,
+        start_end: bool = False,
+        warm_start: Model | None = None,
+        early_stopping: int | None = None,
+        checkpoint: saving.PathLike | None = None,
+        checkpoint_seconds: float = 300,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.options = resolve(algorithm, options)
+        self.options["start_end"] = flag("start_end", start_end)
+        if isinstance(early_stopping, bool):
+            raise TypeError("early_stopping must be a number of iterations, such as 10, or None")
+        if early_stopping is not None:
+            self.options["early_stopping"] = count("early_stopping", early_stopping, 1)
+        check_constraints(constraints)
+        if isinstance(constraints, str):
+            self.options["constraints"] = constraints
+        if not isinstance(warm_start, Model | None):
+            raise TypeError(f"warm_start must be a Model or None, got {type(warm_start).__name__}")
+        if checkpoint is not None:
+            saving.check_writable(checkpoint)
+        self.constraints, self.checkpoint, self.verbose = constraints, checkpoint, verbose
+        self.checkpoint_seconds = number("checkpoint_seconds", checkpoint_seconds)
+        self.num_threads = threads.count_for(n_jobs)
+        self.warm = None if warm_start is None else contents_of(warm_start)
+
+    def new_encoding(
+        self, templates: TemplateSource | None, labels: Iterable[Label] | None = None
+    ) -> Encoding:
+        """What is known before the data is read. A warm start's attributes keep their numbers."""
+        vocabulary = self.warm.vocabulary.copy() if self.warm else Vocabulary()
+        return Encoding(vocabulary, self._label_index(labels), self._layout(templates))
+
+    def _label_index(self, labels: Iterable[Label] | None) -> LabelIndex:
+        """Open to new labels, unless `labels` or the constraints fix them."""
+        if isinstance(self.constraints, Constraints) and labels is None:
+            # Bare matrices say nothing of labels, so those must be their indices.
+            labels = self.constraints._labels or range(len(self.constraints.start))
+        if isinstance(labels, set | frozenset):
+            raise TypeError(
+                "labels must be in the order of their tags, got a set, which has no order"
+            )
+        if labels is None:
+            return LabelIndex(self.warm.labels if self.warm else [])
+        return LabelIndex(labels, closed=True)
+
+    def _layout(self, templates: TemplateSource | None) -> Layout:
+        """With these templates, or else those of the warm start."""
+        layout, warm = Layout(), self.warm and self.warm.layout
+        if templates is not None:
+            layout.templates = template_text(templates)
+        elif warm:
+            layout = Layout(templates=warm.templates, token_columns=warm.token_columns)
+            layout.file = warm.file
+        if warm and layout.templates is not None and layout.templates == warm.templates:
+            layout.frame_columns = warm.frame_columns  # the old weights mean these, in this order
+        return layout

@@ -1,0 +1,106 @@
+# Transitions as one K x K matrix for every step. Only transitions.pxi and prepare.pxi call these.
+
+cdef enum:
+    # From this many tags on, looking for predecessors to skip costs much less than it can save.
+    SKIP_FROM = 32
+    # A step over chosen predecessors is this many times slower for each than a group's over all.
+    SKIP_COST = 4
+    MAX_CONTENDERS = 1024
+    # Tokens per product for the expected transitions: their rows should stay in the L1 cache.
+    OUTER_BLOCK = 128
+    # Tokens whose expected transitions are summed as `real` before they move to float64.
+    FLUSH_EVERY = 2048
+
+
+cdef struct Dense:
+    real *outgoing              # [from, to]
+    real *incoming              # [to, from]
+    Py_ssize_t stride           # of their rows
+    real *best_move             # as SCORES only: each tag's highest outgoing transition
+    real *worst_move            # and its lowest
+
+
+cdef void transpose(const Dense *matrix, int K, real padding) noexcept nogil:
+    """Fill `incoming` from `outgoing`."""
+    cdef Py_ssize_t stride = matrix.stride, band, i, j
+    for j in range(K):
+        pad_row(matrix.incoming + j * stride, padding, vectors_for(K))
+    for band in range(0, K, 16):  # the lines of 16 rows stay in cache while j sweeps along them
+        for j in range(K):
+            for i in range(band, min(band + 16, K)):
+                matrix.incoming[j * stride + i] = matrix.outgoing[i * stride + j]
+
+
+cdef void find_extreme_moves(const Dense *matrix, int K) noexcept nogil:
+    cdef const real *column
+    cdef vec best, worst
+    cdef int i, j
+    for i in range(vectors_for(K)):
+        column = matrix.incoming + i * LANES
+        best = worst = vload(column)
+        for j in range(1, K):
+            best = vmax(best, vload(column + j * matrix.stride))
+            worst = vmin(worst, vload(column + j * matrix.stride))
+        vstore(matrix.best_move + i * LANES, best)
+        vstore(matrix.worst_move + i * LANES, worst)
+
+
+cdef bint step_over_contenders(const Dense *matrix, real *arriving, real *best,
+                               int K) noexcept nogil:
+    """One row of best_step, from just the predecessors that could win, if they are few.
+
+    Some tag reaches every successor with at least `bar`. A tag that stays below it even by its best
+    move wins nowhere, so the result has the same bits. In a trained model that is nearly every tag.
+    """
+    cdef int vectors = vectors_for(K), most = min(K // SKIP_COST, <int> MAX_CONTENDERS)
+    cdef int[MAX_CONTENDERS + 16] contenders
+    cdef int count = 0, j
+    cdef const real *previous = best - vectors * LANES
+    cdef vec bar = max_of_sums(previous, matrix.worst_move, vectors)
+    cdef unsigned contending
+    if vfirst(bar) == -INFINITY:
+        return False
+    for j in range(vectors):
+        contending = ALL_LANES & ~vless_bits(
+            vadd(vload(previous + j * LANES), vload(matrix.best_move + j * LANES)), bar)
+        while contending:
+            contenders[count] = j * LANES + lowest_bit(contending)
+            count += 1
+            contending &= contending - 1
+        if count > most:
+            return False
+    max_plus_chosen(arriving, best, previous, contenders, count, matrix.outgoing, matrix.stride,
+                    vectors)
+    return True
+
+
+# Expected transitions on their way to the job's counts, laid out like Dense.outgoing.
+cdef struct PendingCounts:
+    real *sums
+    Py_ssize_t tokens
+
+
+cdef void flush_counts(PendingCounts *pending, const Dense *matrix, const Job *job) noexcept nogil:
+    cdef double *counts = job.out.counts.transitions
+    cdef int K = job.chain.num_tags, i
+    if pending.tokens:
+        for i in range(K):
+            add_to_counts(counts + i * K, pending.sums + i * matrix.stride, 1, K)
+    pending.tokens = 0
+
+
+cdef void add_pair_products(PendingCounts *pending, const Dense *matrix, const Job *job,
+                            Worker *worker, const Sequence *sequence, const real *alpha,
+                            const real *ahead) noexcept nogil:
+    cdef int K = job.chain.num_tags, vectors = vectors_for(K), width = vectors * LANES
+    cdef Py_ssize_t t = 1, steps
+    while t < sequence.length and not should_stop(worker, OUTER_BLOCK * token_work(K)):
+        if pending.tokens == 0:
+            memset(pending.sums, 0, K * matrix.stride * sizeof(real))
+        steps = min(<Py_ssize_t> OUTER_BLOCK, sequence.length - t)
+        add_outer_products(pending.sums, matrix.outgoing, matrix.stride, sequence.weight,
+                           alpha + (t - 1) * width, ahead + t * width, width, steps, K, vectors)
+        t += steps
+        pending.tokens += steps
+        if pending.tokens >= FLUSH_EVERY:
+            flush_counts(pending, matrix, job)

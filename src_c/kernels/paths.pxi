@@ -1,0 +1,72 @@
+# The one path in a sequence's `tags`: its score, and its part in the loss.
+
+
+cdef inline double entry_score(const Job *job, const Sequence *sequence,
+                               Py_ssize_t t) noexcept nogil:
+    """The score of the path's step into token t, or of its start."""
+    if t == 0:
+        return job.chain.start[sequence.tags[0]]
+    return step_score(job, sequence, t, sequence.tags[t - 1], sequence.tags[t])
+
+
+cdef inline double path_score(const Job *job, const Sequence *sequence,
+                              bint less_peaks) noexcept nogil:
+    """start[y_1] + sum emissions[t, y_t] + sum transitions[y_t-1, y_t] + end[y_T]"""
+    cdef double emitted = 0, moved = 0
+    cdef Py_ssize_t t
+    for t in range(sequence.length):
+        moved += entry_score(job, sequence, t)
+        emitted += (emission(job, sequence, t, sequence.tags[t])
+                    - (sequence.peaks[t] if less_peaks else 0))
+    return emitted + moved + job.chain.end[sequence.tags[sequence.length - 1]]
+
+
+cdef void explain_score(const Job *job, Sequence *sequence) noexcept nogil:
+    """Fail a sequence whose path has no finite score, at the token that is to blame."""
+    cdef const int *tags = sequence.tags
+    cdef Py_ssize_t last = sequence.length - 1, t
+    for t in range(sequence.length):
+        if -INFINITY in (entry_score(job, sequence, t), emission(job, sequence, t, tags[t]),
+                         job.chain.end[tags[t]] if t == last else 0):
+            fail(sequence, FORBIDDEN_TAGS, t)
+            return
+    fail(sequence, OVERFLOW, last)
+
+
+cdef void score_tags(const Job *job, Sequence *sequence) noexcept nogil:
+    if not check_emissions(job, sequence):
+        return
+    sequence.status = SOLVED
+    job.out.values[sequence.index] = path_score(job, sequence, False)
+    if not isfinite(job.out.values[sequence.index]):
+        explain_score(job, sequence)
+
+
+cdef void subtract_tags(const Job *job, Sequence *sequence) noexcept nogil:
+    """loss = log Z - score, and gradient = expected counts - observed counts."""
+    cdef double loss = sequence.log_z - path_score(job, sequence, True), weight = sequence.weight
+    cdef const int *tags = sequence.tags
+    cdef Py_ssize_t t, cell
+    if not isfinite(loss):
+        explain_score(job, sequence)
+        return
+    job.out.values[sequence.index] = max(loss, 0)
+    if job.out.statistic != EXPECTED_COUNTS:
+        return
+
+    for t in range(sequence.length):
+        cell = sequence.rows[t] * job.batch.row_stride + tags[t]
+        if job.batch.is_double:
+            (<double *> job.out.marginals)[cell] -= weight
+        else:
+            (<float *> job.out.marginals)[cell] -= <float> weight
+    job.out.counts.start[tags[0]] -= weight
+    for t in range(1, sequence.length):
+        counts_from(job, sequence, t, tags[t - 1])[tags[t]] -= weight
+    job.out.counts.end[tags[sequence.length - 1]] -= weight
+
+
+cdef void write_path(const Job *job, const Sequence *sequence, Py_ssize_t rank) noexcept nogil:
+    cdef Py_ssize_t offset = path_offset(job, sequence, rank), length = sequence.length, t
+    for t in range(length):
+        job.out.paths[offset + sequence.rows[t]] = sequence.tags[t]

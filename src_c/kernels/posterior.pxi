@@ -1,0 +1,184 @@
+# What follows from one sequence's forward and backward messages: a function for each Statistic.
+
+cdef enum:
+    SCRATCH_ROWS = 3
+
+
+# Rows of one sequence, scaled so that
+#
+#     p(y_t = j)            = alpha[t, j] beta[t, j]
+#     p(y_t-1 = i, y_t = j) = alpha[t-1, i] E[i, j] ahead[t, j]
+#
+# In log space each is the logarithm, and the products are sums.
+cdef struct Posterior:
+    const Job *job
+    Worker *worker
+    Sequence *sequence
+    Transitions steps
+    int vectors
+    real *alpha
+    real *beta
+    real *ahead
+    bint in_log_space
+    real noise                  # underflow may have added this much to a probability of 0
+    real *row                   # room for SCRATCH_ROWS rows
+
+
+cdef void write_statistic(const Posterior *p) noexcept nogil:
+    """All but the expected transitions, which each recursion sums in its own way."""
+    cdef Statistic statistic = p.job.out.statistic
+    if statistic == MARGINALS:
+        write_marginals(p)
+    elif statistic == EXPECTED_COUNTS:
+        write_marginals(p)
+        count_start_and_end(p)
+    elif statistic == PAIR_MARGINALS:
+        write_pair_marginals(p)
+    elif statistic == ENTROPY:
+        p.job.out.values[p.sequence.index] = entropy(p)
+    elif statistic == SAMPLES:
+        write_samples(p)
+    elif statistic == SPANS:
+        write_span_probabilities(p)
+
+
+cdef inline vec probability(const Posterior *p, vec a, vec b) noexcept nogil:
+    """a times b, within [0, 1], and exactly 0 if it may be."""
+    if p.in_log_space:
+        return vexp(vmin(vadd(a, b), vsplat(0)))
+    return vzero_below(vmin(vmul(a, b), vsplat(1)), vsplat(p.noise))
+
+
+cdef void token_row(const Posterior *p, Py_ssize_t t) noexcept nogil:
+    """row[j] = p(y_t = j)"""
+    cdef Py_ssize_t j, at
+    for j in range(p.vectors):
+        at = (t * p.vectors + j) * LANES
+        vstore(p.row + j * LANES, probability(p, vload(p.alpha + at), vload(p.beta + at)))
+
+
+cdef void pair_row(const Posterior *p, Py_ssize_t t, int i) noexcept nogil:
+    """row[j] = p(y_t-1 = i, y_t = j)"""
+    cdef const real *steps = steps_from(p.steps, p.sequence, t, i)
+    cdef const real *ahead = p.ahead + t * p.vectors * LANES
+    cdef vec behind = vsplat(p.alpha[(t - 1) * p.vectors * LANES + i]), onward
+    cdef int j
+    for j in range(p.vectors):
+        if p.in_log_space:
+            onward = vadd(vload(steps + j * LANES), vload(ahead + j * LANES))
+        else:
+            onward = vmul(vload(steps + j * LANES), vload(ahead + j * LANES))
+        vstore(p.row + j * LANES, probability(p, behind, onward))
+
+
+cdef void count_start_and_end(const Posterior *p) noexcept nogil:
+    token_row(p, 0)
+    add_to_counts(p.job.out.counts.start, p.row, p.sequence.weight, p.steps.num_tags)
+    token_row(p, p.sequence.length - 1)
+    add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.steps.num_tags)
+
+
+cdef void write_marginals(const Posterior *p) noexcept nogil:
+    cdef const Job *job = p.job
+    cdef Py_ssize_t t
+    if is_batch_precision(job) and not (job.among_candidates or p.in_log_space):
+        store_marginals(p[0])
+        return
+    for t in range(p.sequence.length):
+        token_row(p, t)
+        scale_row(p.row, vsplat(p.sequence.weight), p.vectors)
+        write_row(job, job.out.marginals, p.sequence.rows[t] * job.batch.row_stride, p.row,
+                  job.among_candidates)
+
+
+cdef inline void store_marginals(Posterior p) noexcept nogil:
+    """The usual case of write_marginals, straight from registers."""
+    cdef int last = (p.vectors - 1) * LANES, tail = p.steps.num_tags - last, j
+    cdef Py_ssize_t length = p.sequence.length, row_stride = p.job.batch.row_stride, t
+    cdef const Py_ssize_t *rows = p.sequence.rows
+    cdef real *marginals = <real *> p.job.out.marginals
+    cdef real *out
+    cdef vec weight = vsplat(p.sequence.weight), value
+    for t in range(length):
+        out = marginals + rows[t] * row_stride
+        for j in range(p.vectors - 1):
+            value = probability(&p, vload(p.alpha + j * LANES), vload(p.beta + j * LANES))
+            vstore(out + j * LANES, vmul(value, weight))
+        value = probability(&p, vload(p.alpha + last), vload(p.beta + last))
+        vstore_head(out + last, vmul(value, weight), tail)
+        p.alpha += p.vectors * LANES
+        p.beta += p.vectors * LANES
+
+
+cdef void write_pair_marginals(const Posterior *p) noexcept nogil:
+    cdef Py_ssize_t K = p.steps.num_tags, t, i
+    for t in range(1, p.sequence.length):
+        for i in range(K):
+            pair_row(p, t, i)
+            write_row(p.job, p.job.out.pairs, (p.sequence.rows[t] * K + i) * K, p.row, False)
+        if should_stop(p.worker, 8 * token_work(K)):
+            return
+
+
+cdef inline double logarithm(const Posterior *p, real value) noexcept nogil:
+    return value if p.in_log_space else log(value)
+
+
+cdef double entropy(const Posterior *p) noexcept nogil:
+    """H = -E[log p(y_1)] - sum_t E[log p(y_t | y_t-1)], which large scores do not upset.
+
+    p(y_t = j | y_t-1 = i) = E[i, j] ahead[t, j] / beta[t-1, i]
+    """
+    cdef int K = p.steps.num_tags, width = p.vectors * LANES, i, j
+    cdef Py_ssize_t t
+    cdef real *log_ahead = p.row + width
+    cdef double total = 0, log_beta, log_step
+
+    token_row(p, 0)
+    for j in range(K):
+        if p.row[j] > 0:
+            total -= p.row[j] * log(p.row[j])
+    for t in range(1, p.sequence.length):
+        for j in range(K):
+            log_ahead[j] = logarithm(p, p.ahead[t * width + j])
+        for i in range(K):
+            pair_row(p, t, i)
+            log_beta = logarithm(p, p.beta[(t - 1) * width + i])
+            for j in range(K):
+                if p.row[j] > 0:
+                    log_step = step_score(p.job, p.sequence, t, i, j) - p.steps.shift
+                    total -= p.row[j] * (log_step + log_ahead[j] - log_beta)
+        if should_stop(p.worker, 32 * token_work(K)):
+            break
+    return max(total, 0)
+
+
+cdef int draw(const real *weights, int K, double uniform) noexcept nogil:
+    """Invert the running sum of the weights. A tag of weight 0 is never drawn."""
+    cdef double remaining = row_sum(weights, K) * uniform
+    cdef int j, tag = 0
+    for j in range(K):
+        if weights[j] > 0:
+            tag = j
+            remaining -= weights[j]
+            if remaining < 0:
+                break
+    return tag
+
+
+cdef void write_samples(const Posterior *p) noexcept nogil:
+    """Draw y_1 from its marginal, then each y_t from p(y_t-1, y_t) at the y_t-1 just drawn."""
+    cdef int K = p.steps.num_tags, tag = 0
+    cdef Py_ssize_t rank, t, at
+    cdef Posterior unrounded = p[0]
+    unrounded.noise = 0  # `ahead` holds no floor, and a drawn tag must keep its successors
+    for rank in range(p.job.out.num_paths):
+        for t in range(p.sequence.length):
+            if t == 0:
+                token_row(p, 0)
+            else:
+                pair_row(&unrounded, t, tag)
+            at = path_offset(p.job, p.sequence, rank) + p.sequence.rows[t]
+            p.job.out.paths[at] = tag = draw(p.row, K, p.job.out.uniforms[at])
+        if should_stop(p.worker, p.sequence.length * (64 * K + 256)):
+            return

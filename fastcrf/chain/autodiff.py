@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import isa
-from fastcrf._native.chain import calls
+from fastcrf._native.chain import operations
 from fastcrf._native.chain.prepared import PreparedChain, below_infinity
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.batch import Batch
@@ -66,7 +66,7 @@ class Objective:
             self.batch.with_tags(tags)
 
     def values(self) -> NDArray[np.float64]:
-        return self._solve(calls.loss if self.has_tags else calls.log_partition)
+        return self._solve(operations.loss if self.has_tags else operations.log_partition)
 
     def values_and_gradients(self, weights: Array | None = None) -> tuple[Array, Array, Array]:
         """The values, and the gradients of ``sum(weights * values)``: emissions' and table's.
@@ -78,7 +78,9 @@ class Objective:
             usable = np.isfinite(weights)
             weights = self.batch.weights(np.where(usable, weights, 0))
         by_token, by_table = self.batch.empty_per_emission(), np.zeros(self.table.shape)
-        operation = calls.loss_and_gradients if self.has_tags else calls.log_partition_and_gradients
+        operation = (
+            operations.loss_and_gradients if self.has_tags else operations.log_z_and_gradients
+        )
         values = self._solve(operation, weights, by_token, counts=_parts(by_table))
         sound = np.isfinite(values) if usable is None else np.isfinite(values) & usable
         if not (sound.all() and self.is_valid):
@@ -95,5 +97,5 @@ class Objective:
             # Tags that fail even with harmless emissions break the constraints, so this raises.
             harmless = copy.copy(batch)
             harmless.emissions = np.zeros_like(batch.emissions)
-            run(calls.score, chain, harmless, values.copy(), tolerate=(Failure.OVERFLOW,))
+            run(operations.score, chain, harmless, values.copy(), tolerate=(Failure.OVERFLOW,))
         return values

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastcrf._native.chain.calls import from_zero_to
+from fastcrf._native.chain.prepared import from_zero_to
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
     INT64,

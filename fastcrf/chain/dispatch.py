@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastcrf._native import heap, threads
-from fastcrf._native.chain.calls import Call
+from fastcrf._native.chain.operations import Call
 from fastcrf._native.chain.prepared import PreparedChain
 from fastcrf._native.chain.scheduler import Failure, Scheduler
 from fastcrf.chain.arrays import ChainArrays
@@ -24,7 +24,7 @@ def run(
     counts: Sequence[Any] = (),
     tolerate: tuple[Failure, ...] = (),
 ) -> None:
-    """Apply a function of `fastcrf._native.chain.calls`, or raise for the first bad sequence.
+    """Apply a function of `fastcrf._native.chain.operations`, or raise for the first bad sequence.
 
     `arrays` and `counts` are its arguments; the latter are `ChainArrays` of zeros that it adds to.
     The failures in `tolerate` only leave NaN or -inf in its values.

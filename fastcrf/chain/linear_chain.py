@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import isa
-from fastcrf._native.chain import calls
+from fastcrf._native.chain import operations
 from fastcrf._native.chain.prepared import PreparedChain, below_infinity
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
@@ -167,7 +167,7 @@ class LinearChain:
         For partial labels (see `nll`), the log-sum-exp of the paths through the candidates.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        return self._values(calls.score, batch)
+        return self._values(operations.score, batch)
 
     def log_partition(
         self,
@@ -185,7 +185,7 @@ class LinearChain:
         array([8., 2.])
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
-        return self._values(calls.log_partition, batch, tolerate=(Failure.NO_PATH,))
+        return self._values(operations.log_partition, batch, tolerate=(Failure.NO_PATH,))
 
     def nll(
         self,
@@ -205,7 +205,7 @@ class LinearChain:
             then sums over the paths through them.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
-        return self._values(calls.loss, batch)
+        return self._values(operations.loss, batch)
 
     def nll_and_grad(
         self,
@@ -241,7 +241,7 @@ class LinearChain:
         losses, by_token = np.zeros(batch.size), batch.empty_per_emission()
         arrays, K = (losses, batch.weights(sample_weight), by_token), self._num_tags
         gradients = Gradients(by_token, np.zeros((K, K)), np.zeros(K), np.zeros(K))
-        run(calls.loss_and_gradients, self._prepared, batch, *arrays, counts=gradients[1:])
+        run(operations.loss_and_gradients, self._prepared, batch, *arrays, counts=gradients[1:])
         return batch.per_sequence(losses), gradients
 
     def viterbi(
@@ -257,7 +257,7 @@ class LinearChain:
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
         tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.zeros(batch.size)
-        run(calls.viterbi, self._prepared, batch, scores, tags)
+        run(operations.viterbi, self._prepared, batch, scores, tags)
         return Paths(tags, batch.per_sequence(scores))
 
     def nbest(
@@ -280,7 +280,7 @@ class LinearChain:
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
         tags, scores = np.empty(batch.paths_shape(n), INT64), np.full((batch.size, n), -np.inf)
         scores[:, 0] = 0  # an empty sequence has one path
-        run(calls.nbest, self._prepared, batch, scores, n, tags)
+        run(operations.nbest, self._prepared, batch, scores, n, tags)
         return Paths(tags, batch.per_sequence(scores))
 
     def marginals(
@@ -293,7 +293,7 @@ class LinearChain:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
         batch = Batch(emissions, self._num_tags, lengths, mask)
         marginals = batch.empty_per_emission()
-        self._values(calls.marginals, batch, marginals)
+        self._values(operations.marginals, batch, marginals)
         return marginals
 
     def pair_marginals(
@@ -309,7 +309,7 @@ class LinearChain:
         """
         batch = Batch(emissions, self._num_tags, lengths, mask)
         pairs = np.zeros((*batch.emissions.shape, self._num_tags), batch.emissions.dtype)
-        self._values(calls.pair_marginals, batch, pairs)
+        self._values(operations.pair_marginals, batch, pairs)
         return pairs
 
     def sample(
@@ -328,7 +328,7 @@ class LinearChain:
         batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
         tags = np.empty(batch.paths_shape(n), INT64)
         uniforms = np.random.default_rng(rng).random(tags.shape)
-        self._values(calls.sample, batch, n, uniforms, tags)
+        self._values(operations.sample, batch, n, uniforms, tags)
         return tags
 
     def entropy(
@@ -339,7 +339,7 @@ class LinearChain:
         mask: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """The entropy of each sequence's distribution over paths, in nats, ``(B,)``."""
-        return self._values(calls.entropy, Batch(emissions, self._num_tags, lengths, mask))
+        return self._values(operations.entropy, Batch(emissions, self._num_tags, lengths, mask))
 
     def _values(
         self, operation: Callable[..., None], batch: Batch, *arrays: Any, **options: Any

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.chain import calls
+from fastcrf._native.chain import operations
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.chain.schemes import split_label
@@ -31,5 +31,5 @@ class SpanScorer:
         """For packed sequences: at the last token of each span of `tags`, its probability."""
         batch = Batch(emissions, self.chain.num_tags, lengths, None).with_tags(tags)
         by_token = np.zeros(len(tags))
-        self.chain._values(calls.span_probabilities, batch, self.types, self.joined, by_token)
+        self.chain._values(operations.span_probabilities, batch, self.types, self.joined, by_token)
         return by_token

@@ -122,33 +122,20 @@ cdef inline double close_forward(Trellis trellis, int s, Transitions steps, cons
             + last * steps.shift)
 
 
-cdef inline real *lay_out_trellis(Trellis *trellis, Worker *worker, Sequence **sequences, int size,
-                                  int vectors, size_t more) noexcept nogil:
-    """In the worker's scratch memory. Returns room for `more` reals after it, or NULL."""
-    cdef Py_ssize_t stride = odd_lines(sequences[0].length * vectors * LANES)
-    cdef Py_ssize_t scales_stride = odd_lines(sequences[0].length)
-    cdef real *memory = scratch(worker, size * (3 * stride + scales_stride + LANES) + more)
-    if not memory:
-        return NULL
-    fill_group(&trellis.group, sequences, size)
-    trellis.alpha = Grid(memory, stride, vectors)
-    trellis.beta = Grid(memory + size * stride, stride, vectors)
-    trellis.factors = Grid(memory + 2 * size * stride, stride, vectors)
-    trellis.scales, trellis.scales_stride = memory + 3 * size * stride, scales_stride
-    trellis.doubt = trellis.scales + size * scales_stride
-    return trellis.doubt + size * LANES
-
-
 cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker *worker,
                                   Sequence **sequences, int size, int vectors) noexcept nogil:
     cdef Transitions steps = transitions_for(job, chain)
-    cdef bint wants_counts = job.out.statistic == EXPECTED_COUNTS
-    cdef size_t spare_rows = SCRATCH_ROWS * vectors * LANES
+    cdef Py_ssize_t scales_stride = odd_lines(sequences[0].length), width = vectors * LANES
+    cdef size_t counts = room_for_counts(steps) if job.out.statistic == EXPECTED_COUNTS else 0
     cdef Trellis trellis
-    cdef real *spare = lay_out_trellis(&trellis, worker, sequences, size, vectors,
-                                       spare_rows + wants_counts * room_for_counts(steps))
-    if not spare:
+    trellis.scales = open_group(&trellis.group, worker, sequences, size, vectors, 3,
+                                size * (scales_stride + LANES) + SCRATCH_ROWS * width + counts)
+    if not trellis.scales:
         return
+    trellis.alpha, trellis.beta = grid_of(trellis.group, 0), grid_of(trellis.group, 1)
+    trellis.factors, trellis.scales_stride = grid_of(trellis.group, 2), scales_stride
+    trellis.doubt = trellis.scales + size * scales_stride
+    cdef real *spare = trellis.doubt + size * LANES
     cdef bint[GROUP] is_ordinary
     cdef int s
 
@@ -163,7 +150,7 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
     if job.out.statistic != NOTHING or chain.may_underflow:
         backward(trellis, steps, worker, vectors)
 
-    cdef PendingCounts pending = PendingCounts(spare + spare_rows, 0)
+    cdef PendingCounts pending = PendingCounts(spare + SCRATCH_ROWS * width, 0)
     cdef Posterior p
     cdef real doubt
     for s in range(size):
@@ -179,22 +166,3 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
         if job.out.statistic == EXPECTED_COUNTS:
             count_steps(steps, &pending, job, worker, p.sequence, p.alpha, p.ahead)
     finish_counts(steps, &pending, job)
-
-
-cdef void sum_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
-                    int size) noexcept nogil:
-    cdef const Prepared *chain = <const Prepared *> prepared
-    if chain.swamps_emissions:
-        return
-    # With a constant row width the compiler unrolls the row loops and keeps rows in registers.
-    cdef int vectors = vectors_for(job.chain.num_tags)
-    cdef uint64_t mode = flush_denormals()
-    if vectors == 1:
-        forward_backward(job, chain, worker, sequences, size, 1)
-    elif vectors == 2:
-        forward_backward(job, chain, worker, sequences, size, 2)
-    elif vectors == 3:
-        forward_backward(job, chain, worker, sequences, size, 3)
-    else:
-        forward_backward(job, chain, worker, sequences, size, vectors)
-    restore_denormals(mode)

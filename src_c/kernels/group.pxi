@@ -4,12 +4,6 @@
 # pointer leads to, so the compiler would read each field again after each store.
 
 
-# Lengths never increase, so the sequences that have a token t are the first few: the active ones.
-cdef struct Group:
-    int size
-    Py_ssize_t length[GROUP]
-
-
 # A row for each token of each sequence.
 cdef struct Grid:
     real *cells
@@ -17,11 +11,38 @@ cdef struct Grid:
     int vectors
 
 
-cdef inline void fill_group(Group *group, Sequence **sequences, int size) noexcept nogil:
+# Lengths never increase, so the sequences that have a token t are the first few: the active ones.
+cdef struct Group:
+    int size
+    Py_ssize_t length[GROUP]
+    Grid first_grid
+
+
+cdef inline real *open_group(Group *group, Worker *worker, Sequence **sequences, int size,
+                             int vectors, int grids, size_t more) noexcept nogil:
+    """Take memory for some grids, until the worker's next group. Returns room for `more` reals.
+
+    Returns NULL, and stops the worker, if there is not enough.
+    """
+    cdef size_t stride = odd_lines(sequences[0].length * vectors * LANES)
+    cdef size_t wanted = (grids * size * stride + more) * sizeof(real) + CACHE_LINE
     cdef int s
-    group.size = size
+    if wanted > worker.scratch_size:
+        free(worker.scratch)
+        worker.scratch = malloc(wanted)
+        worker.scratch_size = wanted if worker.scratch else 0
+        if not worker.scratch:
+            worker.stopped = worker.out_of_memory = True
+            return NULL
+    group.size, group.first_grid = size, Grid(<real *> align(worker.scratch), stride, vectors)
     for s in range(size):
         group.length[s] = sequences[s].length
+    return grid_of(group[0], grids).cells
+
+
+cdef inline Grid grid_of(Group group, int number) noexcept nogil:
+    group.first_grid.cells += number * group.size * group.first_grid.stride
+    return group.first_grid
 
 
 cdef inline real *row_of(Grid grid, int s, Py_ssize_t t) noexcept nogil:
@@ -32,19 +53,6 @@ cdef inline size_t odd_lines(size_t count) noexcept nogil:
     """Round some reals up to an odd number of cache lines. Strides so long share no cache set."""
     cdef size_t per_line = CACHE_LINE // sizeof(real)
     return ((count + per_line - 1) // per_line | 1) * per_line
-
-
-cdef inline real *scratch(Worker *worker, size_t count) noexcept nogil:
-    """Aligned room for some reals until the next request, or NULL with the worker stopped."""
-    cdef size_t size = count * sizeof(real) + CACHE_LINE
-    if size > worker.scratch_size:
-        free(worker.scratch)
-        worker.scratch = malloc(size)
-        worker.scratch_size = size if worker.scratch else 0
-        if not worker.scratch:
-            worker.stopped = worker.out_of_memory = True
-            return NULL
-    return <real *> align(worker.scratch)
 
 
 cdef inline int64_t token_work(Py_ssize_t K) noexcept nogil:

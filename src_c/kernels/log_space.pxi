@@ -73,17 +73,18 @@ cdef void count_pairs(const Posterior *p) noexcept nogil:
             return
 
 
-cdef void solve_in_log_space(const Job *job, const Prepared *chain, Worker *worker,
-                             Sequence *sequence) noexcept nogil:
+cdef void sum_in_log_space(const Job *job, const Prepared *chain, Worker *worker,
+                           Sequence *sequence) noexcept nogil:
     cdef int vectors = vectors_for(job.chain.num_tags)
-    cdef Py_ssize_t cells = sequence.length * vectors * LANES
-    cdef real *memory = scratch(worker, 3 * cells + SCRATCH_ROWS * vectors * LANES)
-    if not memory:
+    cdef Group group
+    cdef real *spare = open_group(&group, worker, &sequence, 1, vectors, 3,
+                                  SCRATCH_ROWS * vectors * LANES)
+    if not spare:
         return
     cdef Posterior p = Posterior(job, worker, sequence, transitions_for(job, chain), vectors,
-                                 alpha=memory, beta=memory + cells, ahead=memory + 2 * cells,
-                                 in_log_space=True, noise=0, row=memory + 3 * cells)
-
+                                 alpha=grid_of(group, 0).cells, beta=grid_of(group, 1).cells,
+                                 ahead=grid_of(group, 2).cells, in_log_space=True, noise=0,
+                                 row=spare)
     if not (read_emissions_less_peaks(job, sequence, p.ahead) and log_forward(&p, chain)):
         return
     sequence.status = SOLVED
@@ -91,13 +92,3 @@ cdef void solve_in_log_space(const Job *job, const Prepared *chain, Worker *work
         write_statistic(&p)
         if job.out.statistic == EXPECTED_COUNTS:
             count_pairs(&p)
-
-
-cdef void sum_paths_in_log_space(const Job *job, const void *prepared, Worker *worker,
-                                 Sequence **sequences, int size) noexcept nogil:
-    cdef uint64_t mode = flush_denormals()
-    cdef int s
-    for s in range(size):
-        if not worker.stopped:
-            solve_in_log_space(job, <const Prepared *> prepared, worker, sequences[s])
-    restore_denormals(mode)

@@ -124,9 +124,12 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
     cdef Py_ssize_t n = job.out.num_paths, rank
     cdef double *scores = job.out.values + sequence.index * n
     cdef Lattice lattice
-    cdef Detour *heap = <Detour *> lay_out_lattice(&lattice, worker, &sequence, 1, vectors,
-                                                   2 * n * sizeof(Detour) // sizeof(real))
-    if not (heap and read_emissions_less_peaks(job, sequence, lattice.best.cells)
+    cdef Detour *heap = <Detour *> open_group(&lattice.group, worker, &sequence, 1, vectors, 2,
+                                              2 * n * sizeof(Detour) // sizeof(real))
+    if not heap:
+        return
+    lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
+    if not (read_emissions_less_peaks(job, sequence, lattice.best.cells)
             and recentred_best_scores(lattice, steps, chain, worker, sequence)):
         return
     sequence.status = SOLVED
@@ -148,13 +151,3 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
             return
         detour = pop(&queue)
         follow(job, lattice, steps, sequence, detour)
-
-
-cdef void best_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
-                     int size) noexcept nogil:
-    cdef uint64_t mode = flush_denormals()
-    cdef int s
-    for s in range(size):
-        if not worker.stopped:
-            nbest(job, <const Prepared *> prepared, worker, sequences[s])
-    restore_denormals(mode)

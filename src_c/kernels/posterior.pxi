@@ -28,9 +28,9 @@ cdef void write_statistic(const Posterior *p) noexcept nogil:
     """All but the expected transitions, which each recursion sums in its own way."""
     cdef Statistic statistic = p.job.out.statistic
     if statistic == MARGINALS:
-        write_marginals(p)
+        write_marginals(p[0])
     elif statistic == EXPECTED_COUNTS:
-        write_marginals(p)
+        write_marginals(p[0])
         count_start_and_end(p)
     elif statistic == PAIR_MARGINALS:
         write_pair_marginals(p)
@@ -78,34 +78,24 @@ cdef void count_start_and_end(const Posterior *p) noexcept nogil:
     add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.steps.num_tags)
 
 
-cdef void write_marginals(const Posterior *p) noexcept nogil:
-    cdef const Job *job = p.job
-    cdef Py_ssize_t t
-    if is_batch_precision(job) and not (job.among_candidates or p.in_log_space):
-        store_marginals(p[0])
-        return
-    for t in range(p.sequence.length):
-        token_row(p, t)
-        scale_row(p.row, vsplat(p.sequence.weight), p.vectors)
-        write_row(job, job.out.marginals, p.sequence.rows[t] * job.batch.row_stride, p.row,
-                  job.among_candidates)
-
-
-cdef inline void store_marginals(Posterior p) noexcept nogil:
-    """The usual case of write_marginals, straight from registers."""
+cdef void write_marginals(Posterior p) noexcept nogil:
+    """Times the sequence's weight, and where possible straight from registers."""
+    cdef bint is_direct = is_batch_precision(p.job) and not p.job.among_candidates
     cdef int last = (p.vectors - 1) * LANES, tail = p.steps.num_tags - last, j
     cdef Py_ssize_t length = p.sequence.length, row_stride = p.job.batch.row_stride, t
     cdef const Py_ssize_t *rows = p.sequence.rows
-    cdef real *marginals = <real *> p.job.out.marginals
+    cdef void *marginals = p.job.out.marginals
     cdef real *out
     cdef vec weight = vsplat(p.sequence.weight), value
     for t in range(length):
-        out = marginals + rows[t] * row_stride
+        out = <real *> marginals + rows[t] * row_stride if is_direct else p.row
         for j in range(p.vectors - 1):
             value = probability(&p, vload(p.alpha + j * LANES), vload(p.beta + j * LANES))
             vstore(out + j * LANES, vmul(value, weight))
         value = probability(&p, vload(p.alpha + last), vload(p.beta + last))
         vstore_head(out + last, vmul(value, weight), tail)
+        if not is_direct:
+            write_row(p.job, marginals, rows[t] * row_stride, out, p.job.among_candidates)
         p.alpha += p.vectors * LANES
         p.beta += p.vectors * LANES
 
@@ -132,7 +122,7 @@ cdef double entropy(const Posterior *p) noexcept nogil:
     cdef int K = p.steps.num_tags, width = p.vectors * LANES, i, j
     cdef Py_ssize_t t
     cdef real *log_ahead = p.row + width
-    cdef double total = 0, log_beta, log_step
+    cdef double total = 0, shift = p.steps.shift, log_beta, log_step
 
     token_row(p, 0)
     for j in range(K):
@@ -146,7 +136,7 @@ cdef double entropy(const Posterior *p) noexcept nogil:
             log_beta = logarithm(p, p.beta[(t - 1) * width + i])
             for j in range(K):
                 if p.row[j] > 0:
-                    log_step = step_score(p.job, p.sequence, t, i, j) - p.steps.shift
+                    log_step = step_score(p.job, p.sequence, t, i, j) - shift
                     total -= p.row[j] * (log_step + log_ahead[j] - log_beta)
         if should_stop(p.worker, 32 * token_work(K)):
             break

@@ -72,9 +72,10 @@ cdef double fill_rows(Prepared *prepared, Form form, real *out, const double *sc
 cdef double highest(const double *scores, size_t count) noexcept nogil:
     """With several running maxima, so that each comparison need not wait for the last."""
     cdef double[4] peak = [-INFINITY, -INFINITY, -INFINITY, -INFINITY]
-    cdef size_t i
-    for i in range(count):
-        peak[i % 4] = max(peak[i % 4], scores[i])
+    cdef size_t i, lane
+    for i in range((count + 3) // 4):
+        for lane in range(4):
+            peak[lane] = max(peak[lane], scores[min(4 * i + lane, count - 1)])
     return max(peak[0], peak[1], peak[2], peak[3])
 
 

@@ -93,25 +93,13 @@ cdef inline real lowest_on_path(Grid best, int s, const Sequence *sequence,
     return lowest
 
 
-cdef inline real *lay_out_lattice(Lattice *lattice, Worker *worker, Sequence **sequences, int size,
-                                  int vectors, size_t more) noexcept nogil:
-    """In the worker's scratch memory. Returns room for `more` reals after it, or NULL."""
-    cdef Py_ssize_t stride = odd_lines(sequences[0].length * vectors * LANES)
-    cdef real *memory = scratch(worker, 2 * size * stride + more)
-    if not memory:
-        return NULL
-    fill_group(&lattice.group, sequences, size)
-    lattice.best = Grid(memory, stride, vectors)
-    lattice.arriving = Grid(memory + size * stride, stride, vectors)
-    return memory + 2 * size * stride
-
-
 cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
                          Sequence **sequences, int size, int vectors) noexcept nogil:
     cdef Transitions steps = transitions_for(job, chain)
     cdef Lattice lattice
-    if not lay_out_lattice(&lattice, worker, sequences, size, vectors, 0):
+    if not open_group(&lattice.group, worker, sequences, size, vectors, 2, 0):
         return
+    lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
     cdef bint[GROUP] is_precise
     cdef Sequence *sequence
     cdef real *best
@@ -133,22 +121,3 @@ cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
             sequence.status = SOLVED
             write_path(job, sequence, 0)
             job.out.values[sequence.index] = path_score(job, sequence, False)
-
-
-cdef void best_path(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
-                    int size) noexcept nogil:
-    cdef const Prepared *chain = <const Prepared *> prepared
-    if chain.highest_score >= score_limit():
-        return
-    # With a constant row width the compiler unrolls the row loops and keeps rows in registers.
-    cdef int vectors = vectors_for(job.chain.num_tags)
-    cdef uint64_t mode = flush_denormals()
-    if vectors == 1:
-        viterbi(job, chain, worker, sequences, size, 1)
-    elif vectors == 2:
-        viterbi(job, chain, worker, sequences, size, 2)
-    elif vectors == 3:
-        viterbi(job, chain, worker, sequences, size, 3)
-    else:
-        viterbi(job, chain, worker, sequences, size, vectors)
-    restore_denormals(mode)

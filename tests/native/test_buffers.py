@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf._native.chain import calls
+from fastcrf._native.chain import operations
 from fastcrf._native.encoding import sums
 from fastcrf.chain.batch import Batch
 from fastcrf.encoding.examples import Features, Tokens
@@ -60,9 +60,9 @@ def test_a_call_checks_its_arrays_against_each_other():
     chain = fastcrf.LinearChain(np.zeros((3, 3)))._prepared
     batch = Batch(np.zeros((2, 4, 3)), 3, None, None)
     with pytest.raises(ValueError, match="at least 8 items, got 7"):
-        calls.viterbi(calls.Call(chain, batch, 0, 2), np.zeros(2), np.zeros(7, np.int64))
+        operations.viterbi(operations.Call(chain, batch, 0, 2), np.zeros(2), np.zeros(7, np.int64))
     with pytest.raises(ValueError, match="read-only"):
-        calls.entropy(calls.Call(chain, batch, 0, 2), np.frombuffer(bytes(16)))
+        operations.entropy(operations.Call(chain, batch, 0, 2), np.frombuffer(bytes(16)))
 
 
 def test_fits_are_the_same_where_the_default_integer_has_32_bits():

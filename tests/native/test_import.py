@@ -65,7 +65,7 @@ def test_ctrl_c_while_the_compiled_modules_load_is_no_crash():
     sys.modules.pop("inspect", None)
     sys.meta_path.insert(0, Interrupter())
     try:
-        from fastcrf._native.chain import calls
+        from fastcrf._native.chain import operations
     except KeyboardInterrupt:
         print("interrupted")
     """

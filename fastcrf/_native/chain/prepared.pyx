@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
 from fastcrf._native.arrays cimport read_from
@@ -39,6 +40,16 @@ def below_infinity(scores):
     for i in range(count):
         found = found if values[i] < INFINITY else 1
     return found == 0
+
+
+def from_zero_to(lengths, int64_t limit):
+    """Whether every length is in that range. Likewise."""
+    cdef const int64_t *values = NULL
+    cdef Py_ssize_t count = read_from(&values, lengths, 0), i
+    for i in range(count):
+        if not 0 <= values[i] <= limit:
+            return False
+    return True
 
 
 cdef class PreparedChain:

@@ -1,7 +1,12 @@
 from fastcrf._native import Array
 from fastcrf._native.chain.prepared import InstructionSet
 from fastcrf._native.chain.scheduler import Scheduler
-from fastcrf._native.training.attributes import CompiledAttributes
+
+class CompiledAttributes:
+    def __init__(
+        self, tokens: object, features: object, chosen: Array, dense: Array, token_bounds: Array,
+        width: int, first_slots: Array, is_row: Array, num_rows: int, num_pairs: int,
+    ) -> None: ...  # fmt: skip
 
 class GoldSequences:
     losses: Array

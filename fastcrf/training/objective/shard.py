@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native import isa
 from fastcrf._native.encoding.sums import count_uses
-from fastcrf._native.training.attributes import CompiledAttributes
-from fastcrf._native.training.shard import GoldSequences, ShardKernel
+from fastcrf._native.training.shard import CompiledAttributes, GoldSequences, ShardKernel
 from fastcrf.encoding.examples import Features, bounds_of, ranges
 from fastcrf.encoding.labelled import Labelled
 

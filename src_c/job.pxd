@@ -125,18 +125,21 @@ cdef enum Form:
     SCORES              # for the rest
 
 
+# Takes a prepared chain, and at most GROUP sequences, longest first.
+ctypedef void (*Solve)(const Job *, const void *, Worker *, Sequence **, int) noexcept nogil
+
+
 # The entry points of one instruction set in one precision.
 cdef struct Kernels:
     int lanes
     size_t (*prepared_size)(int num_tags) noexcept nogil
     void (*prepare)(const Chain *, Form, void *prepared) noexcept nogil
-    # For at most GROUP sequences, longest first. It leaves PENDING what it cannot vouch for. With
-    # `is_careful` it takes just one, in float64 only, and settles it.
-    void (*solve)(Algorithm, bint is_careful, const Job *, const void *prepared, Worker *,
-                  Sequence **, int size) noexcept nogil
+    Solve fast[2]               # by Algorithm; leaves PENDING what it cannot vouch for
+    TrainingKernels training
+    # In float64 only:
+    Solve careful[2]            # by Algorithm; settles everything
     void (*score_tags)(const Job *, Sequence *) noexcept nogil
     void (*subtract_tags)(const Job *, Sequence *) noexcept nogil
-    TrainingKernels training
 
 
 cdef inline void *align(void *memory) noexcept nogil:

@@ -27,10 +27,18 @@ include "kernels/forward_backward.pxi"
 include "kernels/log_space.pxi"
 include "kernels/viterbi.pxi"
 include "kernels/nbest.pxi"
-include "kernels/solve.pxi"
 include "kernels/features.pxi"
 include "kernels/history.pxi"
 
-cdef Kernels kernels = Kernels(LANES, prepared_size, prepare, solve, score_tags, subtract_tags,
-                               TrainingKernels(emit, scatter, project, combine))
+cdef Kernels kernels
+kernels.lanes = LANES
+kernels.prepared_size, kernels.prepare = prepared_size, prepare
+kernels.fast[<int> SUM_PATHS] = sum_paths
+kernels.fast[<int> BEST_PATHS] = best_path
+kernels.training = TrainingKernels(emit, scatter, project, combine)
+if sizeof(real) == sizeof(double):
+    kernels.careful[<int> SUM_PATHS] = sum_paths_in_log_space
+    kernels.careful[<int> BEST_PATHS] = best_paths
+    kernels.score_tags, kernels.subtract_tags = score_tags, subtract_tags
+
 capsule = PyCapsule_New(&kernels, "fastcrf.kernels", NULL)

@@ -166,3 +166,22 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
         if job.out.statistic == EXPECTED_COUNTS:
             count_steps(steps, &pending, job, worker, p.sequence, p.alpha, p.ahead)
     finish_counts(steps, &pending, job)
+
+
+cdef void sum_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
+                    int size) noexcept nogil:
+    cdef const Prepared *chain = <const Prepared *> prepared
+    if chain.swamps_emissions:
+        return
+    # With a constant row width the compiler unrolls the row loops and keeps rows in registers.
+    cdef int vectors = vectors_for(job.chain.num_tags)
+    cdef uint64_t mode = flush_denormals()
+    if vectors == 1:
+        forward_backward(job, chain, worker, sequences, size, 1)
+    elif vectors == 2:
+        forward_backward(job, chain, worker, sequences, size, 2)
+    elif vectors == 3:
+        forward_backward(job, chain, worker, sequences, size, 3)
+    else:
+        forward_backward(job, chain, worker, sequences, size, vectors)
+    restore_denormals(mode)

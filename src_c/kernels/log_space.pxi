@@ -92,3 +92,13 @@ cdef void sum_in_log_space(const Job *job, const Prepared *chain, Worker *worker
         write_statistic(&p)
         if job.out.statistic == EXPECTED_COUNTS:
             count_pairs(&p)
+
+
+cdef void sum_paths_in_log_space(const Job *job, const void *prepared, Worker *worker,
+                                 Sequence **sequences, int size) noexcept nogil:
+    cdef uint64_t mode = flush_denormals()
+    cdef int s
+    for s in range(size):
+        if not worker.stopped:
+            sum_in_log_space(job, <const Prepared *> prepared, worker, sequences[s])
+    restore_denormals(mode)

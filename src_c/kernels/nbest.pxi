@@ -151,3 +151,13 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
             return
         detour = pop(&queue)
         follow(job, lattice, steps, sequence, detour)
+
+
+cdef void best_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
+                     int size) noexcept nogil:
+    cdef uint64_t mode = flush_denormals()
+    cdef int s
+    for s in range(size):
+        if not worker.stopped:
+            nbest(job, <const Prepared *> prepared, worker, sequences[s])
+    restore_denormals(mode)

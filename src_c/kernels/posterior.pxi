@@ -24,13 +24,12 @@ cdef struct Posterior:
     real *row                   # room for SCRATCH_ROWS rows
 
 
-cdef void write_statistic(const Posterior *p) noexcept nogil:
+cdef inline void write_statistic(const Posterior *p) noexcept nogil:
     """All but the expected transitions, which each recursion sums in its own way."""
     cdef Statistic statistic = p.job.out.statistic
-    if statistic == MARGINALS:
+    if statistic == MARGINALS or statistic == EXPECTED_COUNTS:
         write_marginals(p[0])
-    elif statistic == EXPECTED_COUNTS:
-        write_marginals(p[0])
+    if statistic == EXPECTED_COUNTS:
         count_start_and_end(p)
     elif statistic == PAIR_MARGINALS:
         write_pair_marginals(p)
@@ -78,7 +77,7 @@ cdef void count_start_and_end(const Posterior *p) noexcept nogil:
     add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.steps.num_tags)
 
 
-cdef void write_marginals(Posterior p) noexcept nogil:
+cdef inline void write_marginals(Posterior p) noexcept nogil:
     """Times the sequence's weight, and where possible straight from registers."""
     cdef bint is_direct = is_batch_precision(p.job) and not p.job.among_candidates
     cdef int last = (p.vectors - 1) * LANES, tail = p.steps.num_tags - last, j

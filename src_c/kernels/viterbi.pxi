@@ -121,3 +121,22 @@ cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
             sequence.status = SOLVED
             write_path(job, sequence, 0)
             job.out.values[sequence.index] = path_score(job, sequence, False)
+
+
+cdef void best_path(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,
+                    int size) noexcept nogil:
+    cdef const Prepared *chain = <const Prepared *> prepared
+    if chain.highest_score >= score_limit():
+        return
+    # With a constant row width the compiler unrolls the row loops and keeps rows in registers.
+    cdef int vectors = vectors_for(job.chain.num_tags)
+    cdef uint64_t mode = flush_denormals()
+    if vectors == 1:
+        viterbi(job, chain, worker, sequences, size, 1)
+    elif vectors == 2:
+        viterbi(job, chain, worker, sequences, size, 2)
+    elif vectors == 3:
+        viterbi(job, chain, worker, sequences, size, 3)
+    else:
+        viterbi(job, chain, worker, sequences, size, vectors)
+    restore_denormals(mode)

@@ -152,13 +152,15 @@ cdef class Scheduler:
         if count == 0:
             return
         cdef const Kernels *kernels = self.chain.isa.kernels[is_double]
+        cdef Solve kernel = (kernels.careful[<int> algorithm] if is_careful
+                             else kernels.fast[<int> algorithm])
         cdef Form form = FACTORS if algorithm == SUM_PATHS and not is_careful else SCORES
         cdef const void *prepared = self.prepared(is_double, form)
         while done < count and not self.worker.stopped:
-            size = 1 if is_careful else min(<int> GROUP, count - done)
+            size = min(<int> GROUP, count - done)
             while size > 1 and size * pending[done].length * job.chain.num_tags > GROUP_CELLS:
                 size //= 2
-            kernels.solve(algorithm, is_careful, job, prepared, &self.worker, pending + done, size)
+            kernel(job, prepared, &self.worker, pending + done, size)
             done += size
         for s in range(count):
             self.answered[<int> tier] += pending[s].status != PENDING

@@ -3,7 +3,8 @@ BIN := .venv/bin
 BUILD_BIN := .venv-build/bin
 DEMO_BIN := .venv-demo/bin
 RELEASE_BIN := .venv-release/bin
-NATIVE := setup.py pyproject.toml $(shell find src_c fastcrf/_native -type f -name "*.p[xy][dix]" ! -name "*.pyi" -o -name "*.h")
+NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
+NATIVE += $(shell find fastcrf -name '*.pyx' -o -name '*.pxd')
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
 NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/training
@@ -44,7 +45,7 @@ bench: .venv/built
 	$(BIN)/python -m pytest bench --benchmark-columns=min,median,rounds $(ARGS)
 
 clean:
-	rm -rf .venv .venv-* build dist fastcrf.egg-info $(shell find fastcrf -name "*.so")
+	rm -rf .venv .venv-* build dist fastcrf.egg-info $(shell find fastcrf -name '*.so')
 
 # docs/building.md describes the targets from here on. None touches the modules built in place.
 

@@ -4,7 +4,13 @@ on:
   push:
     tags: ["v*"]
   pull_request:
-    paths: [.github/workflows/wheels.yml, MANIFEST.in, pyproject.toml, setup.py, "src_c/**"]
+    paths:
+      - .github/workflows/wheels.yml
+      - MANIFEST.in
+      - pyproject.toml
+      - setup.py
+      - fastcrf/_native/**
+      - src_c/**
   workflow_dispatch:
 
 permissions:

@@ -4,12 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from fastcrf._native.encoding.vocabulary import Vocabulary
-from fastcrf.encoding.dense import assemble
 from fastcrf.encoding.errors import Place, brief, error_at
-from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.examples import Tokens
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
 
@@ -43,7 +40,7 @@ class ItemSequence:
         return f"<ItemSequence of size {len(self)}>"
 
     def _named(self, names: Sequence[Any]) -> Iterator[dict[Any, float]]:
-        attributes, values = self._tokens.attributes.data, _values(self._tokens).data
+        attributes, values = self._tokens.attributes.data, self._tokens.all_values().data
         for first, last in pairwise(self._tokens.bounds.tolist()):
             token: dict[Any, float] = {}
             for attribute, value in zip(attributes[first:last], values[first:last], strict=True):
@@ -62,25 +59,9 @@ def encode(xseq: Any, vocabulary: Vocabulary, number: int = 0) -> Tokens:
     return examples.tokens
 
 
-def join(sequences: Sequence[Tokens]) -> Examples:
-    """At least one sequence, packed."""
-    lengths = np.array([len(each.bounds) - 1 for each in sequences], np.int64)
-    valued = any(each.values is not None for each in sequences)
-    tokens = Tokens(
-        bounds_of(np.concatenate([each.bounds[1:] - each.bounds[:-1] for each in sequences])),
-        np.concatenate([each.attributes for each in sequences]),
-        np.concatenate(list(map(_values, sequences))) if valued else None,
-    )
-    return Examples(lengths, tokens, *assemble([], int(lengths.sum())))
-
-
 def text_label(label: object) -> str:
     if isinstance(label, bytes):
         return label.decode(errors="surrogateescape")
     if not isinstance(label, str):
         raise TypeError(f"a label must be a string, got {brief(label)}")
     return label
-
-
-def _values(tokens: Tokens) -> Any:
-    return np.ones(len(tokens.attributes)) if tokens.values is None else tokens.values

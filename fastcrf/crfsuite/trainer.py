@@ -10,8 +10,9 @@ import numpy as np
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.crfsuite import items, parameters
+from fastcrf.encoding.dense import assemble
 from fastcrf.encoding.errors import as_list
-from fastcrf.encoding.examples import Tokens
+from fastcrf.encoding.examples import Examples, Tokens
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex, TargetReader
@@ -206,5 +207,7 @@ def _labelled(instances: list[_Instance], encoding: Encoding) -> Labelled:
     targets = TargetReader(encoding.labels)
     for each in instances:
         targets.add(each.labels, len(each.labels))
-    examples = items.join([each.tokens for each in instances])
+    lengths = np.array([len(each.labels) for each in instances], np.int64)
+    tokens = Tokens.joined([each.tokens for each in instances])
+    examples = Examples(lengths, tokens, *assemble([], int(lengths.sum())))
     return Labelled(examples, targets.finish(), np.ones(len(instances)))

@@ -75,7 +75,8 @@ def assemble(shared: tuple[Vocabulary, FeatureSpace], *pieces: Piece) -> WorkerS
     parts = [_renumbered(piece, vocabulary) for piece in pieces]
     starts = bounds_of(np.array([len(part.dense) for part in parts]))
     lengths = np.concatenate([part.lengths for part in parts])
-    examples = Examples(lengths, _join_tokens(parts), *_join_dense(parts, starts))
+    tokens = Tokens.joined([part.tokens for part in parts])
+    examples = Examples(lengths, tokens, *_join_dense(parts, starts))
 
     targets = [piece.data.targets for piece in pieces]
     tags = np.concatenate([each.tags for each in targets])
@@ -98,16 +99,6 @@ def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Examples:
         values = None if values is None else values[kept]
     tokens = Tokens(bounds, attributes, values)
     return examples._replace(tokens=tokens, dense_attributes=new[examples.dense_attributes])
-
-
-def _join_tokens(parts: list[Examples]) -> Tokens:
-    tokens, values = [part.tokens for part in parts], None
-    if any(each.values is not None for each in tokens):
-        values = np.concatenate(
-            [np.ones(len(t.attributes)) if t.values is None else t.values for t in tokens]
-        )
-    bounds = bounds_of(np.concatenate([np.diff(each.bounds) for each in tokens]))
-    return Tokens(bounds, np.concatenate([each.attributes for each in tokens]), values)
 
 
 def _join_dense(

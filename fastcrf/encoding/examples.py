@@ -1,5 +1,6 @@
 """Encoded sequences, and the features that score them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,17 @@ class Tokens(NamedTuple):
     bounds: NDArray[np.int64]
     attributes: NDArray[np.int32]  # -1 where unknown
     values: NDArray[np.float64] | None  # None if all are 1
+
+    def all_values(self) -> NDArray[np.float64]:
+        return np.ones(len(self.attributes)) if self.values is None else self.values
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        """One or more, end to end."""
+        sizes = np.concatenate([part.bounds[1:] - part.bounds[:-1] for part in parts])
+        has_values = any(part.values is not None for part in parts)
+        values = np.concatenate([part.all_values() for part in parts]) if has_values else None
+        return cls(bounds_of(sizes), np.concatenate([part.attributes for part in parts]), values)
 
 
 class Examples(NamedTuple):

@@ -15,7 +15,7 @@ from fastcrf.dask import _shards, _tallies
 from fastcrf.dask._likelihood import ClusterLikelihood
 from fastcrf.dask._partitions import Outline, outline_of, survey
 from fastcrf.dask._sources import Source
-from fastcrf.dask._tasks import BRANCHES, keep, release, result, submit, task
+from fastcrf.dask._tasks import BRANCHES, keep, release, result, results, submit, task
 from fastcrf.encoding.errors import error_at
 from fastcrf.encoding.examples import bounds_of, locate
 from fastcrf.encoding.labelled import Encoding, Labelled
@@ -81,8 +81,7 @@ class ClusterData(ExitStack):
 
     def survey(self, function: Callable[[Labelled], Any]) -> list[Any]:
         tasks = [self._on(number, survey, inspect=function) for number in range(len(self.outlines))]
-        results: list[Any] = result(self.client, task(_listed, *tasks))
-        return results
+        return results(self.client, tasks)
 
     def count(self, min_freq: float) -> tuple[Encoding, Counts]:
         whole = self._total(_tallies.merge, _tallies.tally)
@@ -159,10 +158,6 @@ class ClusterData(ExitStack):
             return fetch()
         except Exception as error:
             raise self.source.locate(error, partition, self.client) from None
-
-
-def _listed(*values: Any) -> list[Any]:
-    return list(values)
 
 
 def _extend(index: LabelIndex, layout: Layout, outline: Outline) -> None:

@@ -12,8 +12,7 @@ from fastcrf._escaping import visible
 from fastcrf._extras import needs_extra
 from fastcrf.encoding.reader import text_tokens
 from fastcrf.encoding.targets import Label
-from fastcrf.model.model import Model, layout_of
-from fastcrf.model.ranking import strongest_features
+from fastcrf.model.model import Model, contents_of, layout_of
 
 with needs_extra("plot"):
     import matplotlib
@@ -121,7 +120,7 @@ def top_features(
     """The `n` state features of the largest weight, at most 100, for one `label` or for all."""
     if not 1 <= n <= _MAX_FEATURES:
         raise ValueError(f"a plot can show from 1 to {_MAX_FEATURES} features, got {n}")
-    features = strongest_features(_checked(model), n, label)
+    features = contents_of(_checked(model)).strongest_features(n, label)
     names = [f"{_short(name)} \u2192 {_short(of)}" for name, of, _ in features]
     weights = [weight for _, _, weight in features]
     ax = _axes(ax, 4.5 + 0.08 * max(map(len, names), default=0), 0.24 * len(names) + 1.1)

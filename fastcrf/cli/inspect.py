@@ -13,7 +13,6 @@ from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import parse
 from fastcrf.model.model import Model, contents_of, layout_of, load
-from fastcrf.model.ranking import strongest_features
 
 _FIGURES = {"transitions": "transitions", "features": "top_features", "training": "training_curve"}
 
@@ -41,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
             raise ValueError("the model has no templates: it was trained on attributes")
         print(templates.rstrip("\n"))
     else:
-        features = strongest_features(model, options.top, label)
+        features = contents_of(model).strongest_features(options.top, label)
         rows = [[f"{weight:+.3f}", label, name] for name, label, weight in features]
         print(_summary(model, os.path.getsize(options.model)))
         print("\nstrongest features\n" + table(rows, "><<"))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.encoding.errors import brief
 from fastcrf.encoding.examples import Features, bounds_of
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
@@ -44,6 +45,19 @@ class Contents:
             vocabulary = vocabulary.copy(sizes > 0)
         features = Features(bounds_of(sizes[sizes > 0]), self.features.tags[kept], len(self.labels))
         return replace(self, vocabulary=vocabulary, features=features, weights=self.weights[kept])
+
+    def strongest_features(self, count: int, label: Label | None) -> list[tuple[str, Label, float]]:
+        """(attribute, label, weight) in falling order of size, for one label or for all."""
+        features, weights = self.features, self.weights
+        chosen = np.arange(len(weights))
+        if label is not None:
+            if label not in self.labels:
+                raise ValueError(f"label must be one of {brief(self.labels)}, got {label!r}")
+            chosen = np.flatnonzero(features.tags == self.labels.index(label))
+        chosen = chosen[np.argsort(-abs(weights[chosen]), kind="stable")[:count]]
+        names = self.vocabulary.names(features.attributes()[chosen])
+        labels = [self.labels[tag] for tag in features.tags[chosen]]
+        return list(zip(names, labels, weights[chosen].tolist(), strict=True))
 
     def check(self) -> Self:
         """Make sure of all that the compiled scorer relies on, for contents from a file."""

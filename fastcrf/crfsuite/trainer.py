@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
-from fastcrf.crfsuite import items, parameters
+from fastcrf.crfsuite import items
 from fastcrf.encoding.dense import assemble
 from fastcrf.encoding.errors import as_list
 from fastcrf.encoding.examples import Examples, Tokens
@@ -19,7 +19,7 @@ from fastcrf.encoding.targets import LabelIndex, TargetReader
 from fastcrf.model import saving
 from fastcrf.training.data import LocalData
 from fastcrf.training.log import TrainingLog
-from fastcrf.training.options import OPTIONS, resolve
+from fastcrf.training.options import DEFAULTS, OPTIONS, resolve
 from fastcrf.training.pipeline import fit
 from fastcrf.training.settings import Settings
 
@@ -90,7 +90,7 @@ class BaseTrainer:
 
     def params(self) -> list[str]:
         """The names of the algorithm's parameters."""
-        return list(parameters.option_names(self._algorithm))
+        return list(_option_names(self._algorithm))
 
     def get(self, name: str) -> Any:
         """One parameter's value."""
@@ -99,7 +99,7 @@ class BaseTrainer:
     def set(self, name: str, value: Any) -> None:
         """Set one parameter, to a value or to its text."""
         option = self._option(name)
-        given = {option: parameters.parse(option, value)}
+        given = {option: parse_option(option, value)}
         self._options[option] = resolve(self._algorithm, given)[option]
 
     def get_params(self) -> dict[str, Any]:
@@ -154,7 +154,7 @@ class BaseTrainer:
         return training, held_out
 
     def _option(self, name: str) -> str:
-        if name not in (names := parameters.option_names(self._algorithm)):
+        if name not in (names := _option_names(self._algorithm)):
             raise ValueError(
                 f"{self._algorithm} has no parameter {name!r}; it has {', '.join(names)}"
             )
@@ -201,6 +201,22 @@ class Trainer(BaseTrainer):
 
     def on_iteration(self, log: str, info: dict[str, Any]) -> None:
         print(log, end="")
+
+
+def _option_names(algorithm: str) -> dict[str, str]:
+    """fastcrf's name for each of the algorithm's parameters, by CRFsuite's."""
+    return {OPTIONS[name].crfsuite_name or name: name for name in DEFAULTS[algorithm]}
+
+
+def parse_option(name: str, value: Any) -> Any:
+    """CRFsuite takes any of its options as text. `name` is fastcrf's."""
+    if not isinstance(value, str) or name not in OPTIONS or name == "linesearch":
+        return value
+    try:
+        number = float({"true": "1", "false": "0"}.get(value.lower(), value))
+    except ValueError:
+        raise ValueError(f"{name} must be a number, got {value!r}") from None
+    return int(number) if number.is_integer() else number
 
 
 def _labelled(instances: list[_Instance], encoding: Encoding) -> Labelled:

@@ -13,7 +13,8 @@ from sklearn.exceptions import NotFittedError
 from fastcrf._native import threads
 from fastcrf.chain.arrays import ONE_WEIGHT_EACH, check_shape
 from fastcrf.chain.constraints import Constraints
-from fastcrf.crfsuite import Tagger, parameters
+from fastcrf.crfsuite import Tagger
+from fastcrf.crfsuite.trainer import parse_option
 from fastcrf.encoding.errors import sequences_of
 from fastcrf.encoding.labelled import checked_weights
 from fastcrf.encoding.layout import Layout
@@ -21,12 +22,12 @@ from fastcrf.encoding.targets import Label
 from fastcrf.evaluation.gold import paired, verdicts
 from fastcrf.model import crfsuite_format, files, saving
 from fastcrf.model.model import Model, contents_of, load
-from fastcrf.sklearn import peer_pickles
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.train import train
 
 # The parameters that fastcrf.train does not take as they are.
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
+_PEER_CACHES = ("_tagger", "_info_cached")
 
 
 class ModelFile(NamedTuple):
@@ -135,7 +136,7 @@ class CRF(BaseEstimator):
         if self.model_filename is not None:
             saving.check_writable(self.model_filename)
         passed_on = [name for name in _defaults() if name not in _OWN_PARAMETERS]
-        options = {name: parameters.parse(name, getattr(self, name)) for name in passed_on}
+        options = {name: parse_option(name, getattr(self, name)) for name in passed_on}
         y, y_dev = _spelled_out(y, "y"), None if y_dev is None else _spelled_out(y_dev, "y_dev")
         warm = self._model if self.warm_start else None  # never the file: folds would share it
         model = train(
@@ -280,12 +281,26 @@ class CRF(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "modelfile" in state:
-            state = peer_pickles.own_state(state)
+            state = _from_peer(state)
         self.__dict__.update(_defaults() | state)  # a pickle may be older than some parameters
 
 
 def _defaults() -> dict[str, Any]:
     return {name: each.default for name, each in inspect.signature(CRF).parameters.items()}
+
+
+def _from_peer(peer: dict[str, Any]) -> dict[str, Any]:
+    """The state of a pickled `sklearn_crfsuite.CRF` as ours. Its parameters have the same names."""
+    state = {name: value for name, value in peer.items() if name not in _PEER_CACHES}
+    file = state.pop("modelfile").__getstate__()
+    if not file["auto"]:  # the model stays in the user's file, and loads when it is first used
+        state["model_filename"] = file["name"]
+    elif (data := file.get("__FILE_RESOURCE_DATA__")) is not None:
+        state["_model"] = Model(files.loads(data))
+    if (log := state.pop("training_log_", None)) is not None:
+        state["_log"] = TrainingLog()
+        vars(state["_log"]).update(vars(log))
+    return state
 
 
 def _format_for(model: Model) -> str:

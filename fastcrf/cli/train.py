@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 import time
-from contextlib import ExitStack
 from typing import Any
 
 from fastcrf.cli import arguments, figures, scores
@@ -62,8 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     started = time.perf_counter()
     _check_paths(options)
-    with ExitStack() as resources:
-        model = _train(options, resources)
+    model = _train(options)
     seconds = time.perf_counter() - started
     print(
         f"saved {options.output}: {counted(len(contents_of(model).weights), 'feature')} after "
@@ -96,7 +94,7 @@ def _check_paths(options: argparse.Namespace) -> None:
         raise ValueError("--early-stopping needs --dev")
 
 
-def _train(options: argparse.Namespace, resources: ExitStack) -> Model:
+def _train(options: argparse.Namespace) -> Model:
     """Fit and save the model, and report on the development data."""
     settings = Settings(
         options.algorithm, training_options(options), start_end=options.start_end,
@@ -105,12 +103,12 @@ def _train(options: argparse.Namespace, resources: ExitStack) -> Model:
         checkpoint_seconds=options.checkpoint_seconds, n_jobs=options.threads,
         verbose=sys.stderr.isatty(),
     )  # fmt: skip
-    files = TrainingFiles(options, settings, resources)
-    model = fit(settings, files.read, files.read_held_out if options.dev else None)
-    if files.scheme:
-        model = model.with_constraints(files.scheme)
-    model.save(options.output)
-    if options.dev:
-        held_out = scores.score(model, files.y_dev, model.predict(files.X_dev))
-        print(scores.as_text(held_out), end="\n\n")
+    with TrainingFiles(options, settings) as files:
+        model = fit(settings, files.read, files.read_held_out if options.dev else None)
+        if files.scheme:
+            model = model.with_constraints(files.scheme)
+        model.save(options.output)
+        if options.dev:
+            held_out = scores.score(model, files.y_dev, model.predict(files.X_dev))
+            print(scores.as_text(held_out), end="\n\n")
     return model

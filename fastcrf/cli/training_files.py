@@ -31,15 +31,14 @@ from fastcrf.training.settings import Settings
 Locator = Callable[[int, int, int], tuple[str, int]]
 
 
-class TrainingFiles:
-    """Until `resources` closes, an error at a token becomes one at a file and a line."""
+class TrainingFiles(ExitStack):
+    """Until it exits, an error at a token becomes one at a file and a line."""
 
     scheme: str | None = None  # to decode under
 
-    def __init__(
-        self, options: argparse.Namespace, settings: Settings, resources: ExitStack
-    ) -> None:
-        self.options, self.settings, self.resources = options, settings, resources
+    def __init__(self, options: argparse.Namespace, settings: Settings) -> None:
+        super().__init__()
+        self.options, self.settings = options, settings
 
     def read(self) -> TrainingData:
         options, request = self.options, self._request()
@@ -56,12 +55,10 @@ class TrainingFiles:
         if options.scheduler:
             with ctrl_c_put_off():
                 from fastcrf.cli.cluster import connected
-            files, locate = self.resources.enter_context(
-                connected(options, request, encoding.layout)
-            )
+            files, locate = self.enter_context(connected(options, request, encoding.layout))
             data = files.read(encoding)
         else:
-            self.resources.enter_context(corpus.placing_errors())
+            self.enter_context(corpus.placing_errors())
             labelled = read_training(X, corpus.y, encoding).labelled
             data = LocalData(labelled._replace(weights=np.array(corpus.weights)), encoding)
             encoding.layout.file, locate = corpus.file_layout(), lambda _, *at: corpus.place(*at)

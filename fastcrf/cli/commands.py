@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import fastcrf
 from fastcrf.cli import convert, demo, evaluate, inspect, tag, train
@@ -31,7 +31,7 @@ def run(arguments: Sequence[str] | None) -> int:
     options = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -69,7 +69,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
     return " ".join(str(error).splitlines())
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    note(f"warning: {message}")

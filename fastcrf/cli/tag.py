@@ -119,10 +119,10 @@ class _Writer:
             return self._blank_lines(sentence, 0) if keeps_lines else ""
         if self.as_json:
             is_sequence = sentence.tokens or format == "jsonl"
-            return _json_line(_record(tagged, self.space)) if is_sequence else ""
+            return as_json(_record(tagged, self.space)) + "\n" if is_sequence else ""
         if format == "jsonl" and not segment:
             added = {"predicted": tagged.labels} | _extras(tagged)
-            return _json_line(parse_record(sentence.text[0]) | added)
+            return as_json(parse_record(sentence.text[0]) | added) + "\n"
         if format == "text" and segment and self.is_plain:
             # A space that the text has already stays.
             pairs = zip(tagged.labels, sentence.labels, strict=True)
@@ -143,10 +143,8 @@ class _Writer:
 
     def _blank_lines(self, sentence: Sentence, written: int) -> str:
         """Those that the input has before the sentence, so that its lines keep their numbers."""
-        skipped, self.next_line = (
-            sentence.first_line - self.next_line,
-            sentence.first_line + written,
-        )
+        skipped = sentence.first_line - self.next_line
+        self.next_line = sentence.first_line + written
         return "\n" * skipped
 
     def _with_columns(self, tagged: Tagged) -> Iterator[str] | list[str]:
@@ -195,7 +193,3 @@ def _extras(tagged: Tagged) -> dict[str, Any]:
     nbest = None if tagged.nbest is None else [each._asdict() for each in tagged.nbest]
     both = {"confidence": tagged.confidence, "nbest": nbest}
     return {name: value for name, value in both.items() if value is not None}
-
-
-def _json_line(record: dict[str, Any]) -> str:
-    return as_json(record) + "\n"

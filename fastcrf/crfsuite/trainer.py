@@ -142,11 +142,9 @@ class BaseTrainer:
             print(message, end="")
 
     def _split(self, holdout: int) -> tuple[list[_Instance], list[_Instance]]:
-        training: list[_Instance] = []
-        held_out: list[_Instance] = []
-        for each in self._instances:
-            if each.labels:
-                (held_out if 0 <= holdout == each.group else training).append(each)
+        filled = [each for each in self._instances if each.labels]
+        training = [each for each in filled if holdout < 0 or each.group != holdout]
+        held_out = [each for each in filled if 0 <= holdout == each.group]
         if not training:
             raise ValueError("there is no training data: append a sequence that is not held out")
         if holdout >= 0 and not held_out:

@@ -1,7 +1,7 @@
 """DataFrames of pandas and polars, and tables of pyarrow. Their columns go by name."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,6 @@ from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import warn
 from fastcrf.encoding.errors import as_list
 from fastcrf.encoding.values import is_real
-
-
-class Cells(NamedTuple):
-    """A frame's columns, by name."""
-
-    numeric: dict[str, NDArray[Any]]
-    others: dict[str, list[Any]]  # as a dict's values: text, lists, vectors
 
 
 def column_names(frame: Any) -> list[str]:
@@ -28,8 +21,9 @@ def _keys(frame: Any) -> Any:
     return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
 
 
-def cells_of(frame: Any) -> Cells:
-    names, cells = column_names(frame), Cells({}, {})
+def cells_of(frame: Any) -> tuple[dict[str, NDArray[Any]], dict[str, list[Any]]]:
+    """By name: the numeric columns, and the others as a dict's values (text, lists, vectors)."""
+    names, numeric, others = column_names(frame), {}, {}
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"a DataFrame's columns must have distinct names, got {twice!r} twice")
@@ -37,18 +31,18 @@ def cells_of(frame: Any) -> Cells:
         column = frame[key]
         dtype = column.dtype if hasattr(column, "dtype") else column.type
         if str(dtype).startswith(("category", "dictionary")):  # pandas' name for it, and Arrow's
-            cells.others[name] = [None if each is None else str(each) for each in items_of(column)]
+            others[name] = [None if each is None else str(each) for each in items_of(column)]
             continue
         values = np.asarray(column)
         kind = getattr(dtype, "kind", values.dtype.kind)
         if kind in "mM":  # times and durations count as seconds
             since_1970 = np.asarray(column, f"{kind}8[us]") - np.zeros(1, f"{kind}8[s]")
-            cells.numeric[name] = since_1970 / np.timedelta64(1, "s")
+            numeric[name] = since_1970 / np.timedelta64(1, "s")
         elif values.dtype.kind in "fiub" and values.ndim == 1:
-            cells.numeric[name] = values
+            numeric[name] = values
         else:
-            cells.others[name] = items_of(column)
-    return cells
+            others[name] = items_of(column)
+    return numeric, others
 
 
 def items_of(column: Any) -> list[Any]:

@@ -55,11 +55,6 @@ class Header(NamedTuple):
     off_attrrefs: int
 
 
-def _read_header(data: bytes) -> Header:
-    require(len(data) >= _HEADER.size, "the model is truncated within its header")
-    return Header(*_HEADER.unpack_from(data))
-
-
 def recognises(file: BinaryIO) -> bool:
     file.seek(0)
     start = file.read(12)
@@ -67,7 +62,8 @@ def recognises(file: BinaryIO) -> bool:
 
 
 def loads(data: bytes) -> Contents:
-    header = _read_header(data)
+    require(len(data) >= _HEADER.size, "the model is truncated within its header")
+    header = Header(*_HEADER.unpack_from(data))
     require(
         (header.type, header.version) == (_KIND, _VERSION),
         f"this CRFsuite model has the unknown type {header.type!r} or version {header.version}",

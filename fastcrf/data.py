@@ -4,13 +4,14 @@ import sys
 
 from fastcrf import corpus
 from fastcrf.corpus import demo_text, plain_text
-from fastcrf.encoding import examples
+from fastcrf.encoding import errors, examples
 from fastcrf.evaluation import spans
 
 _MOVED = {
     "corpus": corpus,
     "corpus.plain_text": plain_text,
     "demo_text": demo_text,
+    "errors": errors,
     "examples": examples,
     "spans": spans,
 }

@@ -42,7 +42,7 @@ cdef struct Batch:
     const uint8_t *mask         # (rows,)
     const int64_t *tags         # (rows,)
     const uint8_t *candidates   # (rows, K), in place of tags
-    const double *weights       # (B,)
+    const double *sample_weights    # (B,)
 
 
 # What a sum over paths writes, besides each sequence's log Z.
@@ -59,8 +59,8 @@ cdef struct Spans:
 cdef struct Outputs:
     Statistic statistic
     double *values              # (B, num_paths) for the best paths, and otherwise (B,)
-    void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), times the weights
-    Counts counts               # EXPECTED_COUNTS: added to, times the weights
+    void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), weighted
+    Counts counts               # EXPECTED_COUNTS: added to, weighted
     void *pairs                 # PAIR_MARGINALS: (rows, K, K)
     Spans spans                 # SPANS
     const double *uniforms      # SAMPLES: the random numbers that draw `paths`, in its shape

@@ -3,8 +3,9 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
-from fastcrf._native.chain.prepared import InstructionSet, supported_instruction_sets
+from fastcrf._native.chain.prepared import InstructionSet, PreparedChain, supported_instruction_sets
 
 NAMES = ("baseline", "avx2", "avx512", "neon")
 # Up to here AVX2 beats AVX-512, whose longer vectors would hold mostly padding.
@@ -29,7 +30,12 @@ def load(name: str) -> InstructionSet:
 
 
 def for_tags(num_tags: int) -> InstructionSet:
+    """For a chain or a shard. Each pads its own rows, so no two choices have to agree."""
     return narrow if num_tags <= NARROW_TAGS else kernels
+
+
+def prepare(transitions: Any, start: Any, end: Any) -> PreparedChain:
+    return PreparedChain(for_tags(len(start)), transitions, start, end)
 
 
 forced = os.environ.get("FASTCRF_ISA", "").strip().lower()

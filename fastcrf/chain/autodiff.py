@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native import isa
 from fastcrf._native.chain import operations
-from fastcrf._native.chain.prepared import PreparedChain, below_infinity
+from fastcrf._native.chain.prepared import below_infinity
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.constraints import Constraints
@@ -91,7 +91,7 @@ class Objective:
         batch, values = self.batch, np.zeros(self.batch.size)
         if not self.is_valid:
             return values + np.nan
-        chain = PreparedChain(isa.for_tags(batch.num_tags), *_parts(self.table))
+        chain = isa.prepare(*_parts(self.table))
         run(operation, chain, batch, values, *arrays, tolerate=_NUMERIC_FAILURES, **options)
         if self.has_tags and np.isnan(values).any():
             # Tags that fail even with harmless emissions break the constraints, so this raises.

@@ -50,9 +50,9 @@ def run(
 
 
 def run_side_by_side(
-    schedulers: Sequence[Scheduler], work: Callable[[int, Any], None], counts: Sequence[Any]
+    schedulers: Sequence[Scheduler], function: Callable[[int, Any], None], counts: Sequence[Any]
 ) -> list[Failures]:
-    """Call ``work(part, its own counts)`` on a thread for each scheduler. Returns their failures.
+    """Call ``function(part, its own counts)`` on a thread for each scheduler; list their failures.
 
     The parts' counts are added to `counts` in a fixed order, so every run gives the same bits.
     """
@@ -60,7 +60,7 @@ def run_side_by_side(
     def run_part(part: int) -> tuple[Sequence[Any], Failures]:
         own = ChainArrays.zeros(len(counts[0])) if part and counts else counts
         schedulers[part].checks_signals = threads.gets_signals()
-        work(part, own)
+        function(part, own)
         return own, schedulers[part].finish()
 
     def cancel() -> None:

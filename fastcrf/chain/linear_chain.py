@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native import isa
 from fastcrf._native.chain import operations
-from fastcrf._native.chain.prepared import PreparedChain, below_infinity
+from fastcrf._native.chain.prepared import below_infinity
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
     FLOAT64,
@@ -107,7 +107,7 @@ class LinearChain:
             check_shape(constraints.transitions, matrix.shape, "constraints", "like transitions")
             allowed = [constraints.transitions, constraints.start, constraints.end]
             scores = [np.where(*pair, -np.inf) for pair in zip(allowed, scores, strict=True)]
-        self._prepared = PreparedChain(isa.for_tags(num_tags), *scores)
+        self._prepared = isa.prepare(*scores)
 
     @classmethod
     def from_start_stop(cls, matrix: ArrayLike, start_tag: int, stop_tag: int) -> Self:

@@ -32,7 +32,7 @@ Locator = Callable[[int, int, int], tuple[str, int]]
 
 
 class TrainingFiles(ExitStack):
-    """Until it exits, an error at a token becomes one at a file and a line."""
+    """On exit it lets go of the cluster, or of each token's line."""
 
     scheme: str | None = None  # to decode under
 
@@ -58,9 +58,11 @@ class TrainingFiles(ExitStack):
             files, locate = self.enter_context(connected(options, request, encoding.layout))
             data = files.read(encoding)
         else:
-            self.enter_context(corpus.placing_errors())
-            labelled = read_training(X, corpus.y, encoding).labelled
-            data = LocalData(labelled._replace(weights=np.array(corpus.weights)), encoding)
+            with corpus.placing_errors():
+                labelled = read_training(X, corpus.y, encoding).labelled
+            if (labelled.targets.tags < 0).any():  # which an algorithm may yet refuse
+                self.enter_context(corpus.placing_errors())
+            data = LocalData(labelled._replace(sample_weights=np.array(corpus.weights)), encoding)
             encoding.layout.file, locate = corpus.file_layout(), lambda _, *at: corpus.place(*at)
         _report(data, encoding, options)
         if options.scheme != "NONE" and encoding.labels:

@@ -93,8 +93,8 @@ def train(
         early_stopping=early_stopping, checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds,
         n_jobs=n_jobs, verbose=verbose,
     )  # fmt: skip
-    known = settings.new_encoding(templates, labels)
     read_held_out = held_out_reader(X_dev, y_dev, settings)
+    known = settings.new_encoding(templates, labels)
     request = Request(format, as_names(columns), as_names(label), encoding, segment)
     source = source_of(data, request, known.layout)
     with _connect(client, settings.num_threads) as client, ClusterData(source, client) as corpus:

@@ -45,7 +45,8 @@ class ClusterData(ExitStack):
 
     def read(self, encoding: Encoding) -> Self:
         """Add to the labels and the layout. Attributes are numbered when they are counted."""
-        self.encoding, client, (_, index, layout) = encoding, self.client, encoding
+        self.encoding, client = encoding, self.client
+        index, layout = encoding.labels, encoding.layout
         self.partitions = self._hold(self.source.partitions(copy(index), deepcopy(layout)))
         outlines = self._hold([task(outline_of, each) for each in self.partitions])
         for future in as_completed(outlines, loop=client.loop):

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fastcrf.dask._shards import add, evaluate
 from fastcrf.dask._tasks import BRANCHES, keep, results, submit, task
-from fastcrf.training.objective.likelihood import FLOAT32_NOISE, FLOAT64_NOISE
+from fastcrf.training.objective.likelihood import FLOAT32_NOISE, Likelihood
 
 
-class ClusterLikelihood:
-    """A `Likelihood`. The shards form a tree under the client: weights go down, gradients up.
+class ClusterLikelihood(Likelihood):
+    """The shards form a tree under the client: weights go down, gradients up.
 
     Every hop between tasks costs milliseconds in the scheduler, so a few workers get one task each.
     Weights and gradients travel as float32 for as long as the kernels round to that anyway.
@@ -28,7 +28,6 @@ class ClusterLikelihood:
         locate: Callable[[Any], Exception],
     ) -> None:
         self.client, self.shards, self.homes, self.locate = client, shards, homes, locate
-        self.noise, self.is_start = FLOAT32_NOISE, True
 
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
         self._rehouse()
@@ -43,10 +42,6 @@ class ClusterLikelihood:
             raise self.locate(error) from None
         self.is_start = False
         return float(loss)
-
-    def refine(self) -> bool:
-        was_coarse, self.noise = self.noise != FLOAT64_NOISE, FLOAT64_NOISE
-        return was_coarse
 
     def _below(self, node: int) -> range:
         """The client is node -1."""

@@ -83,9 +83,11 @@ def assemble(shared: tuple[Vocabulary, FeatureSpace], *pieces: Piece) -> WorkerS
     candidates = np.concatenate(
         [each.candidates + np.array([at, 0]) for each, at in zip(targets, starts[:-1], strict=True)]
     )
-    weights = np.concatenate([piece.data.weights for piece in pieces])
+    weights = np.concatenate([piece.data.sample_weights for piece in pieces])
     data = Labelled(examples, Targets(tags, candidates), weights)
-    numbers = np.concatenate([each.first + np.arange(len(each.data.weights)) for each in pieces])
+    numbers = np.concatenate(
+        [each.first + np.arange(len(each.data.sample_weights)) for each in pieces]
+    )
     return WorkerShard(data, space, numbers)
 
 

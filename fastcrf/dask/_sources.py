@@ -107,7 +107,7 @@ def read_file(path: str, request: Request, index: LabelIndex, layout: Layout) ->
         layout.templates = template_text("words")
     with corpus.placing_errors():
         partition = read_pairs(chain([first], pairs), index, layout)
-    partition.data.weights[:] = np.asarray(corpus.weights)
+    partition.data.sample_weights[:] = np.asarray(corpus.weights)
     partition.outline.layout.file = corpus.file_layout()
     return partition
 

@@ -29,7 +29,7 @@ class Encoding(NamedTuple):
 class Labelled(NamedTuple):
     examples: Examples
     targets: Targets
-    weights: NDArray[np.float64]  # one for each sequence
+    sample_weights: NDArray[np.float64]  # one for each sequence
 
 
 def read_labelled(

@@ -32,7 +32,7 @@ class Predictor:
         dense = sum(layout.vectors.values()) + min(layout.columns or 0, 1024)
         self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + max(dense, 0)), 256)
         self.decoder = None
-        if layout.named and layout.templates is None and not dense:
+        if layout.named and layout.templates is None:
             weights = contents.weights
             self.decoder = Decoder(chain._prepared, contents.features, weights, contents.labels)
 
@@ -77,7 +77,8 @@ class Predictor:
         try:
             encoder.add_tokens(sequence, lambda *vector: vectors.append(vector))
         except (TypeError, ValueError) as error:
-            raise error_at(error, Place("X", 0, *encoder.place())) from None
+            if not vectors:  # or else one of those may be wrong before it
+                raise error_at(error, Place("X", 0, *encoder.place())) from None
         return None if vectors else self.decoder.decode(encoder)
 
     def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:

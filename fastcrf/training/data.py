@@ -43,7 +43,7 @@ class LocalData:
 
     def __init__(self, labelled: Labelled, encoding: Encoding) -> None:
         self.labelled, self.encoding = labelled, encoding
-        self.sequences, self.tokens = len(labelled.weights), len(labelled.targets.tags)
+        self.sequences, self.tokens = len(labelled.sample_weights), len(labelled.targets.tags)
 
     def survey(self, function: Callable[[Labelled], T]) -> list[T]:
         return [function(self.labelled)]

@@ -10,9 +10,9 @@ from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.data import TrainingData
-from fastcrf.training.development import Development
 from fastcrf.training.features.magnitudes import magnitudes_of
 from fastcrf.training.features.space import choose_features
+from fastcrf.training.held_out import HeldOut
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.optimisers.base import Optimiser, Problem
 from fastcrf.training.optimisers.lbfgs import Lbfgs
@@ -42,19 +42,19 @@ def fit(
     encoding, counts = data.count(options["min_freq"])
 
     # Choose features
-    space, start = choose_features(counts, encoding, settings)
+    space, initial = choose_features(counts, encoding, settings)
     magnitudes = magnitudes_of(counts, space, encoding.vocabulary, options)
     del counts
     log._features_chosen(space.size, options)
-    development = Development(read_held_out(encoding), space) if read_held_out else None
+    held_out = HeldOut(read_held_out(encoding), space) if read_held_out else None
 
     # Compile
-    problem = Problem(space, start, magnitudes, options, settings.num_threads)
+    problem = Problem(space, initial, magnitudes, options, settings.num_threads)
     optimiser = OPTIMISERS[options["algorithm"]](problem, data)
     del data  # before the optimiser takes its memory
 
     def model_so_far() -> Model:
-        states, chain = progress.weights[space.blocks.states], space.chain(progress.weights)
+        states, chain = progress.weights[space.sections.states], space.chain(progress.weights)
         contents = Contents(
             space.labels, encoding.vocabulary, space.features, states, chain, encoding.layout,
             options, progress.history(),
@@ -62,7 +62,7 @@ def fit(
         return Model(contents.pruned())
 
     # Optimise
-    progress = Progress(log, development, options.get("early_stopping"), optimiser.is_noisy)
+    progress = Progress(log, held_out, options.get("early_stopping"), optimiser.is_noisy)
     saved, total = time.monotonic(), options["max_iterations"] or None
     with threads.limited_to(settings.num_threads), progress_bar(settings.verbose, total) as show:
         for step in optimiser.steps():
@@ -75,6 +75,7 @@ def fit(
 
     # Finish
     optimiser.judge(progress.weights, progress.kept.loss)
+    del optimiser  # before the model takes its memory
     log._optimised()
     model = model_so_far()
     model._log = log

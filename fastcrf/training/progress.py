@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fastcrf.model.contents import Iteration
-from fastcrf.training.development import Development
+from fastcrf.training.held_out import HeldOut
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.optimisers.base import Step
 
@@ -13,32 +13,33 @@ from fastcrf.training.optimisers.base import Step
 class Progress:
     """Keeps the latest iteration and its `weights`, or with `patience` the best.
 
-    The best is the most accurate on the development data, or among equals that of lowest loss.
+    The best is the most accurate on the held-out data, or among equals that of lowest loss.
     Without patience, a noisy algorithm keeps the iteration of lowest training loss.
     """
 
     kept: Iteration
 
     def __init__(
-        self, log: TrainingLog, development: Development | None, patience: int | None, noisy: bool
+        self, log: TrainingLog, held_out: HeldOut | None, patience: int | None, noisy: bool
     ) -> None:
-        self.log, self.development, self.patience, self.is_noisy = log, development, patience, noisy
+        self.log, self.held_out, self.patience, self.is_noisy = log, held_out, patience, noisy
         self.started, self.best = time.perf_counter(), (-1.0, 0.0)
         self.iterations: list[Iteration] = []  # from 0, the start
 
     def add(self, step: Step) -> Iteration:
         number, seconds = len(self.iterations), time.perf_counter() - self.started
-        dev = self.development.score(step.weights) if self.development else None
-        latest = Iteration(number, step.loss, seconds, step.active_features, *dev or ())
+        scores = self.held_out.score(step.weights) if self.held_out else ()
+        latest = Iteration(number, step.loss, seconds, step.active_features, *scores)
         self.iterations.append(latest)
-        if self.patience is None or dev is None:
-            if not (self.is_noisy and number > 1 and step.loss >= self.kept.loss):
-                self.kept, self.weights = latest, step.weights
-        elif (rank := (dev[1], -dev[0])) > self.best:
-            self.kept, self.weights, self.best = latest, step.weights.copy(), rank
+        if self.patience is not None and scores:
+            loss, accuracy = scores
+            if (accuracy, -loss) > self.best:
+                self.kept, self.weights, self.best = latest, step.weights.copy(), (accuracy, -loss)
+        elif number <= 1 or not self.is_noisy or step.loss < self.kept.loss:
+            self.kept, self.weights = latest, step.weights
         if number:
-            held_out = self.development.details() if self.development else {}
-            self.log._iterated(latest, step.details | held_out)
+            details = self.held_out.details() if self.held_out else {}
+            self.log._iterated(latest, step.details | details)
         return latest
 
     def is_out_of_patience(self) -> bool:

@@ -38,7 +38,6 @@ class Settings:
             raise TypeError("early_stopping must be a number of iterations, such as 10, or None")
         if early_stopping is not None:
             self.options["early_stopping"] = count("early_stopping", early_stopping, 1)
-        check_constraints(constraints)
         if isinstance(constraints, str):
             self.options["constraints"] = constraints
         if not isinstance(warm_start, Model | None):
@@ -48,6 +47,7 @@ class Settings:
         self.constraints, self.checkpoint, self.verbose = constraints, checkpoint, verbose
         self.checkpoint_seconds = number("checkpoint_seconds", checkpoint_seconds)
         self.num_threads = threads.count_for(n_jobs)
+        check_constraints(constraints)
         self.warm = None if warm_start is None else contents_of(warm_start)
 
     def new_encoding(

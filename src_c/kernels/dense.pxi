@@ -74,33 +74,32 @@ cdef bint step_over_contenders(const Dense *matrix, real *arriving, real *best,
     return True
 
 
-# Expected transitions on their way to the job's counts, laid out like Dense.outgoing.
-cdef struct PendingCounts:
-    real *sums
-    Py_ssize_t tokens
+cdef void add_pair_products(const Dense *matrix, const Job *job, Worker *worker,
+                            Sequence **sequences, int size, Grid alpha, Grid ahead,
+                            real *sums) noexcept nogil:
+    """count_steps. `sums` is room for a matrix, in which the counts gather for a while."""
+    cdef int K = job.chain.num_tags, s
+    cdef Py_ssize_t gathered = 0, t, tokens
+    for s in range(size):
+        t = 1
+        while t < sequences[s].length and sequences[s].status == SOLVED:
+            if should_stop(worker, OUTER_BLOCK * token_work(K)):
+                return
+            if gathered == 0:
+                memset(sums, 0, K * matrix.stride * sizeof(real))
+            tokens = min(<Py_ssize_t> OUTER_BLOCK, sequences[s].length - t)
+            add_outer_products(sums, matrix.outgoing, matrix.stride, sequences[s].weight,
+                               row_of(alpha, s, t - 1), row_of(ahead, s, t), alpha.vectors * LANES,
+                               tokens, K, alpha.vectors)
+            t, gathered = t + tokens, gathered + tokens
+            if gathered >= FLUSH_EVERY:
+                add_matrix(job.out.counts.transitions, sums, matrix.stride, K)
+                gathered = 0
+    if gathered:
+        add_matrix(job.out.counts.transitions, sums, matrix.stride, K)
 
 
-cdef void flush_counts(PendingCounts *pending, const Dense *matrix, const Job *job) noexcept nogil:
-    cdef double *counts = job.out.counts.transitions
-    cdef int K = job.chain.num_tags, i
-    if pending.tokens:
-        for i in range(K):
-            add_to_counts(counts + i * K, pending.sums + i * matrix.stride, 1, K)
-    pending.tokens = 0
-
-
-cdef void add_pair_products(PendingCounts *pending, const Dense *matrix, const Job *job,
-                            Worker *worker, const Sequence *sequence, const real *alpha,
-                            const real *ahead) noexcept nogil:
-    cdef int K = job.chain.num_tags, vectors = vectors_for(K), width = vectors * LANES
-    cdef Py_ssize_t t = 1, steps
-    while t < sequence.length and not should_stop(worker, OUTER_BLOCK * token_work(K)):
-        if pending.tokens == 0:
-            memset(pending.sums, 0, K * matrix.stride * sizeof(real))
-        steps = min(<Py_ssize_t> OUTER_BLOCK, sequence.length - t)
-        add_outer_products(pending.sums, matrix.outgoing, matrix.stride, sequence.weight,
-                           alpha + (t - 1) * width, ahead + t * width, width, steps, K, vectors)
-        t += steps
-        pending.tokens += steps
-        if pending.tokens >= FLUSH_EVERY:
-            flush_counts(pending, matrix, job)
+cdef void add_matrix(double *counts, const real *sums, Py_ssize_t stride, int K) noexcept nogil:
+    cdef int i
+    for i in range(K):
+        add_to_counts(counts + i * K, sums + i * stride, 1, K)

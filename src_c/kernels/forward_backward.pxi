@@ -53,10 +53,10 @@ cdef inline bint read_factors(const Job *job, Sequence *sequence, real *rows,
     return is_valid and vfirst(lowest) > -INFINITY
 
 
-cdef inline void forward(Trellis trellis, Transitions steps, const real *start, Worker *worker,
-                         int vectors) noexcept nogil:
+cdef inline void forward(Trellis trellis, Transitions transitions, const real *start,
+                         Worker *worker, int vectors) noexcept nogil:
     """alpha[t, j] = scale[t] (F[t, j] sum_i alpha[t-1, i] E[i, j] + floor)"""
-    cdef vec floor = vsplat(underflow_floor(steps.num_tags)), peak, scale
+    cdef vec floor = vsplat(underflow_floor(transitions.num_tags)), peak, scale
     cdef int active = trellis.group.size, s
     cdef Py_ssize_t t
     cdef real *alpha
@@ -67,18 +67,18 @@ cdef inline void forward(Trellis trellis, Transitions steps, const real *start, 
         while trellis.group.length[active - 1] <= t:
             active -= 1
         if t > 0:
-            step_forward(steps, trellis.alpha, t, active)
+            step_forward(transitions, trellis.alpha, t, active)
         for s in range(active):
             alpha = row_of(trellis.alpha, s, t)
             peak = multiply_add(alpha, row_of(trellis.factors, s, t), floor, vectors)
             scale = vrescaler(peak)  # a power of two, so it adds no rounding
             scale_row(alpha, scale, vectors)
             trellis.scales[s * trellis.scales_stride + t] = vfirst(scale)
-        if should_stop(worker, active * token_work(steps.num_tags)):
+        if should_stop(worker, active * token_work(transitions.num_tags)):
             return
 
 
-cdef inline void backward(Trellis trellis, Transitions steps, Worker *worker,
+cdef inline void backward(Trellis trellis, Transitions transitions, Worker *worker,
                           int vectors) noexcept nogil:
     """ahead[t, j] = F[t, j] scale[t] beta[t, j],  beta[t-1, i] = sum_j E[i, j] ahead[t, j]
 
@@ -102,13 +102,13 @@ cdef inline void backward(Trellis trellis, Transitions steps, Worker *worker,
             scale = vsplat(trellis.scales[s * trellis.scales_stride + t])
             multiply_and_tally(row_of(ahead, s, t), beta, scale, trellis.doubt + s * LANES, vectors)
         if t > 0:
-            step_back(steps, trellis.beta, ahead, t, active)
-        if should_stop(worker, active * token_work(steps.num_tags)):
+            step_back(transitions, trellis.beta, ahead, t, active)
+        if should_stop(worker, active * token_work(transitions.num_tags)):
             return
 
 
-cdef inline double close_forward(Trellis trellis, int s, Transitions steps, const Prepared *chain,
-                                 int vectors) noexcept nogil:
+cdef inline double close_forward(Trellis trellis, int s, Transitions transitions,
+                                 const Prepared *chain, int vectors) noexcept nogil:
     """Apply the end scores, seed beta and the doubt, and return log Z less the peaks."""
     cdef Py_ssize_t last = trellis.group.length[s] - 1, t
     cdef real total = row_dot(row_of(trellis.alpha, s, last), chain.end, vectors)
@@ -119,17 +119,18 @@ cdef inline double close_forward(Trellis trellis, int s, Transitions steps, cons
     scale_row(row_of(trellis.beta, s, last), vsplat(1 / total), vectors)
     vstore(trellis.doubt + s * LANES, vsplat(1 / total))  # the end factors can underflow too
     return (log(total) - doublings * M_LN2 + chain.start_shift + chain.end_shift
-            + last * steps.shift)
+            + last * transitions.shift)
 
 
 cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker *worker,
                                   Sequence **sequences, int size, int vectors) noexcept nogil:
-    cdef Transitions steps = transitions_for(job, chain)
+    cdef Transitions transitions = transitions_for(job, chain, sequences)
     cdef Py_ssize_t scales_stride = odd_lines(sequences[0].length), width = vectors * LANES
-    cdef size_t counts = room_for_counts(steps) if job.out.statistic == EXPECTED_COUNTS else 0
+    cdef bint wants_counts = job.out.statistic == EXPECTED_COUNTS
+    cdef size_t spare_room = SCRATCH_ROWS * width + wants_counts * room_for_counts(transitions)
     cdef Trellis trellis
     trellis.scales = open_group(&trellis.group, worker, sequences, size, vectors, 3,
-                                size * (scales_stride + LANES) + SCRATCH_ROWS * width + counts)
+                                size * (scales_stride + LANES) + spare_room)
     if not trellis.scales:
         return
     trellis.alpha, trellis.beta = grid_of(trellis.group, 0), grid_of(trellis.group, 1)
@@ -142,30 +143,30 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
     for s in range(size):
         is_ordinary[s] = (read_factors(job, sequences[s], row_of(trellis.factors, s, 0), vectors)
                           and is_moderate(sequences[s].weight))
-    forward(trellis, steps, chain.start, worker, vectors)
+    forward(trellis, transitions, chain.start, worker, vectors)
     if worker.stopped:
         return
     for s in range(size):
-        sequences[s].log_z = close_forward(trellis, s, steps, chain, vectors)
+        sequences[s].log_z = close_forward(trellis, s, transitions, chain, vectors)
     if job.out.statistic != NOTHING or chain.may_underflow:
-        backward(trellis, steps, worker, vectors)
+        backward(trellis, transitions, worker, vectors)
 
-    cdef PendingCounts pending = PendingCounts(spare + SCRATCH_ROWS * width, 0)
     cdef Posterior p
     cdef real doubt
     for s in range(size):
-        doubt = 2 * underflow_floor(steps.num_tags) * vfirst(
+        doubt = 2 * underflow_floor(transitions.num_tags) * vfirst(
             vsum_across(vload(trellis.doubt + s * LANES)))
         if worker.stopped or not (is_ordinary[s] and doubt < EPSILON / 16):  # NaN fails too
             continue
         sequences[s].status = SOLVED
-        p = Posterior(job, worker, sequences[s], steps, vectors, alpha=row_of(trellis.alpha, s, 0),
-                      beta=row_of(trellis.beta, s, 0), ahead=row_of(trellis.factors, s, 0),
-                      in_log_space=False, noise=doubt, row=spare)
+        p = Posterior(job, worker, sequences[s], transitions, vectors,
+                      alpha=row_of(trellis.alpha, s, 0), beta=row_of(trellis.beta, s, 0),
+                      ahead=row_of(trellis.factors, s, 0), in_log_space=False, noise=doubt,
+                      row=spare)
         write_statistic(&p)
-        if job.out.statistic == EXPECTED_COUNTS:
-            count_steps(steps, &pending, job, worker, p.sequence, p.alpha, p.ahead)
-    finish_counts(steps, &pending, job)
+    if wants_counts:
+        count_steps(transitions, job, worker, trellis.alpha, trellis.factors, size,
+                    spare + SCRATCH_ROWS * width)
 
 
 cdef void sum_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,

@@ -9,7 +9,7 @@ cdef bint log_forward(const Posterior *p, const Prepared *chain) noexcept nogil:
 
     Each row is recentred, so that precision does not fade along the sequence.
     """
-    cdef int K = p.steps.num_tags, vectors = p.vectors, width = vectors * LANES, j
+    cdef int K = p.transitions.num_tags, vectors = p.vectors, width = vectors * LANES, j
     cdef Sequence *sequence = p.sequence
     cdef Py_ssize_t t
     cdef real *alpha = p.alpha
@@ -22,7 +22,8 @@ cdef bint log_forward(const Posterior *p, const Prepared *chain) noexcept nogil:
         if t > 0:
             pad_row(alpha, -INFINITY, vectors)
             for j in range(K):
-                alpha[j] = log_sum_exp(alpha - width, steps_into(p.steps, sequence, t, j), vectors)
+                alpha[j] = log_sum_exp(alpha - width, steps_into(p.transitions, sequence, t, j),
+                                       vectors)
         add_rows(alpha, alpha, p.ahead + t * width, vectors)
         shift = recentre(alpha, vectors)
         sequence.log_z += shift
@@ -38,7 +39,7 @@ cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil
 
     beta[t-1, i] = log sum_j exp(transitions[i, j] + ahead[t, j])
     """
-    cdef int K = p.steps.num_tags, vectors = p.vectors, width = vectors * LANES, i
+    cdef int K = p.transitions.num_tags, vectors = p.vectors, width = vectors * LANES, i
     cdef Py_ssize_t last = p.sequence.length - 1, t
     cdef real *beta
     cdef real *ahead
@@ -50,8 +51,8 @@ cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil
         if t < last:
             pad_row(beta, -INFINITY, vectors)
             for i in range(K):
-                beta[i] = log_sum_exp(steps_from(p.steps, p.sequence, t + 1, i), ahead + width,
-                                      vectors)
+                beta[i] = log_sum_exp(steps_from(p.transitions, p.sequence, t + 1, i),
+                                      ahead + width, vectors)
         total = vsplat(log_sum_exp(p.alpha + t * width, beta, vectors))
         lower_row(beta, total, vectors)
         if t < last:
@@ -63,7 +64,7 @@ cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil
 
 
 cdef void count_pairs(const Posterior *p) noexcept nogil:
-    cdef int K = p.steps.num_tags, i
+    cdef int K = p.transitions.num_tags, i
     cdef Py_ssize_t t
     for t in range(1, p.sequence.length):
         for i in range(K):
@@ -81,10 +82,10 @@ cdef void sum_in_log_space(const Job *job, const Prepared *chain, Worker *worker
                                   SCRATCH_ROWS * vectors * LANES)
     if not spare:
         return
-    cdef Posterior p = Posterior(job, worker, sequence, transitions_for(job, chain), vectors,
-                                 alpha=grid_of(group, 0).cells, beta=grid_of(group, 1).cells,
-                                 ahead=grid_of(group, 2).cells, in_log_space=True, noise=0,
-                                 row=spare)
+    cdef Posterior p = Posterior(job, worker, sequence, transitions_for(job, chain, &sequence),
+                                 vectors, alpha=grid_of(group, 0).cells,
+                                 beta=grid_of(group, 1).cells, ahead=grid_of(group, 2).cells,
+                                 in_log_space=True, noise=0, row=spare)
     if not (read_emissions_less_peaks(job, sequence, p.ahead) and log_forward(&p, chain)):
         return
     sequence.status = SOLVED

@@ -67,7 +67,7 @@ cdef Detour pop(Queue *queue) noexcept nogil:
     return top
 
 
-cdef bint recentred_best_scores(Lattice lattice, Transitions steps, const Prepared *chain,
+cdef bint recentred_best_scores(Lattice lattice, Transitions transitions, const Prepared *chain,
                                 Worker *worker, Sequence *sequence) noexcept nogil:
     """best_scores for one sequence. Fails it where its last path ends."""
     cdef int vectors = lattice.best.vectors
@@ -79,15 +79,15 @@ cdef bint recentred_best_scores(Lattice lattice, Transitions steps, const Prepar
     for t in range(sequence.length):
         best = row_of(lattice.best, 0, t)
         if t > 0:
-            best_step(steps, lattice.arriving, lattice.best, t, 1, worker)
+            best_step(transitions, lattice.arriving, lattice.best, t, 1, worker)
         if (not check_shift(chain, sequence, t, recentre(best, vectors))
-                or should_stop(worker, 4 * token_work(steps.num_tags))):
+                or should_stop(worker, 4 * token_work(transitions.num_tags))):
             return False
     peak = vfirst(max_of_sums(best, chain.end, vectors))
     return check_shift(chain, sequence, sequence.length - 1, peak)
 
 
-cdef void queue_children(Queue *queue, Lattice lattice, Transitions steps, const real *end,
+cdef void queue_children(Queue *queue, Lattice lattice, Transitions transitions, const real *end,
                          const Sequence *sequence, Py_ssize_t rank, Detour own) noexcept nogil:
     """Queue every detour from the path in sequence.tags that comes before its own."""
     cdef const int *tags = sequence.tags
@@ -97,16 +97,17 @@ cdef void queue_children(Queue *queue, Lattice lattice, Transitions steps, const
     cdef Py_ssize_t t
     cdef int tag
     for t in range(own.position):
-        best = row_of(lattice.best, 0, t)
-        onward = steps_into(steps, sequence, t + 1, tags[t + 1]) if t + 1 < sequence.length else end
+        best, onward = row_of(lattice.best, 0, t), end
+        if t + 1 < sequence.length:
+            onward = steps_into(transitions, sequence, t + 1, tags[t + 1])
         taken = best[tags[t]] + onward[tags[t]]
-        for tag in range(steps.num_tags):
+        for tag in range(transitions.num_tags):
             regret = own.regret + (taken - (best[tag] + onward[tag]))
             if regret < queue.cutoff and tag != tags[t]:
                 push(queue, Detour(regret, rank, t, tag))
 
 
-cdef void follow(const Job *job, Lattice lattice, Transitions steps, Sequence *sequence,
+cdef void follow(const Job *job, Lattice lattice, Transitions transitions, Sequence *sequence,
                  Detour detour) noexcept nogil:
     """Put the detour's path in sequence.tags."""
     cdef Py_ssize_t parent = path_offset(job, sequence, detour.parent), t
@@ -114,13 +115,13 @@ cdef void follow(const Job *job, Lattice lattice, Transitions steps, Sequence *s
         sequence.tags[t] = <int> job.out.paths[parent + sequence.rows[t]]
     sequence.tags[detour.position] = detour.tag
     for t in range(detour.position, 0, -1):
-        sequence.tags[t - 1] = predecessor(lattice, steps, sequence, 0, t, sequence.tags[t])
+        sequence.tags[t - 1] = predecessor(lattice, transitions, sequence, 0, t, sequence.tags[t])
 
 
 cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
                 Sequence *sequence) noexcept nogil:
-    cdef Transitions steps = transitions_for(job, chain)
-    cdef int vectors = vectors_for(steps.num_tags)
+    cdef Transitions transitions = transitions_for(job, chain, &sequence)
+    cdef int vectors = vectors_for(transitions.num_tags)
     cdef Py_ssize_t n = job.out.num_paths, rank
     cdef double *scores = job.out.values + sequence.index * n
     cdef Lattice lattice
@@ -130,13 +131,13 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
         return
     lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
     if not (read_emissions_less_peaks(job, sequence, lattice.best.cells)
-            and recentred_best_scores(lattice, steps, chain, worker, sequence)):
+            and recentred_best_scores(lattice, transitions, chain, worker, sequence)):
         return
     sequence.status = SOLVED
 
     cdef Queue queue = Queue(heap, size=0, capacity=2 * n, wanted=n - 1, cutoff=INFINITY)
     cdef Detour detour = Detour(regret=0, parent=0, position=sequence.length, tag=0)
-    backtrack(lattice, steps, chain.end, &sequence, vectors)
+    backtrack(lattice, transitions, chain.end, &sequence, vectors)
     for rank in range(n):
         write_path(job, sequence, rank)
         scores[rank] = path_score(job, sequence, False)
@@ -146,11 +147,11 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
             fail(sequence, OVERFLOW, sequence.length - 1)
             return
         if queue.wanted:
-            queue_children(&queue, lattice, steps, chain.end, sequence, rank, detour)
+            queue_children(&queue, lattice, transitions, chain.end, sequence, rank, detour)
         if not (queue.wanted and queue.size) or should_stop(worker, 32 * lattice.best.stride):
             return
         detour = pop(&queue)
-        follow(job, lattice, steps, sequence, detour)
+        follow(job, lattice, transitions, sequence, detour)
 
 
 cdef void best_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,

@@ -14,7 +14,7 @@ cdef struct Posterior:
     const Job *job
     Worker *worker
     Sequence *sequence
-    Transitions steps
+    Transitions transitions
     int vectors
     real *alpha
     real *beta
@@ -58,29 +58,29 @@ cdef void token_row(const Posterior *p, Py_ssize_t t) noexcept nogil:
 
 cdef void pair_row(const Posterior *p, Py_ssize_t t, int i) noexcept nogil:
     """row[j] = p(y_t-1 = i, y_t = j)"""
-    cdef const real *steps = steps_from(p.steps, p.sequence, t, i)
+    cdef const real *from_i = steps_from(p.transitions, p.sequence, t, i)
     cdef const real *ahead = p.ahead + t * p.vectors * LANES
     cdef vec behind = vsplat(p.alpha[(t - 1) * p.vectors * LANES + i]), onward
     cdef int j
     for j in range(p.vectors):
         if p.in_log_space:
-            onward = vadd(vload(steps + j * LANES), vload(ahead + j * LANES))
+            onward = vadd(vload(from_i + j * LANES), vload(ahead + j * LANES))
         else:
-            onward = vmul(vload(steps + j * LANES), vload(ahead + j * LANES))
+            onward = vmul(vload(from_i + j * LANES), vload(ahead + j * LANES))
         vstore(p.row + j * LANES, probability(p, behind, onward))
 
 
 cdef void count_start_and_end(const Posterior *p) noexcept nogil:
     token_row(p, 0)
-    add_to_counts(p.job.out.counts.start, p.row, p.sequence.weight, p.steps.num_tags)
+    add_to_counts(p.job.out.counts.start, p.row, p.sequence.weight, p.transitions.num_tags)
     token_row(p, p.sequence.length - 1)
-    add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.steps.num_tags)
+    add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.transitions.num_tags)
 
 
 cdef inline void write_marginals(Posterior p) noexcept nogil:
     """Times the sequence's weight, and where possible straight from registers."""
     cdef bint is_direct = is_batch_precision(p.job) and not p.job.among_candidates
-    cdef int last = (p.vectors - 1) * LANES, tail = p.steps.num_tags - last, j
+    cdef int last = (p.vectors - 1) * LANES, tail = p.transitions.num_tags - last, j
     cdef Py_ssize_t length = p.sequence.length, row_stride = p.job.batch.row_stride, t
     cdef const Py_ssize_t *rows = p.sequence.rows
     cdef void *marginals = p.job.out.marginals
@@ -100,7 +100,7 @@ cdef inline void write_marginals(Posterior p) noexcept nogil:
 
 
 cdef void write_pair_marginals(const Posterior *p) noexcept nogil:
-    cdef Py_ssize_t K = p.steps.num_tags, t, i
+    cdef Py_ssize_t K = p.transitions.num_tags, t, i
     for t in range(1, p.sequence.length):
         for i in range(K):
             pair_row(p, t, i)
@@ -118,10 +118,10 @@ cdef double entropy(const Posterior *p) noexcept nogil:
 
     p(y_t = j | y_t-1 = i) = E[i, j] ahead[t, j] / beta[t-1, i]
     """
-    cdef int K = p.steps.num_tags, width = p.vectors * LANES, i, j
+    cdef int K = p.transitions.num_tags, width = p.vectors * LANES, i, j
     cdef Py_ssize_t t
     cdef real *log_ahead = p.row + width
-    cdef double total = 0, shift = p.steps.shift, log_beta, log_step
+    cdef double total = 0, shift = p.transitions.shift, log_beta, log_step
 
     token_row(p, 0)
     for j in range(K):
@@ -157,7 +157,7 @@ cdef int draw(const real *weights, int K, double uniform) noexcept nogil:
 
 cdef void write_samples(const Posterior *p) noexcept nogil:
     """Draw y_1 from its marginal, then each y_t from p(y_t-1, y_t) at the y_t-1 just drawn."""
-    cdef int K = p.steps.num_tags, tag = 0
+    cdef int K = p.transitions.num_tags, tag = 0
     cdef Py_ssize_t rank, t, at
     cdef Posterior unrounded = p[0]
     unrounded.noise = 0  # `ahead` holds no floor, and a drawn tag must keep its successors

@@ -11,7 +11,7 @@
 
 cdef void carry(real *mass, const Posterior *p, Py_ssize_t t, bint joining) noexcept nogil:
     """mass[j] = sum_i mass[i] p(y_t = j | y_t-1 = i), over the moves that join, or the others."""
-    cdef int K = p.steps.num_tags, i, j
+    cdef int K = p.transitions.num_tags, i, j
     cdef real *carried = p.row + 2 * p.vectors * LANES
     cdef const uint8_t *joined
     cdef real marginal, share
@@ -35,12 +35,12 @@ cdef void enter_span(real *mass, const Posterior *p, Py_ssize_t t, int span_type
     copy_row(mass, p.row, p.vectors)
     if t > 0:
         carry(mass, p, t, False)
-    for j in range(p.steps.num_tags):
+    for j in range(p.transitions.num_tags):
         mass[j] *= p.job.out.spans.types[j] == span_type
 
 
 cdef void write_span_probabilities(const Posterior *p) noexcept nogil:
-    cdef int K = p.steps.num_tags
+    cdef int K = p.transitions.num_tags
     cdef Spans spans = p.job.out.spans
     cdef const int *tags = p.sequence.tags
     cdef real *mass = p.row + p.vectors * LANES

@@ -35,8 +35,8 @@ cdef inline bint has_straggler(const real *best, int vectors) noexcept nogil:
     return found != 0
 
 
-cdef inline void best_scores(Lattice lattice, Transitions steps, const real *start, Worker *worker,
-                             bint *is_precise, int vectors) noexcept nogil:
+cdef inline void best_scores(Lattice lattice, Transitions transitions, const real *start,
+                             Worker *worker, bint *is_precise, int vectors) noexcept nogil:
     """best[t, j] = emissions[t, j] + max_i (best[t-1, i] + transitions[i, j])"""
     cdef int active = lattice.group.size, s
     cdef Py_ssize_t t
@@ -47,25 +47,25 @@ cdef inline void best_scores(Lattice lattice, Transitions steps, const real *sta
     for t in range(1, lattice.group.length[0]):
         while lattice.group.length[active - 1] <= t:
             active -= 1
-        best_step(steps, lattice.arriving, lattice.best, t, active, worker)
+        best_step(transitions, lattice.arriving, lattice.best, t, active, worker)
         if t % RECENTRE_EVERY == 0:
             for s in range(active):
                 best = row_of(lattice.best, s, t)
                 # A shift no larger than the limit cannot hide a fall far below it.
                 lower_row(best, vmax(row_max(best, vectors), vsplat(-score_limit())), vectors)
                 is_precise[s] &= not has_straggler(best, vectors)
-        if should_stop(worker, active * token_work(steps.num_tags)):
+        if should_stop(worker, active * token_work(transitions.num_tags)):
             return
 
 
-cdef inline int predecessor(Lattice lattice, Transitions steps, const Sequence *sequence, int s,
-                            Py_ssize_t t, int tag) noexcept nogil:
+cdef inline int predecessor(Lattice lattice, Transitions transitions, const Sequence *sequence,
+                            int s, Py_ssize_t t, int tag) noexcept nogil:
     """argmax_i (best[t-1, i] + transitions[i, tag])"""
-    return first_reaching(row_of(lattice.best, s, t - 1), steps_into(steps, sequence, t, tag),
+    return first_reaching(row_of(lattice.best, s, t - 1), steps_into(transitions, sequence, t, tag),
                           vsplat(row_of(lattice.arriving, s, t)[tag]), lattice.best.vectors)
 
 
-cdef inline void backtrack(Lattice lattice, Transitions steps, const real *end,
+cdef inline void backtrack(Lattice lattice, Transitions transitions, const real *end,
                            Sequence **sequences, int vectors) noexcept nogil:
     """Fill each sequence's tags."""
     cdef const real *best
@@ -81,7 +81,7 @@ cdef inline void backtrack(Lattice lattice, Transitions steps, const real *end,
         while active < lattice.group.size and lattice.group.length[active] > t:
             active += 1
         for s in range(active):
-            tags[s][t - 1] = predecessor(lattice, steps, sequences[s], s, t, tags[s][t])
+            tags[s][t - 1] = predecessor(lattice, transitions, sequences[s], s, t, tags[s][t])
 
 
 cdef inline real lowest_on_path(Grid best, int s, const Sequence *sequence,
@@ -95,7 +95,7 @@ cdef inline real lowest_on_path(Grid best, int s, const Sequence *sequence,
 
 cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
                          Sequence **sequences, int size, int vectors) noexcept nogil:
-    cdef Transitions steps = transitions_for(job, chain)
+    cdef Transitions transitions = transitions_for(job, chain, sequences)
     cdef Lattice lattice
     if not open_group(&lattice.group, worker, sequences, size, vectors, 2, 0):
         return
@@ -110,10 +110,10 @@ cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
         is_precise[s] = read_emissions(job, sequences[s], best, score_limit(), vectors)
         if not is_precise[s]:  # keep NaN away from the search for predecessors
             memset(best, 0, lattice.best.stride * sizeof(real))
-    best_scores(lattice, steps, chain.start, worker, is_precise, vectors)
+    best_scores(lattice, transitions, chain.start, worker, is_precise, vectors)
     if worker.stopped:
         return
-    backtrack(lattice, steps, chain.end, sequences, vectors)
+    backtrack(lattice, transitions, chain.end, sequences, vectors)
 
     for s in range(size):
         sequence = sequences[s]

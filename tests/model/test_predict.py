@@ -102,3 +102,13 @@ def test_some_unknown_sequences_or_tokens_without_attributes_are_no_warning(mode
 def test_development_data_with_no_known_attribute_is_a_warning():
     with pytest.warns(UserWarning, match="knows none of the attributes in X_dev"):
         fastcrf.train(*tagged(5), X_dev=[PAIRS], y_dev=[["B-PER", "O"]])
+
+
+@pytest.mark.parametrize("tokens", [[{"word": None}], [np.ones(2), "x"], [["a"], {"v": 1e99}]])
+def test_one_sequence_gives_the_error_that_it_gives_in_a_batch(tokens):
+    model, errors = fastcrf.train([[{"word": "a"}]], [["x"]]), []
+    for X in ([tokens], [tokens, []]):
+        with pytest.raises((TypeError, ValueError), match="X, sequence 0, token") as caught:
+            model.predict(X)
+        errors.append(repr(caught.value))
+    assert errors[0] == errors[1]

@@ -32,7 +32,9 @@ def test_online_training_and_prediction_need_no_careful_kernel(algorithm):
 
 def test_frequent_attributes_get_a_row_and_rare_ones_their_pairs(monkeypatch):
     shards, compile_shard = [], Shard.__init__
-    monkeypatch.setattr(Shard, "__init__", lambda *a: shards.append(a[0]) or compile_shard(*a))
+    monkeypatch.setattr(
+        Shard, "__init__", lambda *a, **k: shards.append(a[0]) or compile_shard(*a, **k)
+    )
     tokens = [["bias", f"word{t}"] for t in range(100)]
     fastcrf.train([tokens], [np.arange(100) % 4], max_iterations=1)
     (shard,) = shards
@@ -47,3 +49,9 @@ def test_one_short_sequence_bypasses_the_batches(monkeypatch, tmp_path):
     assert [model.predict([tokens])[0] for tokens in X] == expected
     with Tagger().open(tmp_path / "model") as tagger:
         assert list(map(tagger.tag, X)) == expected
+
+
+def test_a_model_that_has_vectors_takes_the_short_cut_without_them(monkeypatch):
+    model = fastcrf.train([[{"word": "a", "v": [1.0, 2.0]}, {"word": "b"}]], [["x", "y"]])
+    monkeypatch.delattr(Predictor, "batches")
+    assert model.predict([[{"word": "b"}]]) == [["y"]]

@@ -14,7 +14,10 @@ from job cimport *
 
 
 cdef class Call(Scheduler):
-    """Sequences first to last - 1 of a fastcrf.chain.batch.Batch, for one thread to work on."""
+    """Sequences first to last - 1 of a fastcrf.chain.batch.Batch, with one thread's scheduler.
+
+    The two are one object because making a second would show in the time of a short call.
+    """
 
     cdef Job job
     cdef object batch           # which holds the arrays
@@ -50,7 +53,7 @@ cdef class Call(Scheduler):
 
     cdef set_gradients(self, weights, by_token, transitions, start, end):
         cdef int K = self.job.chain.num_tags
-        read_from(&self.job.batch.weights, weights, self.size)
+        read_from(&self.job.batch.sample_weights, weights, self.size)
         self.job.out.marginals = self.per_emission(by_token, 1)
         write_to(&self.job.out.counts.transitions, transitions, K * K)
         write_to(&self.job.out.counts.start, start, K)
@@ -123,57 +126,57 @@ def nbest(Call call, values, Py_ssize_t n, paths):
     call.perform(find_best_paths, NOTHING, values, n)
 
 
-cdef void find_scores(Scheduler work, const Job *job) noexcept nogil:
+cdef void find_scores(Scheduler scheduler, const Job *job) noexcept nogil:
     """Of the given tags, or the log of the sum over the paths through the candidates."""
     cdef int s
     if job.batch.candidates:
-        sum_over_candidates(work, job)
-        write_log_z(work, job)
+        sum_over_candidates(scheduler, job)
+        write_log_z(scheduler, job)
         return
-    for s in range(work.window_size):
-        if work.window[s].length and not work.worker.stopped:
-            work.chain.isa.kernels[1].score_tags(job, &work.window[s])
+    for s in range(scheduler.window_size):
+        if scheduler.window[s].length and not scheduler.worker.stopped:
+            scheduler.chain.isa.kernels[1].score_tags(job, &scheduler.window[s])
 
 
-cdef void find_log_z(Scheduler work, const Job *job) noexcept nogil:
+cdef void find_log_z(Scheduler scheduler, const Job *job) noexcept nogil:
     """And the job's Statistic. A sequence that fails gets NaN, or -inf if it has no path."""
-    blank_marginals(work, job)
-    work.solve(job, SUM_PATHS, FAST_FLOAT32)
-    write_log_z(work, job)
-    mark_failures(work, job, -INFINITY)
+    blank_marginals(scheduler, job)
+    scheduler.solve(job, SUM_PATHS, FAST_FLOAT32)
+    write_log_z(scheduler, job)
+    mark_failures(scheduler, job, -INFINITY)
 
 
-cdef void find_losses(Scheduler work, const Job *job) noexcept nogil:
+cdef void find_losses(Scheduler scheduler, const Job *job) noexcept nogil:
     """log Z - score, or NaN on failure. EXPECTED_COUNTS become the gradient."""
     cdef int s
-    blank_marginals(work, job)
-    work.solve(job, SUM_PATHS, FAST_FLOAT32)
+    blank_marginals(scheduler, job)
+    scheduler.solve(job, SUM_PATHS, FAST_FLOAT32)
     if job.batch.candidates:
-        subtract_candidates(work, job)
+        subtract_candidates(scheduler, job)
     else:
-        for s in range(work.window_size):
-            if has_result(&work.window[s]):
-                work.chain.isa.kernels[1].subtract_tags(job, &work.window[s])
-    mark_failures(work, job, NAN)
+        for s in range(scheduler.window_size):
+            if has_result(&scheduler.window[s]):
+                scheduler.chain.isa.kernels[1].subtract_tags(job, &scheduler.window[s])
+    mark_failures(scheduler, job, NAN)
 
 
-cdef void find_entropies(Scheduler work, const Job *job) noexcept nogil:
-    work.solve(job, SUM_PATHS, FAST_FLOAT64)  # a small entropy needs that precision
+cdef void find_entropies(Scheduler scheduler, const Job *job) noexcept nogil:
+    scheduler.solve(job, SUM_PATHS, FAST_FLOAT64)  # a small entropy needs that precision
 
 
-cdef void find_samples(Scheduler work, const Job *job) noexcept nogil:
-    blank_paths(work, job, False)
-    find_log_z(work, job)
+cdef void find_samples(Scheduler scheduler, const Job *job) noexcept nogil:
+    blank_paths(scheduler, job, False)
+    find_log_z(scheduler, job)
 
 
-cdef void find_best_path(Scheduler work, const Job *job) noexcept nogil:
-    blank_paths(work, job, False)
-    work.solve(job, BEST_PATHS, FAST_FLOAT32)
+cdef void find_best_path(Scheduler scheduler, const Job *job) noexcept nogil:
+    blank_paths(scheduler, job, False)
+    scheduler.solve(job, BEST_PATHS, FAST_FLOAT32)
 
 
-cdef void find_best_paths(Scheduler work, const Job *job) noexcept nogil:
-    blank_paths(work, job, True)  # a sequence may have fewer
-    work.solve(job, BEST_PATHS, CAREFUL)
+cdef void find_best_paths(Scheduler scheduler, const Job *job) noexcept nogil:
+    blank_paths(scheduler, job, True)  # a sequence may have fewer
+    scheduler.solve(job, BEST_PATHS, CAREFUL)
 
 
 cdef inline bint has_result(const Sequence *sequence) noexcept nogil:
@@ -186,54 +189,54 @@ cdef void set_value(const Job *job, Sequence *sequence, double value) noexcept n
         fail(sequence, OVERFLOW, sequence.length - 1)
 
 
-cdef void write_log_z(Scheduler work, const Job *job) noexcept nogil:
+cdef void write_log_z(Scheduler scheduler, const Job *job) noexcept nogil:
     cdef Sequence *sequence
     cdef double peaks
     cdef Py_ssize_t s, t
-    for s in range(work.window_size):
-        sequence, peaks = &work.window[s], 0
+    for s in range(scheduler.window_size):
+        sequence, peaks = &scheduler.window[s], 0
         if has_result(sequence):
             for t in range(sequence.length):
                 peaks += sequence.peaks[t]
             set_value(job, sequence, sequence.log_z + peaks)
 
 
-cdef void mark_failures(Scheduler work, const Job *job, double without_path) noexcept nogil:
+cdef void mark_failures(Scheduler scheduler, const Job *job, double without_path) noexcept nogil:
     cdef int s
-    for s in range(work.window_size):
-        if work.window[s].status != SOLVED:
-            job.out.values[work.window[s].index] = (
-                without_path if work.window[s].status == NO_PATH else NAN)
+    for s in range(scheduler.window_size):
+        if scheduler.window[s].status != SOLVED:
+            job.out.values[scheduler.window[s].index] = (
+                without_path if scheduler.window[s].status == NO_PATH else NAN)
 
 
-cdef void sum_over_candidates(Scheduler work, const Job *job) noexcept nogil:
+cdef void sum_over_candidates(Scheduler scheduler, const Job *job) noexcept nogil:
     cdef Job restricted = job[0]
     cdef bint[WINDOW] is_tried
     cdef int s
     restricted.among_candidates = True
-    for s in range(work.window_size):
-        is_tried[s] = work.window[s].status == PENDING
-    work.solve(&restricted, SUM_PATHS, FAST_FLOAT32)
-    for s in range(work.window_size):
-        if is_tried[s] and work.window[s].status == NO_PATH:
-            work.window[s].status = FORBIDDEN_TAGS
+    for s in range(scheduler.window_size):
+        is_tried[s] = scheduler.window[s].status == PENDING
+    scheduler.solve(&restricted, SUM_PATHS, FAST_FLOAT32)
+    for s in range(scheduler.window_size):
+        if is_tried[s] and scheduler.window[s].status == NO_PATH:
+            scheduler.window[s].status = FORBIDDEN_TAGS
 
 
-cdef void subtract_candidates(Scheduler work, const Job *job) noexcept nogil:
+cdef void subtract_candidates(Scheduler scheduler, const Job *job) noexcept nogil:
     """The loss of partial labels: log Z less the same sum over the candidates alone."""
     cdef Sequence *sequence
     cdef Py_ssize_t s, t
     cdef double loss
-    for s in range(work.window_size):
-        sequence = &work.window[s]
+    for s in range(scheduler.window_size):
+        sequence = &scheduler.window[s]
         if has_result(sequence):  # put its first sum aside, and have the second subtracted
             job.out.values[sequence.index] = sequence.log_z
             memcpy(sequence.peaks + sequence.length, sequence.peaks,
                    sequence.length * sizeof(double))
             sequence.weight, sequence.status = -sequence.weight, PENDING
-    sum_over_candidates(work, job)
-    for s in range(work.window_size):
-        sequence = &work.window[s]
+    sum_over_candidates(scheduler, job)
+    for s in range(scheduler.window_size):
+        sequence = &scheduler.window[s]
         if has_result(sequence):
             loss = job.out.values[sequence.index] - sequence.log_z
             for t in range(sequence.length):
@@ -250,20 +253,20 @@ cdef inline (Py_ssize_t, Py_ssize_t) rows_to_blank(const Batch *batch, const Seq
             sequence.first_row + (rows if batch.first_rows else batch.span))
 
 
-cdef void blank_marginals(Scheduler work, const Job *job) noexcept nogil:
+cdef void blank_marginals(Scheduler scheduler, const Job *job) noexcept nogil:
     cdef size_t item = sizeof(double) if job.batch.is_double else sizeof(float)
     cdef Py_ssize_t row_size = job.batch.row_stride * item, s, first, last
     if job.out.statistic == MARGINALS or job.out.statistic == EXPECTED_COUNTS:
-        for s in range(work.window_size):
-            first, last = rows_to_blank(&job.batch, &work.window[s], False)
+        for s in range(scheduler.window_size):
+            first, last = rows_to_blank(&job.batch, &scheduler.window[s], False)
             memset(<char *> job.out.marginals + first * row_size, 0, (last - first) * row_size)
 
 
-cdef void blank_paths(Scheduler work, const Job *job, bint all_rows) noexcept nogil:
+cdef void blank_paths(Scheduler scheduler, const Job *job, bint all_rows) noexcept nogil:
     cdef Py_ssize_t s, first, last, rank, offset, row
-    for s in range(work.window_size):
-        first, last = rows_to_blank(&job.batch, &work.window[s], all_rows)
+    for s in range(scheduler.window_size):
+        first, last = rows_to_blank(&job.batch, &scheduler.window[s], all_rows)
         for rank in range(job.out.num_paths):
-            offset = path_offset(job, &work.window[s], rank)
+            offset = path_offset(job, &scheduler.window[s], rank)
             for row in range(first, last):
                 job.out.paths[offset + row] = IGNORE

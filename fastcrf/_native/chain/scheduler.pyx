@@ -177,7 +177,7 @@ cdef class Scheduler:
 
 cdef void open_sequence(Sequence *sequence, const Batch *batch, Py_ssize_t index) noexcept nogil:
     sequence.index = index
-    sequence.weight = batch.weights[index] if batch.weights else 1
+    sequence.weight = batch.sample_weights[index] if batch.sample_weights else 1
     sequence.first_row = batch.first_rows[index] if batch.first_rows else index * batch.span
     sequence.offset, sequence.stride = 0, batch.row_stride
     if batch.interleaved:

@@ -45,7 +45,7 @@ cdef class Decoder:
         if unknown == encoder.entries:
             return None
 
-        cdef Scheduler work = Scheduler(self.chain)
+        cdef Scheduler scheduler = Scheduler(self.chain)
         cdef bytearray emissions = bytearray(length * K * sizeof(double))
         cdef bytearray path = bytearray(length * sizeof(int64_t))
         cdef double score
@@ -56,17 +56,17 @@ cdef class Decoder:
         job.batch.span, job.batch.row_stride = length, K
         job.out.values, job.out.paths, job.out.num_paths = &score, <int64_t *> <char *> path, 1
         if length * K < CELLS_WORTH_THE_GIL:
-            self.run(work, &job, &tokens)
+            self.run(scheduler, &job, &tokens)
         else:
             with nogil:
-                self.run(work, &job, &tokens)
-        if work.finish():
+                self.run(scheduler, &job, &tokens)
+        if scheduler.finish():
             return None
         return [self.labels[job.out.paths[t]] for t in range(length)], emissions
 
-    cdef void run(self, Scheduler work, const Job *job, const Tokens *tokens) noexcept nogil:
+    cdef void run(self, Scheduler scheduler, const Job *job, const Tokens *tokens) noexcept nogil:
         cdef Py_ssize_t t
         for t in range(job.batch.span):
             add_emissions(<double *> job.batch.emissions + t * self.features.num_tags, tokens, t,
                           &self.features, self.weights)
-        work.run(find_best_path, job, 0, 1)
+        scheduler.run(find_best_path, job, 0, 1)

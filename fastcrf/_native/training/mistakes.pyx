@@ -38,33 +38,33 @@ cdef class MistakeLearner(Learner):
     cdef void update(self, double loss, double sample_weight) noexcept nogil:
         pass
 
-    cdef double visit(self, Scheduler work, const Block *block, Job *job,
+    cdef double visit(self, Scheduler scheduler, const Block *block, Job *job,
                       Py_ssize_t index) noexcept nogil:
         cdef const int64_t *truth = job.batch.tags
         cdef Py_ssize_t errors = 0, t, i
         cdef double best, loss
         self.visits += self.learns
-        self.shard.emit(work, block, &self.weights.values[0])
+        self.shard.emit(scheduler, block, &self.weights.values[0])
         job.out.paths, job.out.num_paths = &self.path[0], 1
-        work.run(find_best_path, job, index, index + 1)
+        scheduler.run(find_best_path, job, index, index + 1)
         for t in range(block.tokens):
             errors += self.path[t] != truth[t]
-        if errors == 0 or work.has_failed or work.worker.stopped:
+        if errors == 0 or scheduler.has_failed or scheduler.worker.stopped:
             return 0
 
         best = job.out.values[index]
-        work.run(find_scores, job, index, index + 1)
+        scheduler.run(find_scores, job, index, index + 1)
         loss = self.loss(best - job.out.values[index], errors, block.tokens)
-        if self.learns and not work.has_failed:
-            self.compare_states(&work.worker, block, truth)
+        if self.learns and not scheduler.has_failed:
+            self.compare_states(&scheduler.worker, block, truth)
             self.add_steps(truth, block.tokens, job.chain.num_tags, 1)
             self.add_steps(&self.path[0], block.tokens, job.chain.num_tags, -1)
-            self.update(loss, job.batch.weights[index])
+            self.update(loss, job.batch.sample_weights[index])
             for i in range(self.num_changed):
                 self.delta[self.changed[i]] = self.is_changed[self.changed[i]] = 0
             self.num_changed = 0
             self.weights.set_chain(1)
-        return job.batch.weights[index] * loss
+        return job.batch.sample_weights[index] * loss
 
     cdef inline void add(self, Py_ssize_t slot, double amount) noexcept nogil:
         if self.weights.is_feature[slot]:

@@ -11,13 +11,13 @@ import numpy as np
 cdef class OnlineWeights:
     """By slot: the shard's, the transitions, the start, the end, and `others` that no token uses.
 
-    The shard has one sequence in each block. The last three arguments say what is allowed.
+    The shard is float64, with a sequence in each block. The last three arrays say what is allowed.
     """
 
     def __init__(self, ShardKernel shard not None, others, transitions, start, end):
         K = len(start)
         self.shard = shard
-        shard.use_precision(np.float64)
+        assert shard.is_double
         self.first_transition, self.first_start, self.first_end, self.first_other = np.cumsum(
             [shard.num_slots, K * K, K, K])
         self.values = aligned_zeros(self.first_other + others, np.float64)
@@ -43,9 +43,9 @@ cdef class Learner:
 
     def run(self, const int64_t[::1] order, bint learns):
         """Visit the blocks in `order`, until one fails. Returns their loss, and any failures."""
-        cdef Scheduler work = Scheduler(self.weights.chain)
+        cdef Scheduler scheduler = Scheduler(self.weights.chain)
         cdef double loss = 0
-        cdef Py_ssize_t i
+        cdef Py_ssize_t chain_work = 16 * len(self.weights.scores), i
         cdef Block block
         cdef Job job
         self.learns = learns
@@ -53,14 +53,14 @@ cdef class Learner:
             self.weights.set_chain(1)
             for i in range(len(order)):
                 block = self.shard.attributes.block(order[i])
-                job = self.shard.job_for(work, order[i])
-                loss += self.visit(work, &block, &job, order[i])
-                if work.has_failed or should_stop(&work.worker, 16 * len(self.weights.scores)):
+                job = self.shard.job_for(scheduler, order[i])
+                loss += self.visit(scheduler, &block, &job, order[i])
+                if scheduler.has_failed or should_stop(&scheduler.worker, chain_work):
                     break
             self.end_pass()
-        return loss, work.finish()
+        return loss, scheduler.finish()
 
-    cdef double visit(self, Scheduler work, const Block *block, Job *job,
+    cdef double visit(self, Scheduler scheduler, const Block *block, Job *job,
                       Py_ssize_t index) noexcept nogil:
         """Learn from one sequence, and return its loss."""
         return 0

@@ -3,11 +3,13 @@
 Each works on the weights from `first` to `last`, so that threads can share it, and returns its part
 of the sums. `first` is the start of a piece. The history and the direction are float32, in
 coordinates divided by `scale`.
+
+The pseudo-gradient is the gradient, but for the L1 term's kinks. A slope is along the direction.
 """
 
 from libc.math cimport copysign, fabs
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from blocks cimport TrainingKernels
 from fastcrf._native.arrays cimport check_size
@@ -47,7 +49,7 @@ cdef class LbfgsPasses:
             free(<void *> self.pieces[i])
 
     cdef inline float *history(self, Py_ssize_t weight) noexcept nogil:
-        """Of that weight's piece: the slope, then each (s, y) pair, in zero-padded rows."""
+        """Of that weight's piece: the pseudo-gradient, then each (s, y) pair, in padded rows."""
         return <float *> align(<void *> self.pieces[weight // PIECE])
 
     def forget_direction(self):
@@ -55,7 +57,7 @@ cdef class LbfgsPasses:
 
     def move(self, Py_ssize_t first, Py_ssize_t last, const double[::1] old, double[::1] new,
              double step):
-        """Step along the direction. Returns |w|^2, and the number of weights that are not 0."""
+        """Step along the direction. Returns |w|^2, the weights that are not 0, and two zeros."""
         cdef double square = 0, weight
         cdef Py_ssize_t active = 0, i
         check_size(min(len(old), len(new), len(self.scale)), last)
@@ -64,11 +66,11 @@ cdef class LbfgsPasses:
                 new[i] = weight = old[i] + step * self.direction[i] * self.scale[i]
                 square += weight * weight
                 active += weight != 0
-        return square, active
+        return square, active, 0, 0
 
     def add_l2_gradient(self, Py_ssize_t first, Py_ssize_t last, const double[::1] weights,
                         double[::1] gradient):
-        """Returns the slope along the direction."""
+        """Returns the slope."""
         cdef double slope = 0, twice = 2 * self.c2
         cdef Py_ssize_t i
         check_size(min(len(weights), len(gradient), len(self.scale)), last)
@@ -79,41 +81,40 @@ cdef class LbfgsPasses:
         return (slope,)
 
     def remember(self, Py_ssize_t first, Py_ssize_t last, const double[::1] old_w,
-                 const double[::1] old_g, const double[::1] w, const double[::1] g, int slot,
+                 const double[::1] old_g, const double[::1] w, const double[::1] g, int pair,
                  int pairs):
-        """Store the slope, and in `slot` the weights' change s and the gradient's change y.
+        """Store the pseudo-gradient p, and as that `pair` the changes s of w and y of g.
 
-        Returns |slope|^2 unscaled and scaled, then y . row and slope . row for the pairs' rows.
+        Returns |p|^2 unscaled and scaled, then y . row and p . row for the rows of all the `pairs`.
         """
         cdef const float *scale = &self.scale[0]
         cdef double[::1] products = np.zeros(4 * pairs)
-        cdef double[PIECE] steepest
+        cdef double[PIECE] unscaled
         cdef double plain = 0, scaled = 0, value
         cdef Py_ssize_t size, i
-        cdef float *slope
+        cdef float *p
         cdef float *s
         cdef float *y
         check_size(min(len(old_w), len(old_g), len(w), len(g), len(self.scale)), last)
         with nogil:
             while first < last:
-                size, slope = min(<Py_ssize_t> PIECE, last - first), self.history(first)
-                s, y = slope + (1 + 2 * slot) * ROW, slope + (2 + 2 * slot) * ROW
+                size, p = min(<Py_ssize_t> PIECE, last - first), self.history(first)
+                s, y = p + (1 + 2 * pair) * ROW, p + (2 + 2 * pair) * ROW
                 for i in range(first, first + size):
                     s[i - first] = <float> ((w[i] - old_w[i]) / scale[i])
                     y[i - first] = <float> ((g[i] - old_g[i]) * scale[i])
-                self.find_slope(steepest, &w[first], &g[first], size)
+                self.pseudo_gradient(unscaled, &w[first], &g[first], size)
                 for i in range(size):
-                    plain += steepest[i] * steepest[i]
-                    value = steepest[i] * scale[first + i]
+                    plain += unscaled[i] * unscaled[i]
+                    value = unscaled[i] * scale[first + i]
                     scaled += value * value
-                    slope[i] = <float> value
-                self.kernels.project(slope + ROW, ROW, 2 * pairs, y, slope, whole_lines(size),
-                                     &products[0])
+                    p[i] = <float> value
+                self.kernels.project(p + ROW, ROW, 2 * pairs, y, p, whole_lines(size), &products[0])
                 first += size
         return plain, scaled, *np.asarray(products).tolist()
 
     def set_direction(self, Py_ssize_t first, Py_ssize_t last, const float[::1] coefficients):
-        """Combine the history's first rows. Returns the slope along the result."""
+        """Combine the history's first rows. Returns the slope."""
         cdef float[PIECE] direction
         cdef const float *rows
         cdef double slope = 0
@@ -131,13 +132,11 @@ cdef class LbfgsPasses:
                 first += size
         return (slope,)
 
-    cdef void find_slope(self, double *out, const double *weights, const double *gradient,
-                         Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(size):
-            out[i] = gradient[i]
+    cdef void pseudo_gradient(self, double *out, const double *weights, const double *gradient,
+                              Py_ssize_t size) noexcept nogil:
+        memcpy(out, gradient, size * sizeof(double))
 
-    cdef void restrict(self, float *direction, const float *slope, Py_ssize_t size) noexcept nogil:
+    cdef void restrict(self, float *direction, const float *p, Py_ssize_t size) noexcept nogil:
         pass
 
 
@@ -146,7 +145,7 @@ cdef class OwlQnPasses(LbfgsPasses):
 
     def move(self, Py_ssize_t first, Py_ssize_t last, const double[::1] old, double[::1] new,
              double step):
-        """Each weight stops at 0. Also returns |w|_1, and the slope times the move."""
+        """Each weight stops at 0. The last two sums are |w|_1, and the pseudo-gradient . move."""
         cdef double square = 0, absolute = 0, change = 0, weight
         cdef Py_ssize_t active = 0, i
         check_size(min(len(old), len(new), len(self.scale)), last)
@@ -160,20 +159,20 @@ cdef class OwlQnPasses(LbfgsPasses):
                 change += self.history(i)[i % PIECE] * (weight - old[i]) / self.scale[i]
         return square, active, absolute, change
 
-    cdef void find_slope(self, double *out, const double *weights, const double *gradient,
-                         Py_ssize_t size) noexcept nogil:
-        """At a weight of 0, that of the side which goes down, if either does."""
+    cdef void pseudo_gradient(self, double *out, const double *weights, const double *gradient,
+                              Py_ssize_t size) noexcept nogil:
+        """At a weight of 0, the derivative on the side which goes down, if either does."""
         cdef double c1 = self.c1, at_kink
         cdef Py_ssize_t i
         for i in range(size):
             at_kink = max(gradient[i] - c1, 0.0) + min(gradient[i] + c1, 0.0)
             out[i] = at_kink if weights[i] == 0 else gradient[i] + copysign(c1, weights[i])
 
-    cdef void restrict(self, float *direction, const float *slope, Py_ssize_t size) noexcept nogil:
-        """No weight may climb."""
+    cdef void restrict(self, float *direction, const float *p, Py_ssize_t size) noexcept nogil:
+        """No weight may move the way that its pseudo-gradient p rises."""
         cdef Py_ssize_t i
         for i in range(size):
-            direction[i] *= <double> direction[i] * slope[i] < 0
+            direction[i] *= <double> direction[i] * p[i] < 0
 
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t floats) noexcept nogil:

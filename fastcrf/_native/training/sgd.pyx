@@ -36,7 +36,7 @@ cdef class GradientDescent(Learner):
                              &self.chain_gradient[weights.first_end - weights.first_transition])
         self.no_rows = np.zeros(np.max(self.shard.sequences.lengths) + 1, np.int64)
 
-    cdef double visit(self, Scheduler work, const Block *block, Job *job,
+    cdef double visit(self, Scheduler scheduler, const Block *block, Job *job,
                       Py_ssize_t index) noexcept nogil:
         cdef double rate = 1 / (1 / self.first_rate + self.penalty * self.updates)
         if self.learns:
@@ -48,14 +48,14 @@ cdef class GradientDescent(Learner):
             memset(&self.chain_gradient[0], 0, len(self.chain_gradient) * sizeof(double))
             job.out.statistic, job.out.counts = EXPECTED_COUNTS, self.counts
 
-        self.shard.emit(work, block, &self.weights.values[0])
+        self.shard.emit(scheduler, block, &self.weights.values[0])
         multiply(<double *> self.shard.emissions, self.scale, block.tokens * block.width)
-        work.run(find_losses, job, index, index + 1)
-        if self.learns and not (work.has_failed or work.worker.stopped):
-            self.descend(work, block[0], job.chain.num_tags, -rate / self.scale)
-        return job.batch.weights[index] * job.out.values[index]
+        scheduler.run(find_losses, job, index, index + 1)
+        if self.learns and not (scheduler.has_failed or scheduler.worker.stopped):
+            self.descend(scheduler, block[0], job.chain.num_tags, -rate / self.scale)
+        return job.batch.sample_weights[index] * job.out.values[index]
 
-    cdef void descend(self, Scheduler work, Block b, int K, double step) noexcept nogil:
+    cdef void descend(self, Scheduler scheduler, Block b, int K, double step) noexcept nogil:
         """values += step * gradient, where there are features."""
         cdef double *values = &self.weights.values[0]
         cdef const double *is_feature = &self.weights.is_feature[0]
@@ -70,7 +70,7 @@ cdef class GradientDescent(Learner):
                   len(self.chain_gradient))
         # Pairs and dense columns lead to features alone, so the batch kernel serves for them.
         b.row_bounds = &self.no_rows[0]
-        self.shard.scatter(work, &b, values)
+        self.shard.scatter(scheduler, &b, values)
 
     cdef void end_pass(self) noexcept nogil:
         multiply(&self.weights.values[0], self.scale, len(self.weights.values))

@@ -23,7 +23,7 @@ cdef class CompiledAttributes:
 cdef class GoldSequences:
     cdef const int64_t[::1] block_bounds, first_rows, lengths, tags
     cdef const uint8_t[:, ::1] candidates
-    cdef const double[::1] weights
+    cdef const double[::1] sample_weights
     cdef readonly double[::1] losses
 
 
@@ -41,9 +41,9 @@ cdef class ShardKernel:
     cdef void *emissions                    # of one block
     cdef void *residuals                    # their gradient: marginals less the gold tags
 
-    cdef Job job_for(self, Scheduler work, Py_ssize_t block) noexcept nogil
-    cdef void emit(self, Scheduler work, const Block *, const void *weights) noexcept nogil
-    cdef void scatter(self, Scheduler work, const Block *, void *gradient) noexcept nogil
+    cdef Job job_for(self, Scheduler scheduler, Py_ssize_t block) noexcept nogil
+    cdef void emit(self, Scheduler scheduler, const Block *, const void *weights) noexcept nogil
+    cdef void scatter(self, Scheduler scheduler, const Block *, void *gradient) noexcept nogil
 
 
 cpdef aligned_zeros(Py_ssize_t size, dtype)

@@ -26,7 +26,7 @@ cdef class CompiledAttributes:
     of its features from there. That makes `num_rows` uses of rows and `num_pairs` pairs in all.
     """
 
-    def __init__(self, tokens, features, const int64_t[::1] chosen, dense,
+    def __init__(self, tokens, features, *, const int64_t[::1] chosen, dense,
                  const int64_t[::1] token_bounds, int width, const uint32_t[::1] first_slots,
                  const uint8_t[::1] is_row, Py_ssize_t num_rows, Py_ssize_t num_pairs):
         cdef Tokens source = tokens_of(tokens, 0)
@@ -52,12 +52,14 @@ cdef class CompiledAttributes:
                         if value == 0:
                             continue
                         if is_row[attribute]:
+                            assert rows < num_rows
                             self.rows[rows] = first_slots[attribute]
                             if source.values:
                                 row_values[rows] = value
                             rows += 1
                             continue
                         for f in range(pairing.bounds[attribute], pairing.bounds[attribute + 1]):
+                            assert pairs < num_pairs
                             self.cells[pairs] = (t - token_bounds[block]) * width + pairing.tags[f]
                             self.slots[pairs] = (first_slots[attribute]
                                                  + f - pairing.bounds[attribute])
@@ -101,11 +103,11 @@ cdef class GoldSequences:
     `tags` are those of the first blocks' tokens, and the `candidates` those of the rest.
     """
 
-    def __init__(self, *, block_bounds, first_rows, lengths, weights, tags, candidates):
+    def __init__(self, *, block_bounds, first_rows, lengths, sample_weights, tags, candidates):
         self.block_bounds, self.first_rows, self.lengths = block_bounds, first_rows, lengths
-        self.weights, self.tags, self.candidates = weights, tags, candidates
+        self.sample_weights, self.tags, self.candidates = sample_weights, tags, candidates
         self.losses = np.zeros(block_bounds.max())
-        check_size(min(len(first_rows), len(lengths), len(weights)), len(self.losses))
+        check_size(min(len(first_rows), len(lengths), len(sample_weights)), len(self.losses))
         check_size(len(tags) + len(candidates), lengths.sum())
 
 
@@ -113,14 +115,15 @@ cdef class ShardKernel:
     """It has its own copy of the weights: that of features[i] is in slot feature_slots[i]."""
 
     def __init__(self, InstructionSet isa not None, GoldSequences sequences not None,
-                 CompiledAttributes attributes not None, features, feature_slots, num_slots):
+                 CompiledAttributes attributes not None, features, feature_slots, num_slots,
+                 dtype):
         self.isa, self.sequences, self.attributes = isa, sequences, attributes
         self.features, self.feature_slots, self.num_slots = features, feature_slots, num_slots
         check_size(len(feature_slots), len(features))
         check_size(len(sequences.block_bounds), len(attributes.token_bounds))
+        self.use_precision(dtype)
 
     def use_precision(self, dtype):
-        """Float32 or float64. This must come before the first use."""
         cells = np.diff(self.attributes.token_bounds).max(initial=0) * self.attributes.width
         self.is_double = dtype == np.float64
         self.kernels = &self.isa.kernels[self.is_double].training
@@ -131,7 +134,7 @@ cdef class ShardKernel:
         self.emissions = reals(self.arrays[2], self.is_double, 0, PyBUF_WRITABLE)
         self.residuals = reals(self.arrays[3], self.is_double, 0, PyBUF_WRITABLE)
 
-    def evaluate(self, Scheduler work not None, const double[::1] weights,
+    def evaluate(self, Scheduler scheduler not None, const double[::1] weights,
                  double[:, ::1] transitions, double[::1] start, double[::1] end):
         """Find the sequences' losses and the features' gradient, and add the chain's to the arrays.
 
@@ -143,7 +146,7 @@ cdef class ShardKernel:
         cdef Job job
         check_size(len(weights), self.features[count - 1] + 1 if count else 0)
         check_size(min(transitions.shape[0], transitions.shape[1], len(start), len(end)),
-                   work.chain.scores.num_tags)
+                   scheduler.chain.scores.num_tags)
         with nogil:
             for i in range(count):
                 if self.is_double:
@@ -152,14 +155,14 @@ cdef class ShardKernel:
                     (<float *> self.weights)[self.feature_slots[i]] = weights[self.features[i]]
             memset(self.gradient, 0, self.num_slots * self.attributes.item_size)
             for i in range(len(bounds) - 1):
-                if work.worker.stopped:
+                if scheduler.worker.stopped:
                     break
-                block, job = self.attributes.block(i), self.job_for(work, i)
+                block, job = self.attributes.block(i), self.job_for(scheduler, i)
                 job.out.statistic = EXPECTED_COUNTS
                 job.out.counts = Counts(&transitions[0, 0], &start[0], &end[0])
-                self.emit(work, &block, self.weights)
-                work.run(find_losses, &job, bounds[i], bounds[i + 1])
-                self.scatter(work, &block, self.gradient)
+                self.emit(scheduler, &block, self.weights)
+                scheduler.run(find_losses, &job, bounds[i], bounds[i + 1])
+                self.scatter(scheduler, &block, self.gradient)
 
     def add_gradient(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
         """Add the gradient of features[first:last] to their places in `out`."""
@@ -173,17 +176,17 @@ cdef class ShardKernel:
                 else:
                     out[self.features[i]] += (<float *> self.gradient)[self.feature_slots[i]]
 
-    cdef Job job_for(self, Scheduler work, Py_ssize_t block) noexcept nogil:
+    cdef Job job_for(self, Scheduler scheduler, Py_ssize_t block) noexcept nogil:
         """On `emissions`, with its values in the sequences' losses and marginals in `residuals`."""
         cdef Py_ssize_t token = self.attributes.token_bounds[block]
         cdef Job job
         memset(&job, 0, sizeof(job))
-        job.chain = work.chain.scores
+        job.chain = scheduler.chain.scores
         job.batch.emissions, job.batch.is_double = self.emissions, self.is_double
         job.batch.row_stride = self.attributes.width
         job.batch.first_rows = &self.sequences.first_rows[0]
         job.batch.lengths = &self.sequences.lengths[0]
-        job.batch.weights = &self.sequences.weights[0]
+        job.batch.sample_weights = &self.sequences.sample_weights[0]
         if token < len(self.sequences.tags):
             job.batch.tags = &self.sequences.tags[token]
         else:
@@ -191,25 +194,26 @@ cdef class ShardKernel:
         job.out.values, job.out.marginals = &self.sequences.losses[0], self.residuals
         return job
 
-    cdef void emit(self, Scheduler work, const Block *block, const void *weights) noexcept nogil:
+    cdef void emit(self, Scheduler scheduler, const Block *block,
+                   const void *weights) noexcept nogil:
         """Fill `emissions` from weights by slot."""
         cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
         cdef Block part
-        while (at := take_slice(work, block, first, item, &part)) >= 0:
+        while (at := take_slice(scheduler, block, first, item, &part)) >= 0:
             self.kernels.emit(&part, weights, advance(self.emissions, at))
             first += SLICE_TOKENS
 
-    cdef void scatter(self, Scheduler work, const Block *block, void *gradient) noexcept nogil:
+    cdef void scatter(self, Scheduler scheduler, const Block *block, void *gradient) noexcept nogil:
         """Add to a gradient by slot what follows from `residuals`."""
         cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
         cdef Block part
-        while (at := take_slice(work, block, first, item, &part)) >= 0:
+        while (at := take_slice(scheduler, block, first, item, &part)) >= 0:
             self.kernels.scatter(&part, advance(self.residuals, at), gradient)
             first += SLICE_TOKENS
 
 
-cdef Py_ssize_t take_slice(Scheduler work, const Block *block, Py_ssize_t first, Py_ssize_t item,
-                           Block *part) noexcept nogil:
+cdef Py_ssize_t take_slice(Scheduler scheduler, const Block *block, Py_ssize_t first,
+                           Py_ssize_t item, Block *part) noexcept nogil:
     """Set `part` to the rows and dense columns of some tokens from `first` on.
 
     One more slice, of no tokens, has all the pairs: they are not listed by token, and cost little.
@@ -227,7 +231,7 @@ cdef Py_ssize_t take_slice(Scheduler work, const Block *block, Py_ssize_t first,
     cdef int64_t rows = part.row_bounds[part.tokens] - part.row_bounds[0]
     cdef int64_t cost = 16 * <int64_t> part.pairs + 2 * part.width * (
         rows + part.tokens * part.columns)
-    return -1 if should_stop(&work.worker, cost) else first * block.width * item
+    return -1 if should_stop(&scheduler.worker, cost) else first * block.width * item
 
 
 cdef inline void *advance(const void *array, Py_ssize_t bytes) noexcept nogil:

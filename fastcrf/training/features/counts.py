@@ -75,7 +75,7 @@ def moments_of(data: Labelled, places: NDArray[Any], num_columns: int, num_tags:
         chunk = dense[first : first + CHUNK_TOKENS].astype(np.float64)
         own += chunk.T @ chunk
     products[np.ix_(places, places)] = own
-    weights = data.weights.repeat(data.examples.lengths)[tags >= 0]
+    weights = data.sample_weights.repeat(data.examples.lengths)[tags >= 0]
     return Moments(products, np.bincount(tags[tags >= 0], weights, num_tags).astype(np.float64))
 
 
@@ -87,7 +87,7 @@ def _observe(data: Labelled) -> _Observations:
     tokens = tokens[order]
     named = np.concatenate([tags[known], candidates[:, 1].astype(np.int16)])[order]
     shares = 1 / np.bincount(tokens)[tokens]
-    weights = shares * data.weights.repeat(data.examples.lengths)[tokens]
+    weights = shares * data.sample_weights.repeat(data.examples.lengths)[tokens]
     return _Observations(tokens, named, shares, weights)
 
 

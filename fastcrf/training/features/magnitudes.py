@@ -10,9 +10,11 @@ from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.space import FeatureSpace
 
-# For the root mean square of an attribute's values: past the first it is large. Further than the
-# second from 1, either way, an offset or an outlier may be at work, which no scale removes.
-LARGE, ILL_SCALED = 10, 100
+# Attributes are judged by the root mean square of their values. Above this they are large.
+LARGE = 10
+# At this many times 1, or that part of it, an offset or an outlier may be at work, which no scale
+# removes.
+ILL_SCALED = 100
 
 
 class Magnitudes(NamedTuple):
@@ -33,7 +35,7 @@ def magnitudes_of(
     typical = np.maximum(np.sqrt(squares), 1e-30)[attributes]
     frequencies = counts.frequencies_of(attributes * len(space.labels) + space.features.tags)
     scale = np.empty(space.size, np.float32)
-    scale[space.blocks.states] = scale_for(frequencies / typical, typical, c2)
+    scale[space.sections.states] = scale_for(frequencies / typical, typical, c2)
     space.put_chain(scale, [scale_for(each, 1.0, c2) for each in counts.chain])
     names = vocabulary.names(np.flatnonzero(is_ill_scaled)[:5])
     return Magnitudes(

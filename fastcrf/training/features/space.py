@@ -21,7 +21,7 @@ from fastcrf.training.features.counts import Counts
 from fastcrf.training.settings import Settings
 
 
-class WeightBlocks(NamedTuple):
+class Sections(NamedTuple):
     """The parts of a vector of weights. The last three have just the scores that are learnt."""
 
     states: slice  # one for each of the `Features`
@@ -38,24 +38,24 @@ class FeatureSpace:
     is_learnt: ChainArrays  # the other scores stay 0
 
     @cached_property
-    def blocks(self) -> WeightBlocks:
+    def sections(self) -> Sections:
         sizes = [len(self.features.tags), *(int(each.sum()) for each in self.is_learnt)]
-        return WeightBlocks(*starmap(slice, pairwise(accumulate(sizes, initial=0))))
+        return Sections(*starmap(slice, pairwise(accumulate(sizes, initial=0))))
 
     @property
     def size(self) -> int:
-        return int(self.blocks.end.stop)
+        return int(self.sections.end.stop)
 
     def chain(self, weights: NDArray[np.float64], *, constrained: bool = True) -> LinearChain:
         scores = ChainArrays.zeros(len(self.labels))
-        for array, is_learnt, block in zip(scores, self.is_learnt, self.blocks[1:], strict=True):
-            array[is_learnt] = weights[block]
+        for array, is_learnt, part in zip(scores, self.is_learnt, self.sections[1:], strict=True):
+            array[is_learnt] = weights[part]
         return LinearChain(*scores, constraints=self.constraints if constrained else None)
 
     def put_chain(self, vector: NDArray[Any], chain: Sequence[NDArray[Any]]) -> None:
-        """Fill the chain's blocks of a vector from `ChainArrays`."""
-        for array, is_learnt, block in zip(chain, self.is_learnt, self.blocks[1:], strict=True):
-            vector[block] = array[is_learnt]
+        """Fill the chain's sections of a vector from `ChainArrays`."""
+        for array, is_learnt, part in zip(chain, self.is_learnt, self.sections[1:], strict=True):
+            vector[part] = array[is_learnt]
 
 
 def choose_features(
@@ -80,10 +80,10 @@ def choose_features(
     features = Features.from_keys(keys, len(counts.uses), len(labels))
     space = FeatureSpace(labels, constraints, features, ChainArrays(transitions, ends, ends))
 
-    start = np.zeros(space.size)
-    start[keys.searchsorted(old_keys)] = old_weights
-    space.put_chain(start, old_chain)
-    return space, start
+    initial = np.zeros(space.size)
+    initial[keys.searchsorted(old_keys)] = old_weights
+    space.put_chain(initial, old_chain)
+    return space, initial
 
 
 def _state_keys(counts: Counts, options: Mapping[str, Any]) -> NDArray[np.int64]:

@@ -1,7 +1,8 @@
 """The summed loss of the training data and its gradient, over threads."""
 
 import math
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +15,7 @@ from fastcrf.chain.dispatch import run_side_by_side
 from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
-from fastcrf.training.objective.forbidden import raise_if_forbidden
-from fastcrf.training.objective.shard import Shard
+from fastcrf.training.objective.shard import Shard, raise_if_forbidden
 
 # Multiply-adds of one evaluation that repay another thread, and weights that do in one pass.
 WORK_PER_THREAD = 4_000_000
@@ -26,24 +26,25 @@ WORK_PER_TOKEN = 1024
 FLOAT32_NOISE, FLOAT64_NOISE = 1e-7, 1e-15
 
 
-class Likelihood(Protocol):
-    """The objective without its penalties. The first call raises for a forbidden label."""
+class Likelihood(ABC):
+    """The objective without its penalties. It works in float32, twice as fast, until refined."""
 
-    noise: float
-    """The error of a loss, relative to its size."""
+    noise = FLOAT32_NOISE  # the error of a loss, relative to its size
+    is_start = True  # the first call raises for a label that the constraints forbid
 
+    @abstractmethod
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
         """Fill `gradient` and return the loss, which is not finite if the scores overflow."""
 
     def refine(self) -> bool:
-        """Lower the noise from now on, if that is possible."""
+        """Work in float64 from now on. Returns whether that is a change."""
+        was_coarse, self.noise = self.noise != FLOAT64_NOISE, FLOAT64_NOISE
+        return was_coarse
 
 
-class ThreadedLikelihood:
-    """Works in float32, which is twice as fast, until the optimiser asks for more."""
-
+class ThreadedLikelihood(Likelihood):
     def __init__(self, data: Labelled, space: FeatureSpace, num_threads: int) -> None:
-        self.space, self.noise, self.is_start = space, FLOAT32_NOISE, True
+        self.space = space
         lengths, num_tags = data.examples.lengths, len(space.labels)
         sequences = np.flatnonzero(lengths)
         tokens, columns = data.examples.dense.shape
@@ -52,18 +53,17 @@ class ThreadedLikelihood:
         # Runs of neighbours share rare attributes, which keeps each shard's weights few.
         starts = bounds_of(lengths[sequences])
         runs = np.split(sequences, starts.searchsorted(np.arange(1, parts) * tokens / parts))
-
-        def compile_shard(part: int) -> Shard:
-            (shard := Shard(data, runs[part], space.features)).kernel.use_precision(np.float32)
-            return shard
-
-        self.shards = threads.run_parts(compile_shard, parts)
-        self.ranges = split_weights(space.blocks.states.stop, parts)
-        self.cuts = [shard.features.searchsorted(self.ranges).tolist() for shard in self.shards]
+        self.shards = threads.run_parts(
+            lambda part: Shard(data, runs[part], space.features, online=False), parts
+        )
+        self.ranges = split_weights(space.sections.states.stop, parts)
+        self.cuts = [
+            shard.used_features.searchsorted(self.ranges).tolist() for shard in self.shards
+        ]
 
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
         space, shards = self.space, self.shards
-        if not np.isfinite(weights[space.blocks.states.stop :]).all():
+        if not np.isfinite(weights[space.sections.states.stop :]).all():
             return math.inf
         chain, chain_gradient = space.chain(weights)._prepared, ChainArrays.zeros(len(space.labels))
         schedulers = [Scheduler(chain) for _ in shards]
@@ -82,15 +82,13 @@ class ThreadedLikelihood:
             raise_if_forbidden(zip(shards, failures, strict=True), space)
         space.put_chain(gradient, chain_gradient)
         threads.run_parts(gather, len(self.ranges) - 1)
-        return sum(float((shard.losses * shard.weights).sum()) for shard in shards)
+        return sum(float((shard.losses * shard.sample_weights).sum()) for shard in shards)
 
     def refine(self) -> bool:
-        if self.noise == FLOAT64_NOISE:
-            return False
-        for shard in self.shards:
-            shard.kernel.use_precision(np.float64)
-        self.noise = FLOAT64_NOISE
-        return True
+        if was_coarse := super().refine():
+            for shard in self.shards:
+                shard.kernel.use_precision(np.float64)
+        return was_coarse
 
 
 def split_weights(size: int, num_threads: int) -> list[int]:

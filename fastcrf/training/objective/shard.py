@@ -1,6 +1,6 @@
 """Some of the training sequences, compiled for one thread. src_c/blocks.pxd has the form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,10 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import isa
+from fastcrf._native.chain.scheduler import Failure
 from fastcrf._native.encoding.sums import count_uses
 from fastcrf._native.training.shard import CompiledAttributes, GoldSequences, ShardKernel
+from fastcrf.chain.dispatch import Failures
+from fastcrf.encoding.errors import Place, brief, error_at
 from fastcrf.encoding.examples import Features, bounds_of, ranges
 from fastcrf.encoding.labelled import Labelled
+from fastcrf.training.features.space import FeatureSpace
 
 GROUP = 8  # sequences that the kernels take together
 NEIGHBOURS = 1024  # sequences that stay together: they share rare attributes, and so the cache
@@ -23,31 +27,18 @@ MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups
 PAIR_COST, VECTOR_COST, CACHE_COST = 4, 2, 32
 
 
-def blocks_for_the_cache(cells: NDArray[np.int64]) -> Iterable[int]:
-    """Where blocks start, among sequences with these falling numbers of emission scores."""
-    first = 0
-    while first < len(cells):
-        yield first
-        longest = int(cells[first])
-        groups = max(BLOCK_CELLS // (GROUP * longest), 1)
-        first += max(min(groups * GROUP, MAX_GROUP_CELLS // longest), 1)
-
-
 class Shard:
     """It has its own copy of the weights that it uses, in slots that suit the kernels."""
 
     def __init__(
-        self,
-        data: Labelled,
-        sequences: NDArray[np.intp],
-        features: Features,
-        cut: Callable[[NDArray[np.int64]], Iterable[int]] = blocks_for_the_cache,
+        self, data: Labelled, sequences: NDArray[np.intp], features: Features, *, online: bool
     ) -> None:
-        """`sequences` are the numbers of some non-empty ones."""
+        """Of some non-empty `sequences`. If `online`, each is a block of its own, in float64."""
         examples, instruction_set = data.examples, isa.for_tags(features.num_tags)
         width = instruction_set.row_width(features.num_tags)
-        self.sequences, block_bounds, num_whole = _arrange(data, sequences, width, cut)
-        self.lengths, self.weights = examples.lengths[self.sequences], data.weights[self.sequences]
+        self.sequences, block_bounds, num_whole = _arrange(data, sequences, width, online)
+        self.lengths = examples.lengths[self.sequences]
+        self.sample_weights = data.sample_weights[self.sequences]
 
         starts = bounds_of(self.lengths)
         token_bounds = starts[block_bounds]
@@ -57,7 +48,7 @@ class Shard:
         self.candidates = data.targets.allowed(tokens[starts[num_whole] :], features.num_tags)
         gold = GoldSequences(
             block_bounds=block_bounds, first_rows=self.first_rows, lengths=self.lengths,
-            weights=self.weights, tags=self.tags, candidates=self.candidates,
+            sample_weights=self.sample_weights, tags=self.tags, candidates=self.candidates,
         )  # fmt: skip
 
         sizes, vectors = np.diff(features.bounds), width // instruction_set.lanes
@@ -69,19 +60,16 @@ class Shard:
         if max(len(features.tags), slots.total, block_cells) >= 2**32:
             raise ValueError("a fit can hold at most 2^32 weights, or scores of one sequence")
         self.attributes = CompiledAttributes(
-            examples.tokens, features, tokens, examples.dense[tokens], token_bounds, width,
-            slots.of_attributes, is_row, uses[is_row].sum(), (uses * sizes)[~is_row].sum(),
+            examples.tokens, features, chosen=tokens, dense=examples.dense[tokens],
+            token_bounds=token_bounds, width=width, first_slots=slots.of_attributes, is_row=is_row,
+            num_rows=uses[is_row].sum(), num_pairs=(uses * sizes)[~is_row].sum(),
         )  # fmt: skip
 
-        self.features, self.slots = slots.features, slots.of_features
-        self.losses = np.asarray(gold.losses)
+        self.used_features, self.slots = slots.features, slots.of_features
+        self.losses, dtype = np.asarray(gold.losses), np.float64 if online else np.float32
         self.kernel = ShardKernel(
-            instruction_set, gold, self.attributes, self.features, self.slots, slots.total
+            instruction_set, gold, self.attributes, slots.features, self.slots, slots.total, dtype
         )
-
-    def locate(self, index: int, row: int) -> tuple[int, int]:
-        """The sequence and the token, for the shard's sequence `index` and a row of its block."""
-        return int(self.sequences[index]), row - int(self.first_rows[index])
 
     def gold_tags(self, index: int, token: int) -> NDArray[Any]:
         """The tag, or the candidates, of a token of the shard's sequence `index`."""
@@ -91,8 +79,41 @@ class Shard:
         return np.flatnonzero(self.candidates[row - len(self.tags)])
 
 
+def raise_if_forbidden(by_shard: Iterable[tuple[Shard, Failures]], space: FeatureSpace) -> None:
+    """For the first of the kernels' failures that is due to the constraints, if any is."""
+    ruled_out = [
+        (int(shard.sequences[index]), row - int(shard.first_rows[index]), shard, index)
+        for shard, failures in by_shard
+        for index, row, kind in failures
+        if kind in (Failure.FORBIDDEN_TAGS, Failure.NO_PATH)
+    ]
+    if not ruled_out or (allowed := space.constraints) is None:
+        return
+    sequence, token, shard, index = min(ruled_out)
+
+    def named(tags: NDArray[Any]) -> str:
+        labels = [space.labels[tag] for tag in tags]
+        return repr(labels[0]) if len(labels) == 1 else f"any of {brief(labels)}"
+
+    here = shard.gold_tags(index, token)
+    before = shard.gold_tags(index, max(token - 1, 0))
+    if token == 0 and not allowed.start[here].any():
+        where = "at the start of a sequence"
+    elif token > 0 and not allowed.transitions[np.ix_(before, here)].any():
+        where = f"after {named(before)}"
+    elif token == shard.lengths[index] - 1 and not allowed.end[here].any():
+        where = "at the end of a sequence"
+    else:
+        where = "with the labels around it"
+    problem = ValueError(
+        f"the constraints forbid {named(here)} {where}; correct the labels, or train without "
+        "constraints= and add them afterwards with Model.with_constraints"
+    )
+    raise error_at(problem, Place("y", sequence, token))
+
+
 def _arrange(
-    data: Labelled, sequences: NDArray[np.intp], width: int, cut: Callable[[Any], Iterable[int]]
+    data: Labelled, sequences: NDArray[np.intp], width: int, online: bool
 ) -> tuple[NDArray[np.intp], NDArray[np.int64], int]:
     """The sequences in their new order, the bounds of the blocks, and how many are wholly labelled.
 
@@ -102,9 +123,18 @@ def _arrange(
     is_partial = np.diff(bounds_of(data.targets.tags < 0)[bounds_of(lengths)])[sequences] > 0
     runs = np.arange(len(sequences)) // NEIGHBOURS + is_partial * len(sequences)
     ordered = sequences[np.lexsort((-lengths[sequences], runs))]
-    cells, run_bounds = lengths[ordered] * width, bounds_of(np.unique(runs, return_counts=True)[1])
-    cuts = [first + at for first, last in pairwise(run_bounds) for at in cut(cells[first:last])]
+    cuts = []
+    for first, last in pairwise(bounds_of(np.unique(runs, return_counts=True)[1]).tolist()):
+        while first < last:
+            cuts.append(first)
+            first += 1 if online else _sequences_per_block(int(lengths[ordered[first]]) * width)
     return ordered, np.array([*cuts, len(ordered)], np.int64), len(ordered) - is_partial.sum()
+
+
+def _sequences_per_block(cells: int) -> int:
+    """Where the longest has so many emission scores."""
+    groups = max(BLOCK_CELLS // (GROUP * cells), 1)
+    return max(min(groups * GROUP, MAX_GROUP_CELLS // cells), 1)
 
 
 class _Slots(NamedTuple):

@@ -13,7 +13,7 @@ from fastcrf.training.features.space import FeatureSpace
 
 class Problem(NamedTuple):
     space: FeatureSpace
-    start: NDArray[np.float64]  # the weights; an optimiser may reuse their memory
+    initial: NDArray[np.float64]  # weights; an optimiser may reuse their memory
     magnitudes: Magnitudes
     options: Mapping[str, Any]
     num_threads: int

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class Curvature:
-    """The products among the slope g and the remembered pairs: a step s, and its change y of g."""
+    """Products among the gradient g and the remembered pairs: a step s, and its change y of g."""
 
     def __init__(self, memories: int) -> None:
         self.pairs: list[int] = []  # the places in the history of those in use, oldest first

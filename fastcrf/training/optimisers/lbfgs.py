@@ -22,6 +22,8 @@ from fastcrf.training.optimisers.stopping import StoppingRule
 
 # The least history that gets across the plateaus of ill-scaled columns.
 ILL_SCALED_MEMORIES = 40
+# A failed line search earns a warning only if |scaled gradient|^2 is over this share of the loss.
+STEEP = 1e-10
 
 
 class Lbfgs(Optimiser):
@@ -31,14 +33,12 @@ class Lbfgs(Optimiser):
         self.likelihood = data.compile(problem.space, problem.num_threads)
 
     def steps(self) -> Iterator[Step]:
-        options = self.problem.options
-        rule = StoppingRule(options, self.problem.magnitudes.ill_scaled)
-        method = _OrthantWise if options["c1"] else _QuasiNewton
-        state = method(self.problem, self.likelihood, self.preconditioner)
-        if not math.isfinite(state.loss + state.scaled_slope_norm):
+        rule = StoppingRule(self.problem.options, self.problem.magnitudes.ill_scaled)
+        state = _QuasiNewton(self.problem, self.likelihood, self.preconditioner)
+        if not math.isfinite(state.loss + state.scaled_gradient_norm):
             raise ValueError("the loss at the start is not finite: values or weights are too large")
         yield state.report()
-        while not rule.is_flat(state.slope_norm, state.norm) and state.iterate():
+        while not rule.is_flat(state.gradient_norm, state.weight_norm) and state.iterate():
             yield state.report()
             if rule.holds_after(state.gain, state.loss):
                 return
@@ -47,8 +47,6 @@ class Lbfgs(Optimiser):
 class _QuasiNewton:
     """A point in the preconditioner's coordinates, and the way on from it."""
 
-    passes_type = LbfgsPasses
-
     def __init__(
         self, problem: Problem, likelihood: Likelihood, preconditioner: Preconditioner
     ) -> None:
@@ -56,39 +54,39 @@ class _QuasiNewton:
         self.options, size = problem.options, problem.space.size
         self.c1, self.c2 = self.options["c1"], self.options["c2"]
         self.ranges = split_weights(size, problem.num_threads)
-        self.point, self.gradient = problem.start, np.zeros(size)
+        self.point, self.gradient = problem.initial, np.zeros(size)
         preconditioner.to_coordinates(self.point)
         self.trial_point, self.trial_gradient = np.zeros(size), np.zeros(size)
 
         least = ILL_SCALED_MEMORIES if problem.magnitudes.ill_scaled else 0
         memories = max(self.options["num_memories"], least)
         self.curvature = Curvature(memories)
-        self.passes = self.passes_type(
-            isa.kernels, self.c1, self.c2, preconditioner.scale, memories
-        )
+        passes = OwlQnPasses if self.c1 else LbfgsPasses
+        self.passes = passes(isa.kernels, self.c1, self.c2, preconditioner.scale, memories)
+        # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
+        self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
         self.step, self.trials, self.slope = 0.0, 0, 0.0
         self.restart()
 
-    @property
-    def line_search(self) -> str:
-        return str(self.options["linesearch"])
-
     def report(self) -> Step:
         details = {
-            "feature_norm": self.norm,
-            "error_norm": self.slope_norm,
+            "feature_norm": self.weight_norm,
+            "error_norm": self.gradient_norm,
             "linesearch_trials": self.trials,
             "linesearch_step": self.step,
         }
-        return self.preconditioner.restore(Step(self.point, self.loss, self.active, details))
+        weights = self.preconditioner.to_weights(self.point)
+        active = self.active if weights is self.point else int(np.count_nonzero(weights))
+        return Step(weights, self.loss, active, details)
 
     def iterate(self) -> bool:
         """Take one step, or return False if no step lowers the loss."""
-        while self.scaled_slope_norm > 0:
+        while self.scaled_gradient_norm > 0:
             has_history = bool(self.curvature.pairs)
             (self.slope,) = self.in_parts(self.passes.set_direction, self.curvature.coefficients())
-            step = 1.0 if has_history else 1 / self.scaled_slope_norm
+            step = 1.0 if has_history else 1 / self.scaled_gradient_norm
             is_measurable = -self.slope * step > self.likelihood.noise * (self.loss + 1)
+            descends = self.slope < 0  # which NaN does not
             if is_measurable:
                 origin = Trial(0, self.loss, self.slope, 0)
                 found, self.trials = search(
@@ -100,10 +98,10 @@ class _QuasiNewton:
                     return True
             if self.likelihood.refine():
                 self.restart()
-            elif has_history and (is_measurable or not self.slope < 0):
+            elif has_history and (is_measurable or not descends):
                 self.curvature.pairs.clear()  # it may have misled, so try straight downhill
             else:
-                is_steep = self.scaled_slope_norm**2 > 1e-10 * (self.loss + 1)
+                is_steep = self.scaled_gradient_norm**2 > STEEP * (self.loss + 1)
                 if is_measurable and is_steep:
                     why = f"as the line search found no lower loss in {self.trials} trials"
                     warn_unconverged(self.loss, f"{why}. Raise max_linesearch or c2")
@@ -120,18 +118,14 @@ class _QuasiNewton:
         self.point, self.trial_point = self.trial_point, self.point
 
     def attempt(self, step: float) -> Trial:
-        square, active, absolute, promised = self.move(step)
-        self.trial_norm, self.trial_active = math.sqrt(square), int(active)
         point, gradient = self.trial_point, self.trial_gradient
+        square, active, absolute, change = self.in_parts(self.passes.move, self.point, point, step)
+        self.trial_norm, self.trial_active = math.sqrt(square), int(active)
         loss = self.likelihood(self.preconditioner.to_weights(point), gradient)
         self.preconditioner.to_coordinates(gradient)
         (slope,) = self.in_parts(self.passes.add_l2_gradient, point, gradient)
+        promised = change if self.c1 else step * self.slope
         return Trial(step, loss + self.c1 * absolute + self.c2 * square, slope, promised)
-
-    def move(self, step: float) -> list[float]:
-        """Set the trial point. Returns |w|^2, the weights not 0, |w|_1 and `Trial.promised`."""
-        sums = self.in_parts(self.passes.move, self.point, self.trial_point, step)
-        return [*sums, 0, step * self.slope]
 
     def accept(self, trial: Trial) -> None:
         """Move to the last trial, and learn the curvature along the way there."""
@@ -142,8 +136,8 @@ class _QuasiNewton:
         )
         self.curvature.add(pair, products)
         self.trial_point, self.trial_gradient, self.point, self.gradient = vectors
-        self.loss, self.norm, self.active = trial.loss, self.trial_norm, self.trial_active
-        self.slope_norm, self.scaled_slope_norm = math.sqrt(plain), math.sqrt(scaled)
+        self.loss, self.weight_norm, self.active = trial.loss, self.trial_norm, self.trial_active
+        self.gradient_norm, self.scaled_gradient_norm = math.sqrt(plain), math.sqrt(scaled)
 
     def in_parts(self, method: Callable[..., Any], *arguments: Any) -> list[float]:
         """Make a pass over all the weights, and add up what its parts return."""
@@ -152,13 +146,3 @@ class _QuasiNewton:
             lambda part: method(ranges[part], ranges[part + 1], *arguments), len(ranges) - 1
         )
         return [sum(values) for values in zip(*parts, strict=True)]
-
-
-class _OrthantWise(_QuasiNewton):
-    """Weights stop at 0, so a step is not along a line, and the search asks only for a decrease."""
-
-    passes_type = OwlQnPasses
-    line_search = "Armijo"
-
-    def move(self, step: float) -> list[float]:
-        return self.in_parts(self.passes.move, self.point, self.trial_point, step)

@@ -8,37 +8,42 @@ from numpy.typing import NDArray
 from fastcrf._native.training.online import Learner, OnlineWeights
 from fastcrf.chain.constraints import Constraints
 from fastcrf.encoding.labelled import Labelled
-from fastcrf.training.objective.forbidden import raise_if_forbidden
-from fastcrf.training.objective.shard import Shard
-from fastcrf.training.optimisers.base import Problem, Step
+from fastcrf.training.data import LocalData, TrainingData
+from fastcrf.training.objective.shard import Shard, raise_if_forbidden
+from fastcrf.training.optimisers.base import Optimiser, Problem, Step
 
 
-class Online:
+class Online(Optimiser):
     """Weight i of the space is ``values[slots[i]]``, and `order` has the sequences as they came."""
 
-    def __init__(self, problem: Problem, data: Labelled) -> None:
-        space = problem.space
+    def __init__(self, problem: Problem, data: TrainingData) -> None:
+        assert isinstance(data, LocalData)  # Dask refuses these algorithms before it reads
+        space, labelled = problem.space, data.labelled
+        self.check(labelled, problem.options["algorithm"])
         self.space, self.options = space, problem.options
         self.rng = np.random.default_rng(self.options["random_state"])
-        sequences = np.flatnonzero(data.examples.lengths)
-        self.shard = shard = Shard(data, sequences, space.features, lambda cells: range(len(cells)))
+        sequences = np.flatnonzero(labelled.examples.lengths)
+        self.shard = shard = Shard(labelled, sequences, space.features, online=True)
         self.order = shard.sequences.argsort().astype(np.int64)
 
         K = len(space.labels)
         allowed = space.constraints or Constraints(np.ones((K, K), bool))
-        unused = np.delete(np.arange(space.blocks.states.stop), shard.features)
+        unused = np.delete(np.arange(space.sections.states.stop), shard.used_features)
         self.weights = weights = OnlineWeights(
             shard.kernel, len(unused), allowed.transitions, allowed.start, allowed.end
         )
         self.slots = np.empty(space.size, np.intp)
-        self.slots[shard.features] = shard.slots
+        self.slots[shard.used_features] = shard.slots
         self.slots[unused] = weights.first_other + np.arange(len(unused))
         transitions = weights.first_transition + np.arange(K * K).reshape(K, K)
         ends = [first + np.arange(K) for first in (weights.first_start, weights.first_end)]
         space.put_chain(self.slots, [transitions, *ends])
 
         self.values = np.asarray(weights.values)
-        self.values[self.slots], np.asarray(weights.is_feature)[self.slots] = problem.start, 1
+        self.values[self.slots], np.asarray(weights.is_feature)[self.slots] = problem.initial, 1
+
+    def check(self, data: Labelled, algorithm: str) -> None:
+        """Raise if the algorithm cannot learn from such data."""
 
     def run(self, learner: Learner, order: NDArray[np.int64], *, learn: bool) -> float:
         """The summed loss of one pass, which is infinite if the scores overflow."""

@@ -8,7 +8,7 @@ from fastcrf._native.training.shard import matrix_product
 from fastcrf.training.data import TrainingData
 from fastcrf.training.features.counts import Moments
 from fastcrf.training.features.magnitudes import scale_for
-from fastcrf.training.optimisers.base import Problem, Step
+from fastcrf.training.optimisers.base import Problem
 
 Vector = NDArray[np.float64]
 
@@ -26,11 +26,7 @@ class Preconditioner:
         return point
 
     def to_coordinates(self, vector: Vector) -> None:
-        """In place, for weights or their gradient."""
-
-    def restore(self, step: Step) -> Step:
-        """A step at a point, as one at the model's weights."""
-        return step
+        """In place. The map is orthogonal, so this serves for weights and for their gradient."""
 
 
 class Rotation(Preconditioner):
@@ -58,13 +54,8 @@ class Rotation(Preconditioner):
     def to_coordinates(self, vector: Vector) -> None:
         self._turn(vector, self.inverse)
 
-    def restore(self, step: Step) -> Step:
-        weights = self.to_weights(step.weights)
-        return step._replace(weights=weights, active_features=int(np.count_nonzero(weights)))
-
     def _turn(self, vector: Vector, by: Vector) -> None:
-        instruction_set = isa.for_tags(self.places.shape[1])
-        vector[self.places] = matrix_product(instruction_set, by, vector[self.places])
+        vector[self.places] = matrix_product(isa.kernels, by, vector[self.places])
 
 
 def choose_preconditioner(problem: Problem, data: TrainingData) -> Preconditioner:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.training.sgd import GradientDescent
-from fastcrf.training.data import LocalData, TrainingData
-from fastcrf.training.optimisers.base import Optimiser, Problem, Step, warn_unconverged
+from fastcrf.training.data import TrainingData
+from fastcrf.training.optimisers.base import Problem, Step, warn_unconverged
 from fastcrf.training.optimisers.online import Online, square_of
 
 # Losses within this share of each other, or within one nat, may differ by the order of visits.
@@ -19,12 +19,11 @@ SLOW_RATE = 1e-5
 EXTRA_TRIALS = 250
 
 
-class StochasticDescent(Online, Optimiser):
+class StochasticDescent(Online):
     is_noisy = True  # the loss of a pass is summed while the weights change
 
     def __init__(self, problem: Problem, data: TrainingData) -> None:
-        assert isinstance(data, LocalData)
-        super().__init__(problem, data.labelled)
+        super().__init__(problem, data)
         self.penalty = 2 * self.options["c2"] / len(self.order)
         self.has_large_values = problem.magnitudes.has_large_values
 
@@ -40,9 +39,8 @@ class StochasticDescent(Online, Optimiser):
             loss = self.run(learner, self.rng.permutation(self.order), learn=True)
             yield (step := self.report(self.values, loss))
             losses.append(step.loss)
-            if 0 < period < len(losses) and (
-                losses[-1 - period] - step.loss < options["delta"] * step.loss
-            ):
+            gain = losses[-1 - period] - step.loss if 0 < period < len(losses) else math.inf
+            if gain < options["delta"] * step.loss:
                 return
 
     def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:

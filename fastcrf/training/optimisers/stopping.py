@@ -24,16 +24,16 @@ class StoppingRule:
             self.delta, self.period = self.delta * STRICT_DELTA, self.period * STRICT_PERIODS
         self.gains: list[float] = []  # not the losses, which jump a little with the precision
 
-    def is_flat(self, slope_norm: float, weight_norm: float) -> bool:
-        return not slope_norm > self.epsilon * max(1, weight_norm)
+    def is_flat(self, gradient_norm: float, weight_norm: float) -> bool:
+        return not gradient_norm > self.epsilon * max(1, weight_norm)
 
     def holds_after(self, gain: float, loss: float) -> bool:
         """Take note of an iteration that lowered the loss by `gain`."""
         self.gains.append(gain)
         done, recent_gain = len(self.gains), sum(self.gains[-self.period :])
-        if (0 < self.period <= done and recent_gain < self.delta * loss) or done == self.limit:
-            return True
-        if gives_up := bool(self.ill_scaled) and done == STRICT_ITERATIONS and not self.limit:
+        has_stalled = 0 < self.period <= done and recent_gain < self.delta * loss
+        if self.ill_scaled and done == STRICT_ITERATIONS and not (has_stalled or self.limit):
             cause = f"the values of {self.ill_scaled} are far from 1 in size"
             warn_unconverged(loss, f"after {done:,} iterations, and {cause}. Standardise them")
-        return gives_up
+            return True
+        return bool(has_stalled or done == self.limit)

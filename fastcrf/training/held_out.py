@@ -12,8 +12,8 @@ from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.log import LabelScore
 
 
-class Development:
-    """Held-out data. A label that training never met counts as an error, and adds no loss."""
+class HeldOut:
+    """A label that training never met counts as an error, and adds no loss."""
 
     def __init__(self, data: Labelled, space: FeatureSpace) -> None:
         self.examples, self.space, tags = data.examples, space, data.targets.tags

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from fastcrf._escaping import visible
 from fastcrf.cli import arguments, figures, scores
+from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import note
 from fastcrf.corpus.plain_text import characters_of, words_of
 from fastcrf.encoding.layout import FileLayout
 from fastcrf.model.model import Model, contents_of, layout_of
-from fastcrf.training.train import train
 
 # Every run of one to four characters that touches a character or one of its edges.
 TEMPLATES = "B\n" + "\n".join(
@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from fastcrf.corpus.demo_text import demo_sentences  # a slow import
+    with ctrl_c_put_off():  # here, so that the other subcommands start sooner
+        from fastcrf.corpus.demo_text import demo_sentences
+        from fastcrf.training.train import train
 
     if options.output:
         arguments.check_model_output(options.output, [], options.force)

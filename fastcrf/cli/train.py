@@ -7,14 +7,12 @@ import time
 from typing import Any
 
 from fastcrf.cli import arguments, figures, scores
+from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted
-from fastcrf.cli.training_files import TrainingFiles
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.evaluation.scheme_choice import SCHEMES
 from fastcrf.model.model import Model, contents_of, load
 from fastcrf.training.options import ALGORITHMS, OPTIONS
-from fastcrf.training.pipeline import fit
-from fastcrf.training.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -96,6 +94,11 @@ def _check_paths(options: argparse.Namespace) -> None:
 
 def _train(options: argparse.Namespace) -> Model:
     """Fit and save the model, and report on the development data."""
+    with ctrl_c_put_off():  # here, so that the other subcommands start sooner
+        from fastcrf.cli.training_files import TrainingFiles
+        from fastcrf.training.pipeline import fit
+        from fastcrf.training.settings import Settings
+
     settings = Settings(
         options.algorithm, training_options(options), start_end=options.start_end,
         warm_start=load(options.warm_start) if options.warm_start else None,

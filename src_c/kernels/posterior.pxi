@@ -120,6 +120,7 @@ cdef double entropy(const Posterior *p) noexcept nogil:
     """
     cdef int K = p.transitions.num_tags, width = p.vectors * LANES, i, j
     cdef Py_ssize_t t
+    cdef Job job = p.job[0]     # a copy, so that the inner loop keeps its fields in registers
     cdef real *log_ahead = p.row + width
     cdef double total = 0, shift = p.transitions.shift, log_beta, log_step
 
@@ -135,7 +136,7 @@ cdef double entropy(const Posterior *p) noexcept nogil:
             log_beta = logarithm(p, p.beta[(t - 1) * width + i])
             for j in range(K):
                 if p.row[j] > 0:
-                    log_step = step_score(p.job, p.sequence, t, i, j) - shift
+                    log_step = step_score(&job, p.sequence, t, i, j) - shift
                     total -= p.row[j] * (log_step + log_ahead[j] - log_beta)
         if should_stop(p.worker, 32 * token_work(K)):
             break

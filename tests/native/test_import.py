@@ -31,6 +31,12 @@ def test_importing_loads_no_framework():
     assert not {"torch", "jax", "sklearn", "scipy", "pandas", "dask", "tqdm"} & set(loaded)
 
 
+def test_the_command_loads_the_optimisers_only_to_train():
+    loaded = output("import sys, fastcrf.cli.commands; print(*sys.modules)")
+    assert "fastcrf.cli.train" in loaded
+    assert "optimisers" not in loaded
+
+
 @pytest.mark.skipif("avx512" not in isa.available(), reason="needs AVX-512")
 @pytest.mark.parametrize(("forced", "lanes"), [("", ["8", "16"]), ("avx512", ["16", "16"])])
 def test_few_tags_get_shorter_vectors_unless_the_set_is_forced(forced, lanes):

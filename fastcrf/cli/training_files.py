@@ -88,9 +88,11 @@ class TrainingFiles(ExitStack):
 
 
 def _report(data: TrainingData, encoding: Encoding, options: argparse.Namespace) -> None:
-    labels = list(encoding.labels)
-    if labels in (["_"], ["-"]):
-        raise ValueError(f"every label is {labels[0]}; choose the labels' column with --label")
+    labels = encoding.labels
+    if list(labels) in (["_"], ["-"]):
+        raise ValueError(
+            f"every label is {next(iter(labels))}; choose the labels' column with --label"
+        )
     if twins := [label for label in labels if isinstance(label, int) and str(label) in labels]:
         raise ValueError(
             f"the label {twins[0]} occurs both as a number and as text; "

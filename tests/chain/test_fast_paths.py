@@ -24,7 +24,9 @@ def test_the_kernel_of_the_emissions_type_answers(rng, dtype, num_tags):
     partial = np.eye(num_tags, dtype=bool)[tags] | (emissions > 0)
     assert kernel_use(chain.nll_and_grad, emissions, partial) == {own: 2 * 20}  # two sums each
     assert kernel_use(chain.entropy, emissions) == {"float64": 20}
-    assert kernel_use(chain.nbest, emissions, 2)["careful"] == 20
+    by_nbest = kernel_use(chain.nbest, emissions, 2)
+    by_nbest.pop("pruned steps", None)  # it shares Viterbi's step
+    assert by_nbest == {"careful": 20}
 
 
 @pytest.mark.parametrize("barrier", [-np.inf, -10000])

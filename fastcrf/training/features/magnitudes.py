@@ -31,12 +31,12 @@ def magnitudes_of(
     np.divide(counts.squares, counts.uses, out=squares, where=counts.uses > 0)
     is_ill_scaled = (squares > ILL_SCALED**2) | (squares < ILL_SCALED**-2)
 
-    attributes, c2 = space.features.attributes(), options.get("c2", 0)
-    typical = np.maximum(np.sqrt(squares), 1e-30)[attributes]
-    frequencies = counts.frequencies_of(attributes * len(space.labels) + space.features.tags)
-    scale = np.empty(space.size, np.float32)
-    scale[space.sections.states] = scale_for(frequencies / typical, typical, c2)
-    space.put_chain(scale, [scale_for(each, 1.0, c2) for each in counts.chain])
+    attributes, states = space.features.attributes(), space.sections.states
+    observed, typical = np.empty(space.size), np.ones(space.size)
+    typical[states] = np.maximum(np.sqrt(squares), 1e-30)[attributes]
+    observed[states] = counts.frequencies_of(attributes * len(space.labels) + space.features.tags)
+    space.put_chain(observed, counts.chain)
+    scale = scale_for(observed / typical, typical, options.get("c2", 0))
     names = vocabulary.names(np.flatnonzero(is_ill_scaled)[:5])
     return Magnitudes(
         scale, np.flatnonzero(counts.is_dense), names, bool((squares > LARGE**2).any())

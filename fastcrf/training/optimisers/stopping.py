@@ -30,8 +30,8 @@ class StoppingRule:
     def holds_after(self, gain: float, loss: float) -> bool:
         """Take note of an iteration that lowered the loss by `gain`."""
         self.gains.append(gain)
-        done, recent_gain = len(self.gains), sum(self.gains[-self.period :])
-        has_stalled = 0 < self.period <= done and recent_gain < self.delta * loss
+        done, period = len(self.gains), self.period
+        has_stalled = 0 < period <= done and sum(self.gains[-period:]) < self.delta * loss
         if self.ill_scaled and done == STRICT_ITERATIONS and not (has_stalled or self.limit):
             cause = f"the values of {self.ill_scaled} are far from 1 in size"
             warn_unconverged(loss, f"after {done:,} iterations, and {cause}. Standardise them")

@@ -2,13 +2,14 @@
 #
 # K is the number of tags. A batch has B sequences, with a row of emissions for each token.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 
 from blocks cimport TrainingKernels
 
 
 cdef enum:
     IGNORE = -100
+    MAX_TAGS = 4096
     # Sequences that step through time together. More of them hide each other's latency and share
     # each pass over the transitions; fewer keep the trellis in cache.
     GROUP = 8
@@ -28,6 +29,8 @@ cdef struct Counts:
     double *transitions
     double *start
     double *end
+    const uint16_t *wanted      # NULL, or (from, to) pairs: the other transitions may be wrong
+    Py_ssize_t num_wanted
 
 
 # Sequence b has lengths[b] rows from first_rows[b]. The arrays after `span` may be NULL.
@@ -60,7 +63,7 @@ cdef struct Outputs:
     Statistic statistic
     double *values              # (B, num_paths) for the best paths, and otherwise (B,)
     void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), weighted
-    Counts counts               # EXPECTED_COUNTS: added to, weighted
+    Counts counts               # EXPECTED_COUNTS: added to, weighted; whole after flush_counts
     void *pairs                 # PAIR_MARGINALS: (rows, K, K)
     Spans spans                 # SPANS
     const double *uniforms      # SAMPLES: the random numbers that draw `paths`, in its shape
@@ -102,16 +105,24 @@ cdef struct Sequence:
     Py_ssize_t failed_row
 
 
+# Expected transitions that have not been added to a job's counts yet.
+cdef struct Waiting:
+    void *memory
+    Py_ssize_t steps
+
+
 # What one thread owns.
 cdef struct Worker:
     void *scratch
     size_t scratch_size
+    Waiting waiting[2]          # in float32, and in float64
     int64_t work_until_poll
     void (*poll)(Worker *) noexcept nogil   # looks for Ctrl-C
     void *owner
     bint stopped                # interrupted or out of memory: results are void
     bint out_of_memory
     int64_t pruned_steps        # of Viterbi, that left hopeless predecessors out
+    int64_t sparse_groups       # that took sparse steps
 
 
 cdef enum Algorithm:
@@ -135,6 +146,7 @@ cdef struct Kernels:
     size_t (*prepared_size)(int num_tags) noexcept nogil
     void (*prepare)(const Chain *, Form, void *prepared) noexcept nogil
     Solve fast[2]               # by Algorithm; leaves PENDING what it cannot vouch for
+    void (*flush_counts)(const Job *, Worker *) noexcept nogil
     TrainingKernels training
     # In float64 only:
     Solve careful[2]            # by Algorithm; settles everything

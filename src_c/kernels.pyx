@@ -6,9 +6,9 @@ tags, and a row is K values padded to `vectors` whole vectors, `width` values in
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY, M_LN2, fabs, isfinite, log
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport free, malloc, qsort
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
 from blocks cimport *
 from job cimport *
@@ -18,6 +18,8 @@ include "kernels/rows.pxi"
 include "kernels/group.pxi"
 include "kernels/emissions.pxi"
 include "kernels/dense.pxi"
+include "kernels/sparse.pxi"
+include "kernels/counts.pxi"
 include "kernels/prepare.pxi"
 include "kernels/transitions.pxi"
 include "kernels/paths.pxi"
@@ -30,11 +32,14 @@ include "kernels/nbest.pxi"
 include "kernels/features.pxi"
 include "kernels/history.pxi"
 
+assert <int> GROUP == <int> ABREAST
+
 cdef Kernels kernels
 kernels.lanes = LANES
 kernels.prepared_size, kernels.prepare = prepared_size, prepare
 kernels.fast[<int> SUM_PATHS] = sum_paths
 kernels.fast[<int> BEST_PATHS] = best_path
+kernels.flush_counts = flush_counts
 kernels.training = TrainingKernels(emit, scatter, project, combine)
 if sizeof(real) == sizeof(double):
     kernels.careful[<int> SUM_PATHS] = sum_paths_in_log_space

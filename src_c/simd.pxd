@@ -1,7 +1,7 @@
 # The C vector primitives. `real` is float or double and `vec` holds LANES of them, by compiler
-# flag; simd/vector.h and simd/matrix.h say what each function computes.
+# flag; the headers in simd/ say what each function computes.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "<simd/vector.h>" nogil:
@@ -55,3 +55,18 @@ cdef extern from "<simd/matrix.h>" nogil:
                         int columns, int vectors)
     void add_transposed_product(real *out, const real *x, const real *y, Py_ssize_t rows,
                                 int columns, int vectors)
+
+
+cdef extern from "<simd/sparse.h>" nogil:
+    enum:
+        ABREAST, TERMS, PARTS
+    ctypedef struct short_sum:
+        uint16_t sources[TERMS]
+        real coefficients[TERMS]
+        real goes_on
+        uint32_t target
+
+    void rows_to_columns(real *columns, const real *rows, Py_ssize_t stride, int count, int vectors)
+    void columns_to_rows(real *rows, Py_ssize_t stride, int count, const real *columns, int vectors)
+    void work_out_sums(real *columns, const short_sum *sums, Py_ssize_t count)
+    void transpose_rows(real *out, Py_ssize_t out_stride, const real *rows, int count, int vectors)

@@ -6,10 +6,6 @@ cdef enum:
     # A step over chosen predecessors is this many times slower for each than a group's over all.
     SKIP_COST = 4
     MAX_CONTENDERS = 1024
-    # Tokens per product for the expected transitions: their rows should stay in the L1 cache.
-    OUTER_BLOCK = 128
-    # Tokens whose expected transitions are summed as `real` before they move to float64.
-    FLUSH_EVERY = 2048
 
 
 cdef struct Dense:
@@ -72,34 +68,3 @@ cdef bint step_over_contenders(const Dense *matrix, real *arriving, real *best,
     max_plus_chosen(arriving, best, previous, contenders, count, matrix.outgoing, matrix.stride,
                     vectors)
     return True
-
-
-cdef void add_pair_products(const Dense *matrix, const Job *job, Worker *worker,
-                            Sequence **sequences, int size, Grid alpha, Grid ahead,
-                            real *sums) noexcept nogil:
-    """count_steps. `sums` is room for a matrix, in which the counts gather for a while."""
-    cdef int K = job.chain.num_tags, s
-    cdef Py_ssize_t gathered = 0, t, tokens
-    for s in range(size):
-        t = 1
-        while t < sequences[s].length and sequences[s].status == SOLVED:
-            if should_stop(worker, OUTER_BLOCK * token_work(K)):
-                return
-            if gathered == 0:
-                memset(sums, 0, K * matrix.stride * sizeof(real))
-            tokens = min(<Py_ssize_t> OUTER_BLOCK, sequences[s].length - t)
-            add_outer_products(sums, matrix.outgoing, matrix.stride, sequences[s].weight,
-                               row_of(alpha, s, t - 1), row_of(ahead, s, t), alpha.vectors * LANES,
-                               tokens, K, alpha.vectors)
-            t, gathered = t + tokens, gathered + tokens
-            if gathered >= FLUSH_EVERY:
-                add_matrix(job.out.counts.transitions, sums, matrix.stride, K)
-                gathered = 0
-    if gathered:
-        add_matrix(job.out.counts.transitions, sums, matrix.stride, K)
-
-
-cdef void add_matrix(double *counts, const real *sums, Py_ssize_t stride, int K) noexcept nogil:
-    cdef int i
-    for i in range(K):
-        add_to_counts(counts + i * K, sums + i * stride, 1, K)

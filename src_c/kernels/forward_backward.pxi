@@ -126,13 +126,14 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
                                   Sequence **sequences, int size, int vectors) noexcept nogil:
     cdef Transitions transitions = transitions_for(job, chain, sequences)
     cdef Py_ssize_t scales_stride = odd_lines(sequences[0].length), width = vectors * LANES
-    cdef bint wants_counts = job.out.statistic == EXPECTED_COUNTS
-    cdef size_t spare_room = SCRATCH_ROWS * width + wants_counts * room_for_counts(transitions)
+    cdef size_t own_room = room_for_transitions(transitions, job, vectors)
     cdef Trellis trellis
-    trellis.scales = open_group(&trellis.group, worker, sequences, size, vectors, 3,
-                                size * (scales_stride + LANES) + spare_room)
-    if not trellis.scales:
+    transitions.room = open_group(&trellis.group, worker, sequences, size, vectors, 3, own_room
+                                  + size * (scales_stride + LANES) + SCRATCH_ROWS * width)
+    if not transitions.room:
         return
+    worker.sparse_groups += has_sparse_steps(transitions, vectors)
+    trellis.scales = transitions.room + own_room
     trellis.alpha, trellis.beta = grid_of(trellis.group, 0), grid_of(trellis.group, 1)
     trellis.factors, trellis.scales_stride = grid_of(trellis.group, 2), scales_stride
     trellis.doubt = trellis.scales + size * scales_stride
@@ -164,9 +165,8 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
                       ahead=row_of(trellis.factors, s, 0), in_log_space=False, noise=doubt,
                       row=spare)
         write_statistic(&p)
-    if wants_counts:
-        count_steps(transitions, job, worker, trellis.alpha, trellis.factors, size,
-                    spare + SCRATCH_ROWS * width)
+    if job.out.statistic == EXPECTED_COUNTS:
+        count_steps(transitions, job, worker, trellis.alpha, trellis.factors, size)
 
 
 cdef void sum_paths(const Job *job, const void *prepared, Worker *worker, Sequence **sequences,

@@ -14,6 +14,9 @@ cdef struct Prepared:
     real *start
     real *end
     Dense matrix
+    bint is_sparse              # as FACTORS: steps are faster by the next two
+    Sparse forward
+    Sparse backward
     double start_shift
     double end_shift
     double step_shift
@@ -23,7 +26,8 @@ cdef struct Prepared:
 
 
 cdef size_t prepared_size(int K) noexcept nogil:
-    return sizeof(Prepared) + CACHE_LINE + (2 * K + 4) * odd_lines(K) * sizeof(real)
+    return (sizeof(Prepared) + CACHE_LINE + (2 * K + 4) * odd_lines(K) * sizeof(real)
+            + 2 * most_sums(K) * sizeof(short_sum))
 
 
 cdef void prepare(const Chain *chain, Form form, void *memory) noexcept nogil:
@@ -44,9 +48,20 @@ cdef void prepare(const Chain *chain, Form form, void *memory) noexcept nogil:
     prepared.step_shift = fill_rows(prepared, form, prepared.matrix.outgoing, chain.transitions, K,
                                     K)
     transpose(&prepared.matrix, K, 0 if form == FACTORS else -INFINITY)
+    prepared.is_sparse = form == FACTORS and prepare_sparse(prepared, K)
     restore_denormals(mode)
     if form == SCORES:
         find_extreme_moves(&prepared.matrix, K)
+
+
+cdef bint prepare_sparse(Prepared *prepared, int K) noexcept nogil:
+    """Write the sums of sparse steps behind the matrices. Returns whether they are worth it."""
+    cdef Dense m = prepared.matrix
+    cdef real factor_of_zero = vfirst(vexp(vsplat(<real> min(-prepared.step_shift, 0))))
+    prepared.forward.sums = <short_sum *> (m.incoming + K * m.stride)
+    prepared.backward.sums = prepared.forward.sums + most_sums(K)
+    return (write_sparse(&prepared.forward, m.incoming, m.outgoing, m.stride, K, factor_of_zero) and
+            write_sparse(&prepared.backward, m.outgoing, m.incoming, m.stride, K, factor_of_zero))
 
 
 cdef double fill_rows(Prepared *prepared, Form form, real *out, const double *scores, int rows,

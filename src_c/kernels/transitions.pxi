@@ -1,23 +1,39 @@
 # The seam between the recursions and the transitions. No later file knows how those are stored.
 #
 # Step t leads from token t - 1 to token t, and E[i, j] is its prepared score or factor from tag i
-# to tag j. Each function knows which step of which sequence it serves, though the one kind of
-# transitions that there is, in dense.pxi, does not ask. Another kind is a file beside that one, its
-# part in prepare.pxi, a choice in transitions_for, and a case in each function that it speeds up or
-# changes.
+# to tag j. Each function knows which step of which sequence it serves, though no kind of
+# transitions asks so far. All have the matrix of dense.pxi, and some also the faster steps of
+# sparse.pxi. Another kind is a file beside those, its part in prepare.pxi, a choice in
+# transitions_for, and a case in each function that it speeds up or changes.
 
 
 # The transitions of one group.
 cdef struct Transitions:
     const Dense *matrix
+    bint is_sparse              # steps are faster by the next two
+    const Sparse *forward
+    const Sparse *backward
     Sequence **sequences
     int num_tags
     double shift                # as FACTORS: what was taken off every score
+    real *room                  # for sums over paths, which provide room_for_transitions
 
 
 cdef inline Transitions transitions_for(const Job *job, const Prepared *chain,
                                         Sequence **sequences) noexcept nogil:
-    return Transitions(&chain.matrix, sequences, job.chain.num_tags, chain.step_shift)
+    return Transitions(&chain.matrix, chain.is_sparse, &chain.forward, &chain.backward, sequences,
+                       job.chain.num_tags, chain.step_shift, NULL)
+
+
+cdef inline bint has_sparse_steps(Transitions transitions, int vectors) noexcept nogil:
+    """For a constant number of vectors that is too small, the compiler knows the answer."""
+    return vectors * LANES >= SPARSE_FROM and transitions.is_sparse
+
+
+cdef inline size_t room_for_transitions(Transitions transitions, const Job *job,
+                                        int vectors) noexcept nogil:
+    return max(room_for_columns(vectors) * has_sparse_steps(transitions, vectors),
+               room_for_wanted(job, vectors))
 
 
 # A step of the first `active` sequences of the group
@@ -27,16 +43,24 @@ cdef inline void step_forward(Transitions transitions, Grid alpha, Py_ssize_t t,
                               int active) noexcept nogil:
     """alpha[t, j] = sum_i alpha[t-1, i] E[i, j]"""
     cdef const Dense *matrix = transitions.matrix
-    sum_product(row_of(alpha, 0, t), row_of(alpha, 0, t - 1), alpha.stride, active,
-                matrix.outgoing, matrix.stride, transitions.num_tags, alpha.vectors)
+    if has_sparse_steps(transitions, alpha.vectors):
+        sparse_step(transitions.forward, row_of(alpha, 0, t), row_of(alpha, 0, t - 1), alpha.stride,
+                    active, transitions.num_tags, transitions.room)
+    else:
+        sum_product(row_of(alpha, 0, t), row_of(alpha, 0, t - 1), alpha.stride, active,
+                    matrix.outgoing, matrix.stride, transitions.num_tags, alpha.vectors)
 
 
 cdef inline void step_back(Transitions transitions, Grid beta, Grid ahead, Py_ssize_t t,
                            int active) noexcept nogil:
     """beta[t-1, i] = sum_j E[i, j] ahead[t, j]"""
     cdef const Dense *matrix = transitions.matrix
-    sum_product(row_of(beta, 0, t - 1), row_of(ahead, 0, t), beta.stride, active,
-                matrix.incoming, matrix.stride, transitions.num_tags, beta.vectors)
+    if has_sparse_steps(transitions, beta.vectors):
+        sparse_step(transitions.backward, row_of(beta, 0, t - 1), row_of(ahead, 0, t), beta.stride,
+                    active, transitions.num_tags, transitions.room)
+    else:
+        sum_product(row_of(beta, 0, t - 1), row_of(ahead, 0, t), beta.stride, active,
+                    matrix.incoming, matrix.stride, transitions.num_tags, beta.vectors)
 
 
 cdef inline void best_step(Transitions transitions, Grid arriving, Grid best, Py_ssize_t t,
@@ -83,12 +107,8 @@ cdef inline double *counts_from(const Job *job, const Sequence *sequence, Py_ssi
     return job.out.counts.transitions + i * job.chain.num_tags
 
 
-cdef inline size_t room_for_counts(Transitions transitions) noexcept nogil:
-    return transitions.num_tags * transitions.matrix.stride
-
-
 cdef inline void count_steps(Transitions transitions, const Job *job, Worker *worker, Grid alpha,
-                             Grid ahead, int size, real *room) noexcept nogil:
+                             Grid ahead, int size) noexcept nogil:
     """counts[i, j] += weight sum_t alpha[t-1, i] E[i, j] ahead[t, j], for each SOLVED sequence."""
-    add_pair_products(transitions.matrix, job, worker, transitions.sequences, size, alpha, ahead,
-                      room)
+    count_group(transitions.matrix, job, worker, transitions.sequences, size, alpha, ahead,
+                transitions.room)

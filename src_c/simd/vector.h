@@ -9,6 +9,7 @@
  *   vsplat(x), vfirst(v)         scalar to vector and back
  *   vadd, vsub, vmul, vmin, vmax, vfma(a, b, c) = a b + c
  *   vmax_across, vsum_across     the reduction, in every lane
+ *   vzip_low, vzip_high          the two halves of a[0], b[0], a[1], b[1], ...
  *   vequal_bits, vless_bits      one bit per lane; NaN compares false
  *   vzero_below(v, bound)        0 where v < bound
  *   vrescaler(v)                 the power of two that brings a positive v into [2, 4)

@@ -24,6 +24,8 @@ INLINE vec vmax(vec a, vec b) { return NEON(vmaxq)(a, b); }
 INLINE vec vfma(vec a, vec b, vec c) { return NEON(vfmaq)(c, a, b); }
 INLINE vec vmax_across(vec v) { return vsplat(NEON(vmaxvq)(v)); }
 INLINE vec vsum_across(vec v) { return vsplat(NEON(vaddvq)(v)); }
+INLINE vec vzip_low(vec a, vec b) { return NEON(vzip1q)(a, b); }
+INLINE vec vzip_high(vec a, vec b) { return NEON(vzip2q)(a, b); }
 
 INLINE vec vlow_bits_to_exponent(vec v) {
     return AS_REAL(NEON_INT(vshlq_n)(AS_INT(v), MANTISSA_BITS));

@@ -22,6 +22,8 @@ INLINE vec vmax(vec a, vec b) { return a > b ? a : b; }
 INLINE vec vfma(vec a, vec b, vec c) { return a * b + c; }
 INLINE vec vmax_across(vec v) { return v; }
 INLINE vec vsum_across(vec v) { return v; }
+INLINE vec vzip_low(vec a, vec b) { return a; }
+INLINE vec vzip_high(vec a, vec b) { return b; }
 INLINE unsigned vequal_bits(vec a, vec b) { return a == b; }
 INLINE unsigned vless_bits(vec a, vec b) { return a < b; }
 INLINE vec vzero_below(vec v, vec bound) { return v < bound ? 0 : v; }

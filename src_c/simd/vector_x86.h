@@ -77,6 +77,25 @@ INLINE vec vsum_across(vec v) {
 }
 
 #if WIDTH == 512
+INLINE vec vzip(vec a, vec b, int high) {
+    __m512i from = BY_PRECISION(
+        _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+        _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11));
+    __m512i half = BY_PRECISION(_mm512_set1_epi32, _mm512_set1_epi64)(high * LANES / 2);
+    return X86(permutex2var)(a, X86_INT(add)(from, half), b);
+}
+#elif WIDTH == 256
+INLINE vec vzip(vec a, vec b, int high) {
+    vec x = X86(unpacklo)(a, b), y = X86(unpackhi)(a, b); /* within each 128 bits */
+    return high ? X86(permute2f128)(x, y, 0x31) : X86(permute2f128)(x, y, 0x20);
+}
+#else
+INLINE vec vzip(vec a, vec b, int high) { return high ? X86(unpackhi)(a, b) : X86(unpacklo)(a, b); }
+#endif
+INLINE vec vzip_low(vec a, vec b) { return vzip(a, b, 0); }
+INLINE vec vzip_high(vec a, vec b) { return vzip(a, b, 1); }
+
+#if WIDTH == 512
 
 #define COMPARE JOIN(PREFIX, cmp, BY_PRECISION(_ps_mask, _pd_mask))
 

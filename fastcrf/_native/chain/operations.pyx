@@ -64,6 +64,7 @@ cdef class Call(Scheduler):
         write_to(&self.job.out.values, values, self.size * each)
         with nogil:
             self.run(operation, &self.job, self.first, self.last)
+            self.flush_counts(&self.job)
 
 
 def score(Call call, values):

@@ -33,6 +33,7 @@ cdef class Scheduler:
     cdef int64_t answered[<int> NUM_TIERS]
 
     cdef void run(self, Operation, const Job *, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+    cdef void flush_counts(self, const Job *) noexcept nogil
     cdef void solve(self, const Job *, Algorithm, Tier first) noexcept nogil
     cdef Py_ssize_t fill_window(self, const Job *, Py_ssize_t first, Py_ssize_t last) noexcept nogil
     cdef void run_kernel(self, const Job *, Algorithm, Tier) noexcept nogil

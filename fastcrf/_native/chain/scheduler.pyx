@@ -32,16 +32,16 @@ Failure = enum.Enum("Failure", dict(BAD_EMISSION=BAD_EMISSION, BAD_TAG=BAD_TAG, 
 
 # Over the life of the process. They change only under the GIL.
 cdef int64_t total_answered[<int> NUM_TIERS]
-cdef int64_t total_pruned_steps = 0
+cdef int64_t total_pruned_steps = 0, total_sparse_groups = 0
 
 
 def kernel_use():
-    """How many sequences each kernel has answered, and how many Viterbi steps skipped tags.
+    """How many sequences each kernel has answered, and how often each short cut was taken.
 
     Every kernel gives the same answers, so only this shows a fast path that always falls back.
     """
     tiers = zip(["float32", "float64", "careful"], total_answered)
-    return dict(tiers) | {"pruned steps": total_pruned_steps}
+    return dict(tiers) | {"pruned steps": total_pruned_steps, "sparse groups": total_sparse_groups}
 
 
 cdef class Scheduler:
@@ -56,6 +56,8 @@ cdef class Scheduler:
 
     def __dealloc__(self):
         free(self.worker.scratch)
+        free(self.worker.waiting[0].memory)
+        free(self.worker.waiting[1].memory)
         free(self.token_memory)
 
     def cancel(self):
@@ -76,12 +78,18 @@ cdef class Scheduler:
                     self.failed_sequence[status] = sequence.index
                     self.failed_row[status], self.has_failed = sequence.failed_row, True
 
+    cdef void flush_counts(self, const Job *job) noexcept nogil:
+        """After the last run that adds to a job's counts."""
+        self.chain.isa.kernels[0].flush_counts(job, &self.worker)
+        self.chain.isa.kernels[1].flush_counts(job, &self.worker)
+
     cpdef list finish(self):
         """Raise what stopped the work, or list (sequence, row, Failure) for each kind's first."""
-        global total_pruned_steps
+        global total_pruned_steps, total_sparse_groups
         for tier in range(<int> NUM_TIERS):
             total_answered[tier] += self.answered[tier]
         total_pruned_steps += self.worker.pruned_steps
+        total_sparse_groups += self.worker.sparse_groups
         if self.error is not None:
             try:
                 raise self.error

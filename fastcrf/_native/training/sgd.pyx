@@ -33,7 +33,8 @@ cdef class GradientDescent(Learner):
         self.chain_gradient = np.zeros(len(weights.scores))
         self.counts = Counts(&self.chain_gradient[0],
                              &self.chain_gradient[weights.first_start - weights.first_transition],
-                             &self.chain_gradient[weights.first_end - weights.first_transition])
+                             &self.chain_gradient[weights.first_end - weights.first_transition],
+                             NULL, 0)
         self.no_rows = np.zeros(np.max(self.shard.sequences.lengths) + 1, np.int64)
 
     cdef double visit(self, Scheduler scheduler, const Block *block, Job *job,
@@ -51,6 +52,7 @@ cdef class GradientDescent(Learner):
         self.shard.emit(scheduler, block, &self.weights.values[0])
         multiply(<double *> self.shard.emissions, self.scale, block.tokens * block.width)
         scheduler.run(find_losses, job, index, index + 1)
+        scheduler.flush_counts(job)
         if self.learns and not (scheduler.has_failed or scheduler.worker.stopped):
             self.descend(scheduler, block[0], job.chain.num_tags, -rate / self.scale)
         return job.batch.sample_weights[index] * job.out.values[index]

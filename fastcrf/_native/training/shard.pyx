@@ -135,15 +135,19 @@ cdef class ShardKernel:
         self.residuals = reals(self.arrays[3], self.is_double, 0, PyBUF_WRITABLE)
 
     def evaluate(self, Scheduler scheduler not None, const double[::1] weights,
-                 double[:, ::1] transitions, double[::1] start, double[::1] end):
+                 const uint16_t[:, ::1] wanted, double[:, ::1] transitions, double[::1] start,
+                 double[::1] end):
         """Find the sequences' losses and the features' gradient, and add the chain's to the arrays.
 
+        Of the transitions, only the `wanted` (from, to) pairs are sure to be right.
         The rows of the scheduler's failures count from their block's first token.
         """
         cdef Py_ssize_t count = len(self.features), i
         cdef const int64_t[::1] bounds = self.sequences.block_bounds
         cdef Block block
         cdef Job job
+        cdef Counts counts = Counts(&transitions[0, 0], &start[0], &end[0], &wanted[0, 0],
+                                    len(wanted))
         check_size(len(weights), self.features[count - 1] + 1 if count else 0)
         check_size(min(transitions.shape[0], transitions.shape[1], len(start), len(end)),
                    scheduler.chain.scores.num_tags)
@@ -159,10 +163,12 @@ cdef class ShardKernel:
                     break
                 block, job = self.attributes.block(i), self.job_for(scheduler, i)
                 job.out.statistic = EXPECTED_COUNTS
-                job.out.counts = Counts(&transitions[0, 0], &start[0], &end[0])
+                job.out.counts = counts
                 self.emit(scheduler, &block, self.weights)
                 scheduler.run(find_losses, &job, bounds[i], bounds[i + 1])
                 self.scatter(scheduler, &block, self.gradient)
+            job.chain, job.out.counts = scheduler.chain.scores, counts
+            scheduler.flush_counts(&job)
 
     def add_gradient(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
         """Add the gradient of features[first:last] to their places in `out`."""

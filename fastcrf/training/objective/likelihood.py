@@ -56,6 +56,7 @@ class ThreadedLikelihood(Likelihood):
         self.shards = threads.run_parts(
             lambda part: Shard(data, runs[part], space.features, online=False), parts
         )
+        self.wanted = np.argwhere(space.is_learnt.transitions).astype(np.uint16, order="C")
         self.ranges = split_weights(space.sections.states.stop, parts)
         self.cuts = [
             shard.used_features.searchsorted(self.ranges).tolist() for shard in self.shards
@@ -69,7 +70,7 @@ class ThreadedLikelihood(Likelihood):
         schedulers = [Scheduler(chain) for _ in shards]
 
         def evaluate(part: int, counts: Any) -> None:
-            shards[part].kernel.evaluate(schedulers[part], weights, *counts)
+            shards[part].kernel.evaluate(schedulers[part], weights, self.wanted, *counts)
 
         def gather(part: int) -> None:
             gradient[self.ranges[part] : self.ranges[part + 1]] = 0

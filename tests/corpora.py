@@ -92,8 +92,92 @@ def read_pos(folder, part):
     return read_ewt(folder, part, lambda row: row[4])
 
 
+def small(part):
+    """For a corpus whose development set stands in for a training set."""
+    return {"train": "dev"}.get(part, part)
+
+
 def read_morphology(folder, part):
-    return read_ewt(folder, {"train": "dev"}.get(part, part), lambda row: f"{row[3]}|{row[5]}")
+    return read_ewt(folder, small(part), lambda row: f"{row[3]}|{row[5]}")
+
+
+def read_supertags(folder, part):
+    return read_ewt(folder, small(part), lambda row: f"{row[3]}|{row[5]}|{row[7]}")
+
+
+def read_upos(folder, part):
+    return read_ewt(folder, part, lambda row: row[3])
+
+
+def read_words(path, word, label):
+    """From tab-separated columns. Lines with fewer are comments, or end a sentence if blank."""
+    rows = [line.split("\t") for line in path.read_text(encoding="utf-8").split("\n")]
+    runs = itertools.groupby(rows, key=lambda row: len(row) > label and row[label] != "")
+    sentences = [list(run) for is_sentence, run in runs if is_sentence]
+    X = [word_attributes([row[word] for row in rows]) for rows in sentences]
+    return X, [[row[label] for row in rows] for rows in sentences]
+
+
+def read_wnut(folder, part):
+    name = {"train": "wnut17train.conll", "test": "emerging.test.annotated"}[part]
+    return read_words(folder / "wnut17" / name, 0, 1)
+
+
+def read_wnut_with_vectors(folder, part):
+    with gzip.open(folder / "word_vectors" / "wnut17.vec.gz", "rt", encoding="utf-8") as file:
+        rows = [line.rstrip("\n").split(" ") for line in file][1:]
+    vectors = {row[0].lower(): np.array(row[1:], np.float32) for row in rows}
+    X, y = read_wnut(folder, part)
+    for token in itertools.chain.from_iterable(X):
+        token["vector"] = vectors.get(token["lower"], np.zeros(100, np.float32))
+    return X, y
+
+
+def read_uner(folder, part):
+    return read_words(folder / "uner_english_ewt" / f"en_ewt-ud-{small(part)}.iob2", 1, 2)
+
+
+def read_citations(folder, part):
+    sentences = read_columns(folder / "citations" / f"{part}.txt")
+    places = [(0, 0), (0, 1), (-1, 1), (1, 1), (0, 2), (-1, 2), (0, 3), (1, 3)]
+    X = [
+        [
+            [f"{i},{j}={rows[t + i][j] if 0 <= t + i < len(rows) else ''}" for i, j in places]
+            for t in range(len(rows))
+        ]
+        for rows in sentences
+    ]
+    return X, [[row[-1] for row in rows] for rows in sentences]
+
+
+def read_chinese(folder, part):
+    """Characters, with their place in a word and its part of speech as the label."""
+    name = f"zh_gsdsimp-ud-{small(part)}.conllu"
+    X, y = [], []
+    for rows in read_columns(folder / "ud_chinese_gsdsimp" / name):
+        X.append(character_attributes("".join(row[1] for row in rows)))
+        y.append([f"{'BI'[i > 0]}-{row[3]}" for row in rows for i in range(len(row[1]))])
+    return X, y
+
+
+def read_segmentation(folder, part):
+    X, y = read_chinese(folder, part)
+    return X, [[label[0] for label in labels] for labels in y]
+
+
+def character_attributes(text):
+    """Nine short attributes for each character, as dicts."""
+    padded = f"^^{text}$$"
+    return [
+        {
+            "bias": 1.0,
+            **{f"c{offset}": padded[t + offset] for offset in range(-2, 3)},
+            "c-1c0": padded[t - 1 : t + 1],
+            "c0c1": padded[t : t + 2],
+            "c-1c1": padded[t - 1] + padded[t + 1],
+        }
+        for t in range(2, len(text) + 2)
+    ]
 
 
 class Workload(NamedTuple):

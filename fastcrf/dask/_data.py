@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 from distributed import Client, Future, as_completed
-from numpy.typing import NDArray
 
 from fastcrf.dask import _shards, _tallies
 from fastcrf.dask._likelihood import ClusterLikelihood
@@ -21,7 +20,7 @@ from fastcrf.encoding.examples import bounds_of, locate
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
-from fastcrf.training.features.counts import Counts, Moments
+from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.space import FeatureSpace
 
 
@@ -85,29 +84,25 @@ class ClusterData(ExitStack):
         return results(self.client, tasks)
 
     def count(self, min_freq: float) -> tuple[Encoding, Counts]:
-        whole = self._total(_tallies.merge, _tallies.tally)
-        root = task(_tallies.conclude, whole, inherited=self.encoding.vocabulary, min_freq=min_freq)
+        level = [self._on(n, _tallies.tally) for n, each in enumerate(self.outlines) if each.tokens]
+        while len(level) > 1:  # the tallies add up as a tree
+            starts = range(0, len(level), BRANCHES)
+            level = [task(_tallies.merge, *level[at : at + BRANCHES]) for at in starts]
+        inherited = self.encoding.vocabulary
+        root = task(_tallies.conclude, level[0], inherited=inherited, min_freq=min_freq)
         vocabulary, counts = result(self.client, root)
         self.encoding = self.encoding._replace(vocabulary=vocabulary)
         return self.encoding, counts
 
-    def moments(self, columns: NDArray[np.intp]) -> Moments:
-        names = self.encoding.vocabulary.copy(np.bincount(columns) > 0)
-        root = self._total(_tallies.add_moments, _tallies.moments, columns=names)
-        moments: Moments = result(self.client, root)
-        return moments
-
     def compile(self, space: FeatureSpace, num_threads: int) -> ClusterLikelihood:
         likelihood = ClusterLikelihood(self.client, *self._deal(space), self._locate)
-        self.callback(release, likelihood.shards)
+        self.shards = likelihood.shards
+        self.callback(release, self.shards)
         return likelihood
 
-    def _total(self, add: Callable[..., Any], function: Callable[..., Any], **fixed: Any) -> Any:
-        """The task that adds up, as a tree, what a function makes of each partition."""
-        level = [self._on(n, function, **fixed) for n, o in enumerate(self.outlines) if o.tokens]
-        while len(level) > 1:
-            level = [task(add, *level[at : at + BRANCHES]) for at in range(0, len(level), BRANCHES)]
-        return level[0]
+    def sample(self, share: float) -> Labelled:
+        tasks = [task(_shards.sample, shard, share=share) for shard in self.shards]
+        return Labelled.joined(results(self.client, tasks))
 
     def _deal(self, space: FeatureSpace) -> tuple[list[Future], list[str]]:
         """A shard for each worker, with tokens in proportion to its threads, and their addresses.

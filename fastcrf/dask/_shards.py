@@ -11,11 +11,12 @@ from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
 from fastcrf.encoding.errors import error_at
-from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.encoding.examples import Tokens, bounds_of
 from fastcrf.encoding.labelled import Labelled
-from fastcrf.encoding.targets import Label, Targets
+from fastcrf.encoding.targets import Label
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.likelihood import ThreadedLikelihood
+from fastcrf.training.sampling import sample_of
 
 
 class Piece(NamedTuple):
@@ -51,47 +52,24 @@ def cut(
     partition: Partition, expected: Outline, labels: list[Label], tokens: range, first: int
 ) -> Piece:
     """The sequences that start at one of these tokens. `first` is the partition's first."""
-    examples, (tags, candidates), weights = partition.retagged(expected, labels)
-    starts = bounds_of(examples.lengths)
+    whole = partition.retagged(expected, labels)
+    starts = bounds_of(whole.examples.lengths)
     sequences = slice(*starts.searchsorted([tokens.start, tokens.stop]).tolist())
-    low, high = starts[sequences.start], starts[sequences.stop]
-
-    bounds, attributes, values = examples.tokens
-    entries = slice(bounds[low], bounds[high])
-    values = None if values is None else values[entries]
-    examples = Examples(
-        examples.lengths[sequences],
-        Tokens(bounds[low : high + 1] - bounds[low], attributes[entries], values),
-        examples.dense[low:high],
-        examples.dense_attributes,
-    )
-    candidates = candidates[(low <= candidates[:, 0]) & (candidates[:, 0] < high)] - [low, 0]
-    data = Labelled(examples, Targets(tags[low:high], candidates), weights[sequences])
+    lengths, weights = whole.examples.lengths[sequences], whole.sample_weights[sequences]
+    data = whole.runs(starts[sequences], lengths, weights)
     return Piece(data, partition.vocabulary, first + sequences.start)
 
 
 def assemble(shared: tuple[Vocabulary, FeatureSpace], *pieces: Piece) -> WorkerShard:
     vocabulary, space = shared
-    parts = [_renumbered(piece, vocabulary) for piece in pieces]
-    starts = bounds_of(np.array([len(part.dense) for part in parts]))
-    lengths = np.concatenate([part.lengths for part in parts])
-    tokens = Tokens.joined([part.tokens for part in parts])
-    examples = Examples(lengths, tokens, *_join_dense(parts, starts))
-
-    targets = [piece.data.targets for piece in pieces]
-    tags = np.concatenate([each.tags for each in targets])
-    candidates = np.concatenate(
-        [each.candidates + np.array([at, 0]) for each, at in zip(targets, starts[:-1], strict=True)]
-    )
-    weights = np.concatenate([piece.data.sample_weights for piece in pieces])
-    data = Labelled(examples, Targets(tags, candidates), weights)
+    data = Labelled.joined([_renumbered(piece, vocabulary) for piece in pieces])
     numbers = np.concatenate(
         [each.first + np.arange(len(each.data.sample_weights)) for each in pieces]
     )
     return WorkerShard(data, space, numbers)
 
 
-def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Examples:
+def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Labelled:
     """Without the attributes that `min_freq` has ruled out."""
     examples, new = piece.data.examples, renumbering(piece.vocabulary, vocabulary, grow=False)
     bounds, attributes, values = examples.tokens
@@ -100,18 +78,12 @@ def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Examples:
         bounds, attributes = bounds_of(kept)[bounds], attributes[kept]
         values = None if values is None else values[kept]
     tokens = Tokens(bounds, attributes, values)
-    return examples._replace(tokens=tokens, dense_attributes=new[examples.dense_attributes])
+    examples = examples._replace(tokens=tokens, dense_attributes=new[examples.dense_attributes])
+    return piece.data._replace(examples=examples)
 
 
-def _join_dense(
-    parts: list[Examples], starts: NDArray[np.int64]
-) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """With 0 in the columns that a part lacks."""
-    attributes = np.unique(np.concatenate([part.dense_attributes for part in parts]))
-    dense = np.zeros((starts[-1], len(attributes)), np.result_type(*{p.dense.dtype for p in parts}))
-    for part, rows in zip(parts, np.split(dense, starts[1:-1]), strict=True):
-        rows[:, attributes.searchsorted(part.dense_attributes)] = part.dense
-    return dense, attributes
+def sample(shard: WorkerShard, share: float) -> Labelled:
+    return sample_of(shard.data, shard.numbers, share)
 
 
 def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:

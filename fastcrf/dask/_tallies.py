@@ -1,7 +1,6 @@
 """Sums over each partition, and how they add up."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import ChainArrays
 from fastcrf.dask._partitions import Outline, Partition, renumbering
 from fastcrf.encoding.targets import Label
-from fastcrf.training.features.counts import Counts, Moments, count, moments_of
+from fastcrf.training.features.counts import Counts, count
 
 
 class Tally(NamedTuple):
@@ -29,19 +28,18 @@ def merge(*tallies: Tally, first: Vocabulary | None = None) -> Tally:
     numbers = [renumbering(each.vocabulary, vocabulary, grow=True) for each in tallies]
 
     size = len(vocabulary)
-    is_dense, uses, squares = np.zeros(size, bool), np.zeros(size, np.int64), np.zeros(size)
+    is_dense, powers = np.zeros(size, bool), np.zeros((size, 3))
     all_keys = []
     for new, (_, counts) in zip(numbers, tallies, strict=True):
         is_dense[new] |= counts.is_dense
-        uses[new] += counts.uses
-        squares[new] += counts.squares
+        powers[new] += counts.powers
         attributes, tags = np.divmod(counts.keys, num_tags)
         all_keys.append(new[attributes].astype(np.int64) * num_tags + tags)
     keys, places = np.unique(np.concatenate(all_keys), return_inverse=True)
     frequencies = np.zeros(len(keys))
     np.add.at(frequencies, places, np.concatenate([each.counts.frequencies for each in tallies]))
-    chain = ChainArrays(*_sums([each.counts.chain for each in tallies]))
-    return Tally(vocabulary, Counts(keys, frequencies, is_dense, uses, squares, chain))
+    chain = ChainArrays(*map(sum, zip(*(each.counts.chain for each in tallies), strict=True)))
+    return Tally(vocabulary, Counts(keys, frequencies, is_dense, powers, chain))
 
 
 def conclude(whole: Tally, inherited: Vocabulary, min_freq: float) -> Tally:
@@ -60,22 +58,5 @@ def conclude(whole: Tally, inherited: Vocabulary, min_freq: float) -> Tally:
 
     vocabulary, pairs = whole.vocabulary.copy(kept), kept[attributes]
     keys = (kept.cumsum() - 1)[attributes[pairs]] * num_tags + tags[pairs]
-    by_attribute = counts.is_dense[kept], counts.uses[kept], counts.squares[kept]
+    by_attribute = counts.is_dense[kept], counts.powers[kept]
     return Tally(vocabulary, Counts(keys, counts.frequencies[pairs], *by_attribute, counts.chain))
-
-
-def moments(
-    partition: Partition, expected: Outline, labels: list[Label], columns: Vocabulary
-) -> Moments:
-    data = partition.retagged(expected, labels)
-    places = renumbering(partition.vocabulary, columns, grow=False)[data.examples.dense_attributes]
-    return moments_of(data, places, len(columns), len(labels))
-
-
-def add_moments(*parts: Moments) -> Moments:
-    return Moments(*_sums(parts))
-
-
-def _sums(records: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """Field by field."""
-    return [sum(field) for field in zip(*records, strict=True)]

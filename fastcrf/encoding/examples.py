@@ -22,6 +22,12 @@ class Tokens(NamedTuple):
     def all_values(self) -> NDArray[np.float64]:
         return np.ones(len(self.attributes)) if self.values is None else self.values
 
+    def at(self, chosen: NDArray[np.int64]) -> "Tokens":
+        sizes = self.bounds[chosen + 1] - self.bounds[chosen]
+        entries = ranges(self.bounds[chosen], sizes)
+        values = None if self.values is None else self.values[entries]
+        return Tokens(bounds_of(sizes), self.attributes[entries], values)
+
     @classmethod
     def joined(cls, parts: Sequence["Tokens"]) -> "Tokens":
         """One or more, end to end."""
@@ -38,6 +44,32 @@ class Examples(NamedTuple):
     tokens: Tokens
     dense: NDArray[np.floating[Any]]  # (N, D)
     dense_attributes: NDArray[np.int32]  # (D,)
+
+    def entries(self, *, without: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The token, attribute and value of each value that is not 0, but for some attributes."""
+        (bounds, attributes, _), values = self.tokens, self.tokens.all_values()
+        kept = np.flatnonzero((values != 0) & ~np.isin(attributes, without))
+        rows = np.arange(len(self.dense)).repeat(np.diff(bounds))[kept]
+        columns = np.flatnonzero(~np.isin(self.dense_attributes, without))
+        dense = self.dense[:, columns]
+        more_rows, places = np.nonzero(dense)
+        return (
+            np.r_[rows, more_rows],
+            np.r_[attributes[kept], self.dense_attributes[columns[places]]],
+            np.r_[values[kept], dense[more_rows, places]],
+        )
+
+    def matrix(self, attributes: NDArray[Any], chosen: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The values of some attributes, in rising order, in a row for each chosen token."""
+        result = np.zeros((len(chosen), len(attributes)))
+        _, targets, sources = np.intersect1d(attributes, self.dense_attributes, return_indices=True)
+        result[:, targets] = self.dense[chosen][:, sources]
+        tokens = self.tokens.at(chosen)
+        kept = np.flatnonzero(np.isin(tokens.attributes, attributes))
+        rows = tokens.bounds.searchsorted(kept, side="right") - 1
+        columns = attributes.searchsorted(tokens.attributes[kept])
+        np.add.at(result, (rows, columns), tokens.all_values()[kept])
+        return result
 
 
 class Features(NamedTuple):
@@ -57,6 +89,11 @@ class Features(NamedTuple):
     def attributes(self) -> NDArray[np.int64]:
         """Each feature's attribute."""
         return np.arange(len(self.bounds) - 1, dtype=np.int64).repeat(np.diff(self.bounds))
+
+    def of(self, attributes: NDArray[Any]) -> NDArray[np.int64]:
+        """The features of each of these attributes in turn."""
+        starts = self.bounds[attributes]
+        return ranges(starts, self.bounds[attributes + 1] - starts)
 
 
 def emissions_of(

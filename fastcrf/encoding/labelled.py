@@ -1,6 +1,6 @@
 """Reads sequences and their labels side by side."""
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, check_shape, refuse_where
 from fastcrf.encoding.errors import sequences_of
-from fastcrf.encoding.examples import Examples
+from fastcrf.encoding.examples import Examples, Tokens, bounds_of, ranges
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.targets import LabelIndex, TargetReader, Targets
@@ -30,6 +30,37 @@ class Labelled(NamedTuple):
     examples: Examples
     targets: Targets
     sample_weights: NDArray[np.float64]  # one for each sequence
+
+    def runs(
+        self, starts: NDArray[np.int64], lengths: NDArray[np.int64], weights: NDArray[np.float64]
+    ) -> "Labelled":
+        """Some runs of tokens, in rising order, as sequences with these weights."""
+        (_, tokens, dense, columns), (tags, candidates) = self.examples, self.targets
+        chosen = ranges(starts, lengths)
+        candidates = candidates[np.isin(candidates[:, 0], chosen)]
+        candidates[:, 0] = chosen.searchsorted(candidates[:, 0])
+        examples = Examples(lengths, tokens.at(chosen), dense[chosen], columns)
+        return Labelled(examples, Targets(tags[chosen], candidates), weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        """One or more, end to end, with 0 in the dense columns that a part lacks."""
+        examples, targets, weights = zip(*parts, strict=True)
+        starts = bounds_of(np.array([len(each.tags) for each in targets]))
+        columns = np.unique(np.concatenate([each.dense_attributes for each in examples]))
+        dtype = np.result_type(*{each.dense.dtype for each in examples})
+        dense = np.zeros((starts[-1], len(columns)), dtype)
+        for each, rows in zip(examples, np.split(dense, starts[1:-1]), strict=True):
+            rows[:, columns.searchsorted(each.dense_attributes)] = each.dense
+        lengths = np.concatenate([each.lengths for each in examples])
+        tokens = Tokens.joined([each.tokens for each in examples])
+
+        tags = np.concatenate([each.tags for each in targets])
+        candidates = np.concatenate(
+            [each.candidates + np.array([at, 0]) for each, at in zip(targets, starts, strict=False)]
+        )
+        whole = Examples(lengths, tokens, dense, columns)
+        return cls(whole, Targets(tags, candidates), np.concatenate(weights))
 
 
 def read_labelled(

@@ -5,15 +5,16 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastcrf.encoding.coverage import Coverage
 from fastcrf.encoding.labelled import Encoding, Labelled, read_labelled
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.targets import UNKNOWN, HeldOutIndex, TargetReader
-from fastcrf.training.features.counts import Counts, Moments, count, moments_of
+from fastcrf.training.features.counts import Counts, count
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.likelihood import Likelihood, ThreadedLikelihood
+from fastcrf.training.sampling import sample_of
 from fastcrf.training.settings import Settings
 
 T = TypeVar("T")
@@ -31,11 +32,11 @@ class TrainingData(Protocol):
     def count(self, min_freq: float) -> tuple[Encoding, Counts]:
         """The attributes, which need not include those that are too rare for any feature."""
 
-    def moments(self, columns: NDArray[np.intp]) -> Moments:
-        """Of the dense columns, whose attributes these are, in rising order."""
-
     def compile(self, space: FeatureSpace, num_threads: int) -> Likelihood:
         """The result needs this object no more."""
+
+    def sample(self, share: float) -> Labelled:
+        """About that share of the tokens, and the same ones however the data is divided."""
 
 
 class LocalData:
@@ -54,12 +55,11 @@ class LocalData:
         vocabulary, labels, _ = self.encoding
         return self.encoding, count(self.labelled, len(vocabulary), len(labels))
 
-    def moments(self, columns: NDArray[np.intp]) -> Moments:
-        places = columns.searchsorted(self.labelled.examples.dense_attributes)
-        return moments_of(self.labelled, places, len(columns), len(self.encoding.labels))
-
     def compile(self, space: FeatureSpace, num_threads: int) -> Likelihood:
         return ThreadedLikelihood(self.labelled, space, num_threads)
+
+    def sample(self, share: float) -> Labelled:
+        return sample_of(self.labelled, np.arange(self.sequences), share)
 
 
 def read_training(

@@ -207,8 +207,8 @@ def test_a_generator_gives_each_fit_a_seed_that_repeats_it(make):
 
 
 def test_a_warning_points_at_the_callers_line_through_a_pipeline():
-    X, y = [[{"a": 1}]] * 101, [["x"]] * 51 + [["y"]] * 50
-    crf = CRF(max_linesearch=1)
+    X, y = [[{"a": 1e6}]] * 101, [["x"]] * 51 + [["y"]] * 50
+    crf = CRF(algorithm="l2sgd")
     for estimator in [crf, make_pipeline(PerToken(DictVectorizer()), crf)]:
         with pytest.warns(fastcrf.ConvergenceWarning) as caught:
             estimator.fit(X, y)

@@ -41,11 +41,11 @@ def assert_resumes_after_a_kill(setup, resume, folder):
     saved, whole = fastcrf.load(path), fastcrf.train(*corpus(), **options)
     losses = [step.loss for step in whole.history]
     assert [step.loss for step in saved.history] == pytest.approx(losses[:4], rel=1e-5)
-    assert losses[3] > 1.001 * losses[-1]
+    assert losses[3] > 1.00005 * losses[-1]
 
     resumed = resume(*corpus(), warm_start=saved, checkpoint=path, **options)
     assert resumed.history[0].loss < losses[3]
-    assert resumed.history[-1].loss == pytest.approx(losses[-1], rel=1e-4)
+    assert resumed.history[-1].loss == pytest.approx(losses[-1], rel=1e-5)
     assert fastcrf.load(path).state_features == resumed.state_features
 
 

@@ -11,4 +11,4 @@ def test_a_step_that_gains_nothing_is_not_taken(method):
     def attempt(step):
         return Trial(step, 1.0, 0.0, -1e-20 * step)
 
-    assert search(attempt, Trial(0, 1.0, -1e-20, 0), 1.0, method, 5) == (None, 5)
+    assert search(attempt, Trial(0, 1.0, -1e-20, 0), method, 5, noise=0) == (None, 5)

@@ -185,23 +185,9 @@ def test_a_plateau_is_not_taken_for_the_optimum(change):
     assert fastcrf.train(X, y, c2=c2).history[-1].loss < expected * 1.001
 
 
-def test_a_fit_that_offsets_hold_up_warns_and_names_them():
-    X, y = clusters(30)
-    with pytest.warns(fastcrf.ConvergenceWarning, match=r"values of \['0', '1'") as caught:
-        fastcrf.train([rows + 1e4 for rows in X], y, c1=0.1)
-    assert caught[0].filename == __file__
-
-
 def test_unknown_labels_may_hide_any_transition():
     model = fastcrf.train([[["a"], [], ["b"]]], [["A", None, "B"]])
     assert len(model.transition_features) == 4
-
-
-def test_a_failed_line_search_warns_and_says_why():
-    X, y = [[["a"]]] * 101, [["x"]] * 51 + [["y"]] * 50
-    with pytest.warns(fastcrf.ConvergenceWarning, match="line search") as caught:
-        fastcrf.train(X, y, max_linesearch=1)
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

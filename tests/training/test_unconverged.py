@@ -7,6 +7,7 @@ import pytest
 
 import fastcrf
 from fastcrf import ConvergenceWarning
+from fastcrf.training.optimisers import curvature
 from tests.oracle import Recursion
 from tests.samples import clusters, tagged, weights_of
 
@@ -22,12 +23,14 @@ def objective(model, X, y):
 
 @pytest.mark.parametrize("c1", [0, 0.1])
 @pytest.mark.parametrize("seed", range(3))
-def test_after_a_failed_line_search_the_weights_are_those_of_the_history(c1, seed):
+def test_after_a_failed_line_search_the_weights_are_those_of_the_history(monkeypatch, c1, seed):
     X, y = tagged(30, seed)
-    optimum = fastcrf.train(X, y, c1=c1, c2=0.1, max_iterations=25)
-    with pytest.warns(ConvergenceWarning, match="line search"):  # a first step has length 1
-        again = fastcrf.train(X, y, c1=c1, c2=0.1, warm_start=optimum, max_linesearch=1)
-    assert weights_of(again) == weights_of(optimum)
+    start = fastcrf.train(X, y, c1=c1, c2=0.1, max_iterations=3)
+    monkeypatch.setattr(curvature, "FIRST_GAMMA", 1e4)  # so that the first step overshoots
+    with pytest.warns(ConvergenceWarning, match="line search") as caught:
+        again = fastcrf.train(X, y, c1=c1, c2=0.1, warm_start=start, max_linesearch=1)
+    assert caught[0].filename == __file__
+    assert weights_of(again) == weights_of(start)
     assert again.history[-1].loss == pytest.approx(objective(again, X, y), rel=1e-5)
 
 

@@ -40,17 +40,26 @@ def sum_by_attribute(tokens, const int64_t[::1] chosen, const double[::1] shares
                 is_seen[rows.attributes[entry]] = True
 
 
-def count_uses(tokens, const int64_t[::1] chosen, int64_t[::1] uses, double[::1] squares):
-    """Over the chosen tokens' entries that are not 0: uses[a] += 1, and squares[a] += value^2."""
+def count_uses(tokens, const int64_t[::1] chosen, int64_t[::1] uses):
+    """uses[a] += 1, over the chosen tokens' entries that are not 0."""
     cdef Tokens rows = tokens_of(tokens, 0)
     cdef Py_ssize_t i, entry
-    cdef double value
-    if squares is not None:
-        check_size(len(squares), len(uses))
     with nogil:
         for i in range(len(chosen)):
             for entry in range(rows.bounds[chosen[i]], rows.bounds[chosen[i] + 1]):
-                value = value_of(&rows, entry)
-                uses[rows.attributes[entry]] += value != 0
-                if squares is not None:
-                    squares[rows.attributes[entry]] += value * value
+                uses[rows.attributes[entry]] += value_of(&rows, entry) != 0
+
+
+def sum_powers(tokens, double[:, ::1] out):
+    """out[a] += (1, value, value^2), over all the entries that are not 0."""
+    cdef Tokens rows = tokens_of(tokens, 0)
+    cdef Py_ssize_t count = len(tokens.attributes), entry
+    cdef double value
+    cdef double *sums
+    check_size(out.shape[1], 3)
+    with nogil:
+        for entry in range(count):
+            sums, value = &out[rows.attributes[entry], 0], value_of(&rows, entry)
+            sums[0] += value != 0
+            sums[1] += value
+            sums[2] += value * value

@@ -8,8 +8,9 @@ The pseudo-gradient is the gradient, but for the L1 term's kinks. A slope is alo
 """
 
 from libc.math cimport copysign, fabs
+from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from blocks cimport TrainingKernels
 from fastcrf._native.arrays cimport check_size
@@ -32,7 +33,7 @@ cdef class LbfgsPasses:
     cdef const TrainingKernels *kernels
     cdef double c1, c2
     cdef const float[::1] scale
-    cdef float[::1] direction
+    cdef readonly float[::1] direction
     cdef size_t[::1] pieces     # their addresses
 
     def __init__(self, InstructionSet isa not None, double c1, double c2, scale, int memories):
@@ -52,8 +53,14 @@ cdef class LbfgsPasses:
         """Of that weight's piece: the pseudo-gradient, then each (s, y) pair, in padded rows."""
         return <float *> align(<void *> self.pieces[weight // PIECE])
 
-    def forget_direction(self):
-        memset(&self.direction[0], 0, len(self.direction) * sizeof(float))
+    def history_at(self, const int64_t[::1] places, int rows):
+        """The history's first rows, for some of the weights."""
+        cdef double[:, ::1] out = np.empty((rows, len(places)))
+        cdef Py_ssize_t row, i
+        for row in range(rows):
+            for i in range(len(places)):
+                out[row, i] = self.history(places[i])[row * ROW + places[i] % PIECE]
+        return np.asarray(out)
 
     def move(self, Py_ssize_t first, Py_ssize_t last, const double[::1] old, double[::1] new,
              double step):
@@ -113,19 +120,20 @@ cdef class LbfgsPasses:
                 first += size
         return plain, scaled, *np.asarray(products).tolist()
 
-    def set_direction(self, Py_ssize_t first, Py_ssize_t last, const float[::1] coefficients):
+    def set_direction(self, Py_ssize_t first, Py_ssize_t last, const double[::1] weights,
+                      const float[::1] coefficients):
         """Combine the history's first rows. Returns the slope."""
         cdef float[PIECE] direction
         cdef const float *rows
         cdef double slope = 0
         cdef Py_ssize_t size, i
-        check_size(len(self.direction), last)
+        check_size(min(len(weights), len(self.direction)), last)
         with nogil:
             while first < last:
                 size, rows = min(<Py_ssize_t> PIECE, last - first), self.history(first)
                 self.kernels.combine(rows, ROW, len(coefficients), &coefficients[0],
                                      whole_lines(size), direction)
-                self.restrict(direction, rows, size)
+                self.restrict(direction, &weights[first], rows, size)
                 for i in range(size):
                     self.direction[first + i] = direction[i]
                     slope += <double> direction[i] * rows[i]
@@ -136,7 +144,8 @@ cdef class LbfgsPasses:
                               Py_ssize_t size) noexcept nogil:
         memcpy(out, gradient, size * sizeof(double))
 
-    cdef void restrict(self, float *direction, const float *p, Py_ssize_t size) noexcept nogil:
+    cdef void restrict(self, float *direction, const double *weights, const float *p,
+                       Py_ssize_t size) noexcept nogil:
         pass
 
 
@@ -168,11 +177,12 @@ cdef class OwlQnPasses(LbfgsPasses):
             at_kink = max(gradient[i] - c1, 0.0) + min(gradient[i] + c1, 0.0)
             out[i] = at_kink if weights[i] == 0 else gradient[i] + copysign(c1, weights[i])
 
-    cdef void restrict(self, float *direction, const float *p, Py_ssize_t size) noexcept nogil:
-        """No weight may move the way that its pseudo-gradient p rises."""
+    cdef void restrict(self, float *direction, const double *weights, const float *p,
+                       Py_ssize_t size) noexcept nogil:
+        """A weight leaves 0 only downhill. Holding the others to that too would spoil the step."""
         cdef Py_ssize_t i
         for i in range(size):
-            direction[i] *= <double> direction[i] * p[i] < 0
+            direction[i] *= (weights[i] != 0) | (<double> direction[i] * p[i] < 0)
 
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t floats) noexcept nogil:

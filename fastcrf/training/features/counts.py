@@ -12,9 +12,6 @@ from fastcrf.encoding.examples import Examples, Tokens, bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
 
-# Rows of dense columns that are widened to float64 at a time.
-CHUNK_TOKENS = 2048
-
 
 class Counts(NamedTuple):
     """Sums over sequences, times their weights. Candidate tags share their token equally."""
@@ -22,9 +19,22 @@ class Counts(NamedTuple):
     keys: NDArray[np.int64]  # attribute * K + tag of each pair that occurs, sorted
     frequencies: NDArray[np.float64]  # each pair's sum of |value|
     is_dense: NDArray[np.bool_]  # (A,)
-    uses: NDArray[np.int64]  # (A,) values that are not 0, unweighted
-    squares: NDArray[np.float64]  # (A,) the sum of their squares
+    powers: NDArray[np.float64]  # (A, 3) unweighted sums of value != 0, value and value^2
     chain: ChainArrays
+
+    @property
+    def uses(self) -> NDArray[np.float64]:
+        return self.powers[:, 0]
+
+    def typical_values(self) -> NDArray[np.float64]:
+        """The root mean square of each attribute's values, or 1 if it has none."""
+        squares = np.ones(len(self.uses))
+        np.divide(self.powers[:, 2], self.uses, out=squares, where=self.uses > 0)
+        return np.maximum(np.sqrt(squares), 1e-30)
+
+    def of_tags(self) -> NDArray[np.float64]:
+        result: NDArray[np.float64] = self.chain.start + self.chain.transitions.sum(axis=0)
+        return result
 
     def frequencies_of(self, keys: NDArray[np.int64]) -> NDArray[np.float64]:
         """0 for a pair that never occurs."""
@@ -32,13 +42,6 @@ class Counts(NamedTuple):
             return np.zeros(len(keys))
         at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.frequencies[at], 0)
-
-
-class Moments(NamedTuple):
-    """Sums over tokens, from which the dense columns' principal axes follow."""
-
-    products: NDArray[np.float64]  # (D, D) of each two columns
-    tag_weights: NDArray[np.float64]  # (K,) the weight of the tokens that have just that tag
 
 
 class _Observations(NamedTuple):
@@ -55,28 +58,16 @@ def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
     keys, frequencies = _count_pairs(examples, seen, num_attributes, num_tags)
 
     dense, columns = examples.dense, examples.dense_attributes
-    uses, squares = np.zeros(num_attributes, np.int64), np.zeros(num_attributes)
-    sums.count_uses(examples.tokens, np.arange(len(dense), dtype=np.int64), uses, squares)
-    is_dense = np.zeros(num_attributes, bool)
+    is_dense, powers = np.zeros(num_attributes, bool), np.zeros((num_attributes, 3))
     is_dense[columns] = True
-    uses[columns] += np.count_nonzero(dense, axis=0)
-    squares[columns] += np.einsum("td,td->d", dense, dense, dtype=float)
+    sums.sum_powers(examples.tokens, powers)
+    powers[columns, 0] += np.count_nonzero(dense, axis=0)
+    powers[columns, 1] += dense.sum(axis=0, dtype=float)
+    powers[columns, 2] += np.einsum("td,td->d", dense, dense, dtype=float)
     chain = _count_chain(examples, seen, num_tags)
     unlabelled = np.count_nonzero(data.targets.tags == UNKNOWN)
     chain.transitions[:] += unlabelled / num_tags**2  # any transition may be there
-    return Counts(keys, frequencies, is_dense, uses, squares, chain)
-
-
-def moments_of(data: Labelled, places: NDArray[Any], num_columns: int, num_tags: int) -> Moments:
-    """The data's dense columns have these `places` among all the columns."""
-    dense, tags = data.examples.dense, data.targets.tags
-    own, products = np.zeros((len(places),) * 2), np.zeros((num_columns, num_columns))
-    for first in range(0, len(dense), CHUNK_TOKENS):
-        chunk = dense[first : first + CHUNK_TOKENS].astype(np.float64)
-        own += chunk.T @ chunk
-    products[np.ix_(places, places)] = own
-    weights = data.sample_weights.repeat(data.examples.lengths)[tags >= 0]
-    return Moments(products, np.bincount(tags[tags >= 0], weights, num_tags).astype(np.float64))
+    return Counts(keys, frequencies, is_dense, powers, chain)
 
 
 def _observe(data: Labelled) -> _Observations:

@@ -47,10 +47,17 @@ class FeatureSpace:
         return int(self.sections.end.stop)
 
     def chain(self, weights: NDArray[np.float64], *, constrained: bool = True) -> LinearChain:
-        scores = ChainArrays.zeros(len(self.labels))
-        for array, is_learnt, part in zip(scores, self.is_learnt, self.sections[1:], strict=True):
-            array[is_learnt] = weights[part]
-        return LinearChain(*scores, constraints=self.constraints if constrained else None)
+        constraints = self.constraints if constrained else None
+        return LinearChain(*self.chain_arrays(weights), constraints=constraints)
+
+    def chain_arrays(self, vector: NDArray[Any], *, missing: int = 0) -> ChainArrays:
+        """The chain's sections of a vector, with `missing` for the scores that are not learnt."""
+        chain = ChainArrays(
+            *(np.full(each.shape, missing, vector.dtype) for each in self.is_learnt)
+        )
+        for array, is_learnt, part in zip(chain, self.is_learnt, self.sections[1:], strict=True):
+            array[is_learnt] = vector[part]
+        return chain
 
     def put_chain(self, vector: NDArray[Any], chain: Sequence[NDArray[Any]]) -> None:
         """Fill the chain's sections of a vector from `ChainArrays`."""

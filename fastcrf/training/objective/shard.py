@@ -53,7 +53,7 @@ class Shard:
 
         sizes, vectors = np.diff(features.bounds), width // instruction_set.lanes
         uses = np.zeros(len(sizes), np.int64)
-        count_uses(examples.tokens, tokens, uses, None)
+        count_uses(examples.tokens, tokens, uses)
         is_row = uses * sizes * PAIR_COST > (uses * VECTOR_COST + CACHE_COST) * vectors
         slots = _assign_slots(features, examples.dense_attributes, uses, is_row, width)
         block_cells = int(np.diff(token_bounds).max(initial=0)) * width
@@ -161,9 +161,9 @@ def _assign_slots(
     first_slots = np.zeros(len(sizes), np.uint32)
     first_slots[frequent], first_slots[rare] = row_starts[len(dense_columns) :], rare_bounds[:-1]
 
-    in_rows = ranges(features.bounds[with_row], sizes[with_row])
+    in_rows = features.of(with_row)
     row_slots = row_starts.repeat(sizes[with_row]) + features.tags[in_rows]
-    used = np.concatenate([in_rows, ranges(features.bounds[rare], sizes[rare])])
+    used = np.concatenate([in_rows, features.of(rare)])
     slots = np.concatenate([row_slots, ranges(rare_bounds[:-1], sizes[rare])])
     order = used.argsort(kind="stable")
     used, slots = used[order].astype(np.uint32), slots[order].astype(np.uint32)

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import ConvergenceWarning, warn
-from fastcrf.training.features.magnitudes import Magnitudes
+from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.space import FeatureSpace
 
 
 class Problem(NamedTuple):
     space: FeatureSpace
     initial: NDArray[np.float64]  # weights; an optimiser may reuse their memory
-    magnitudes: Magnitudes
+    counts: Counts
+    vocabulary: Vocabulary
     options: Mapping[str, Any]
     num_threads: int
 
@@ -29,7 +31,7 @@ class Step(NamedTuple):
 
 
 class Optimiser(Protocol):
-    """Made from a `Problem` and the `TrainingData`, of which it keeps its own form."""
+    """Made from a `Problem` and the `TrainingData`, of which it keeps just what it needs."""
 
     is_noisy: bool = False
     """Whether the loss rises and falls, so that the fit should keep the step with the lowest."""

@@ -3,17 +3,28 @@
 So an iteration reads the history twice: once for the products, and once for the direction.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+
+# The share of the preconditioner's step to take while there is no history.
+FIRST_GAMMA = 0.3
 
 
 class Curvature:
     """Products among the gradient g and the remembered pairs: a step s, and its change y of g."""
 
     def __init__(self, memories: int) -> None:
-        self.pairs: list[int] = []  # the places in the history of those in use, oldest first
-        self.written = 0  # places that ever held one
+        self.forget()
+        self.written = 0  # places that ever held a pair
         self.sy, self.yy = np.zeros((2, memories, memories))  # s[i] . y[j] for i no later than j
+
+    def forget(self) -> None:
+        self.pairs: list[int] = []  # the places in the history of those in use, oldest first
+        self.gamma = FIRST_GAMMA  # the factor on the preconditioner's step
 
     def make_room(self) -> int:
         free = set(range(len(self.sy))).difference(self.pairs)
@@ -29,18 +40,37 @@ class Curvature:
         if sy[new] > 0 and yy[new] > 0:
             self.pairs.append(new)
 
-    def coefficients(self) -> NDArray[np.float32]:
-        """The direction, in terms of g and then each s and y."""
+    def direction(
+        self, bundled: NDArray[np.float64], shares: Vector, solve: Callable[[Vector], Vector]
+    ) -> tuple[NDArray[np.float32], Vector]:
+        """In terms of g and then each s and y; and for the bundled weights, as a vector.
+
+        `bundled` has their part of those rows, and `solve` applies the preconditioner to such a
+        part. For the other weights that is the identity, since their scale is in the rows.
+        """
         count, sy = self.written, self.sy
+        g, s, y = bundled[0], bundled[1::2], bundled[2::2]
         of_g, of_s, of_y = -1.0, np.zeros(count), np.zeros(count)
         for i in reversed(self.pairs):
             of_y[i] = -(of_g * self.sg[i] + sy[i, :count] @ of_y) / sy[i, i]
         alphas = -of_y
+
         if self.pairs:
-            newest = self.pairs[-1]
-            gamma = sy[newest, newest] / self.yy[newest, newest]
-            of_g, of_y = gamma * of_g, gamma * of_y
+            last = self.pairs[-1]
+            others = max(self.yy[last, last] - dot(y[last], y[last] * shares), 0)
+            self.gamma = sy[last, last] / max(others + dot(y[last], solve(y[last])), 1e-300)
+        of_g, of_y = self.gamma * of_g, self.gamma * of_y
+        plain = of_g * g + np.einsum("i,ij->j", of_y, y)
+        solved = solve(plain)
+        change = np.einsum("ij,j->i", y, solved - plain * shares)
+
         for i in self.pairs:
             along = of_g * self.yg[i] + self.yy[i, :count] @ of_y + sy[:count, i] @ of_s
-            of_s[i] = alphas[i] - along / sy[i, i]
-        return np.array([of_g, *np.column_stack([of_s, of_y]).ravel()], np.float32)
+            of_s[i] = alphas[i] - (along + change[i]) / sy[i, i]
+        coefficients = np.array([of_g, *np.column_stack([of_s, of_y]).ravel()], np.float32)
+        return coefficients, solved + np.einsum("i,ij->j", of_s, s) * shares
+
+
+def dot(a: Vector, b: Vector) -> float:
+    """Not by BLAS, whose sum depends on its number of threads."""
+    return float(np.einsum("i,i->", a, b))

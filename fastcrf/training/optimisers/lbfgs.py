@@ -1,7 +1,7 @@
 """L-BFGS (Nocedal 1980), and OWL-QN when there is an L1 term (Andrew and Gao 2007).
 
 They minimise ``likelihood(w) + c1 |w|_1 + c2 |w|^2``. The penalties are worked out in the passes
-that move the weights, which spares a pass over them.
+that move the weights, which spares a pass over them. Most of the speed is due to `Preconditioner`.
 """
 
 import math
@@ -9,64 +9,90 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastcrf._native import isa, threads
 from fastcrf._native.training.quasi_newton import LbfgsPasses, OwlQnPasses
+from fastcrf.encoding.errors import brief
 from fastcrf.training.data import TrainingData
-from fastcrf.training.objective.likelihood import Likelihood, split_weights
+from fastcrf.training.features.magnitudes import magnitudes_of
+from fastcrf.training.objective.likelihood import split_weights
 from fastcrf.training.optimisers.base import Optimiser, Problem, Step, warn_unconverged
-from fastcrf.training.optimisers.curvature import Curvature
+from fastcrf.training.optimisers.curvature import Curvature, dot
+from fastcrf.training.optimisers.guess import guess_weights
 from fastcrf.training.optimisers.line_search import Trial, search
-from fastcrf.training.optimisers.preconditioner import Preconditioner, choose_preconditioner
-from fastcrf.training.optimisers.stopping import StoppingRule
+from fastcrf.training.optimisers.stopping import MOST_PLATEAUS, StoppingRule
+from fastcrf.training.preconditioner import Preconditioner
+from fastcrf.training.preconditioner.near_copies import TOO_NARROW, step_along_narrow_valleys
 
-# The least history that gets across the plateaus of ill-scaled columns.
-ILL_SCALED_MEMORIES = 40
-# A failed line search earns a warning only if |scaled gradient|^2 is over this share of the loss.
-STEEP = 1e-10
+# A fit that can get no further warns if it seems to be this share of the loss from the optimum.
+FAR = 1e-3
+# The preconditioner is measured again whenever the iterations have doubled, within these gaps,
+LEAST_GAP, MOST_GAP = 2, 48
+# and after a line search of so many trials.
+TROUBLED_SEARCH = 3
+# A bundle with a smaller pivot has a valley that is too narrow to follow in float32.
+FLOAT32_PIVOT = 1e-7
 
 
 class Lbfgs(Optimiser):
     def __init__(self, problem: Problem, data: TrainingData) -> None:
-        self.problem = problem
-        self.preconditioner = choose_preconditioner(problem, data)
-        self.likelihood = data.compile(problem.space, problem.num_threads)
-
-    def steps(self) -> Iterator[Step]:
-        rule = StoppingRule(self.problem.options, self.problem.magnitudes.ill_scaled)
-        state = _QuasiNewton(self.problem, self.likelihood, self.preconditioner)
-        if not math.isfinite(state.loss + state.scaled_gradient_norm):
-            raise ValueError("the loss at the start is not finite: values or weights are too large")
-        yield state.report()
-        while not rule.is_flat(state.gradient_norm, state.weight_norm) and state.iterate():
-            yield state.report()
-            if rule.holds_after(state.gain, state.loss):
-                return
-
-
-class _QuasiNewton:
-    """A point in the preconditioner's coordinates, and the way on from it."""
-
-    def __init__(
-        self, problem: Problem, likelihood: Likelihood, preconditioner: Preconditioner
-    ) -> None:
-        self.likelihood, self.preconditioner = likelihood, preconditioner
-        self.options, size = problem.options, problem.space.size
+        space, self.options, self.point = problem.space, problem.options, problem.initial
         self.c1, self.c2 = self.options["c1"], self.options["c2"]
-        self.ranges = split_weights(size, problem.num_threads)
-        self.point, self.gradient = problem.initial, np.zeros(size)
-        preconditioner.to_coordinates(self.point)
-        self.trial_point, self.trial_gradient = np.zeros(size), np.zeros(size)
-
-        least = ILL_SCALED_MEMORIES if problem.magnitudes.ill_scaled else 0
-        memories = max(self.options["num_memories"], least)
-        self.curvature = Curvature(memories)
-        passes = OwlQnPasses if self.c1 else LbfgsPasses
-        self.passes = passes(isa.kernels, self.c1, self.c2, preconditioner.scale, memories)
+        self.features, self.vocabulary = space.features, problem.vocabulary
+        self.rule = StoppingRule(self.options)
+        self.ranges = split_weights(space.size, problem.num_threads)
         # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
         self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
-        self.step, self.trials, self.slope = 0.0, 0, 0.0
+
+        self.likelihood = data.compile(space, problem.num_threads)
+        magnitudes = magnitudes_of(problem.counts, space, data.tokens)
+        self.preconditioner = Preconditioner(problem, magnitudes, data)
+        self.guess = None
+        # Counts say little about columns, and Newton's step will soon find their weights.
+        of_columns = space.features.of(self.preconditioner.columns.numeric)
+        if not self.point.any() and 2 * len(of_columns) < len(space.features.tags):
+            self.guess = guess_weights(problem.counts, space, magnitudes, self.c2)
+            self.guess[of_columns] = 0
+
+    def steps(self) -> Iterator[Step]:
+        self.start()
+        yield self.report()
+        while not self.rule.is_at_limit() and (self.try_guess() or self.iterate()):
+            yield self.report()
+
+    def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:
+        """Warn of columns that are nearly copies, if their difference would lower the loss."""
+        preconditioner = self.preconditioner
+        if preconditioner.smallest_pivot() > TOO_NARROW**2:
+            return
+        gradient = self.gradient + self.c1 * np.sign(self.point)
+        step = step_along_narrow_valleys(
+            preconditioner.columns, gradient, preconditioner.total_weight, 2 * self.c2 + self.c1
+        )
+        lowest = min(self.loss, *(self.loss_at(self.point + size * step) for size in (1, 4, 16)))
+        if lowest < (1 - FAR / 10) * self.loss:
+            moves = abs(step) * preconditioner.typical
+            moved = self.features.attributes()[np.flatnonzero(moves > moves.max() / 100)]
+            names = brief(self.vocabulary.names(np.unique(moved)))
+            why = f"as the values of {names} are copies of each other, or constant, to six digits"
+            warn_unconverged(self.loss, f"{why}. Subtract what they have in common")
+
+    def loss_at(self, point: NDArray[np.float64]) -> float:
+        penalties = self.c1 * float(abs(point).sum()) + self.c2 * dot(point, point)
+        return self.likelihood(point, self.trial_gradient) + penalties
+
+    def start(self) -> None:
+        memories, size = self.options["num_memories"], len(self.point)
+        self.gradient, self.trial_point, self.trial_gradient = (np.zeros(size) for _ in range(3))
+        self.curvature = Curvature(memories)
+        passes = OwlQnPasses if self.c1 else LbfgsPasses
+        self.passes = passes(isa.kernels, self.c1, self.c2, self.preconditioner.scale, memories)
+        self.direction = np.asarray(self.passes.direction)
+        self.step, self.trials, self.slope, self.next_refresh = 0.0, 0, 0.0, 0
         self.restart()
+        if not math.isfinite(self.loss + self.scaled_square):
+            raise ValueError("the loss at the start is not finite: values or weights are too large")
 
     def report(self) -> Step:
         details = {
@@ -75,42 +101,106 @@ class _QuasiNewton:
             "linesearch_trials": self.trials,
             "linesearch_step": self.step,
         }
-        weights = self.preconditioner.to_weights(self.point)
-        active = self.active if weights is self.point else int(np.count_nonzero(weights))
-        return Step(weights, self.loss, active, details)
+        return Step(self.point, self.loss, self.active, details)
+
+    def try_guess(self) -> bool:
+        """As the first iteration, jump to the guess if that is better."""
+        guess, self.guess = self.guess, None
+        if guess is None:
+            return False
+        # At the start many slopes are exactly c1. Rounding must not decide which weights leave 0.
+        is_free = abs(self.gradient) >= 1.001 * self.c1
+        self.direction[:] = guess / self.preconditioner.scale * is_free
+        trial = self.attempt(1)
+        if not (trial.loss < self.loss and math.isfinite(trial.slope)):
+            return False
+        self.advance(trial, trials=1)
+        self.curvature.forget()  # so long a step says little about the curvature at its end
+        return True
 
     def iterate(self) -> bool:
-        """Take one step, or return False if no step lowers the loss."""
-        while self.scaled_gradient_norm > 0:
-            has_history = bool(self.curvature.pairs)
-            (self.slope,) = self.in_parts(self.passes.set_direction, self.curvature.coefficients())
-            step = 1.0 if has_history else 1 / self.scaled_gradient_norm
-            is_measurable = -self.slope * step > self.likelihood.noise * (self.loss + 1)
-            descends = self.slope < 0  # which NaN does not
-            if is_measurable:
-                origin = Trial(0, self.loss, self.slope, 0)
-                found, self.trials = search(
-                    self.attempt, origin, step, self.line_search, self.options["max_linesearch"]
-                )
-                if found:
-                    self.step, self.gain = found.step, self.loss - found.loss
-                    self.accept(found)
-                    return True
-            if self.likelihood.refine():
+        """Take one step, or return False if the fit is over."""
+        rule = self.rule
+        has_stalled = rule.has_stalled(self.loss)
+        if has_stalled or rule.iterations >= self.next_refresh or self.trials >= TROUBLED_SEARCH:
+            self.preconditioner.refresh(self.point, self.gradient)
+            self.next_refresh = rule.iterations + min(max(rule.iterations, LEAST_GAP), MOST_GAP)
+        if has_stalled:
+            self.curvature.forget()
+            self.aim()
+            if not rule.overrules_stall(-self.slope, self.loss):
+                if rule.plateaus > MOST_PLATEAUS:
+                    self.warn_if_far("as it kept stalling. Lower delta, or raise c2")
+                return False
+        return self.descend()
+
+    def descend(self) -> bool:
+        """Lower the loss, if need be in float64 and without the history. Returns whether it fell."""
+        while True:
+            steepness = self.aim()
+            if self.preconditioner.smallest_pivot() < FLOAT32_PIVOT and self.likelihood.refine():
                 self.restart()
-            elif has_history and (is_measurable or not descends):
-                self.curvature.pairs.clear()  # it may have misled, so try straight downhill
+                continue
+            if self.rule.is_flat(steepness, self.loss):
+                return False
+            found, trials = search(
+                self.attempt, Trial(0, self.loss, self.slope, 0), self.line_search,
+                self.options["max_linesearch"], noise=self.likelihood.noise * (self.loss + 1),
+            )  # fmt: skip
+            if found:
+                self.advance(found, trials)
+                return True
+            if self.slope < 0 and self.likelihood.refine():
+                self.restart()
+            elif self.curvature.pairs:
+                self.curvature.forget()  # it may have misled
             else:
-                is_steep = self.scaled_gradient_norm**2 > STEEP * (self.loss + 1)
-                if is_measurable and is_steep:
-                    why = f"as the line search found no lower loss in {self.trials} trials"
-                    warn_unconverged(self.loss, f"{why}. Raise max_linesearch or c2")
-                break
-        return False
+                why = f"as the line search found no lower loss in {trials} trials"
+                self.warn_if_far(f"{why}. Raise max_linesearch or c2")
+                return False
+
+    def warn_if_far(self, why: str) -> None:
+        if not abs(self.slope) < FAR * (self.loss + 1):
+            warn_unconverged(self.loss, why)
+
+    def advance(self, trial: Trial, trials: int) -> None:
+        """End an iteration at the last of its trials."""
+        self.step, self.trials = trial.step, trials
+        self.rule.add(self.loss - trial.loss)
+        self.accept(trial)
+
+    def aim(self) -> float:
+        """Set the direction and its slope. Returns the steepness g . M^-1 g.
+
+        The passes treat every weight as one that only has a scale, so the bundled weights' part is
+        taken out of their results and worked out again here.
+        """
+        preconditioner = self.preconditioner
+        places, shares = preconditioner.places, preconditioner.shares
+        rows = self.passes.history_at(places, 1 + 2 * self.curvature.written)
+        weights, gradient = self.point[places], rows[0]
+        preconditioner.set_free((weights != 0) | (gradient != 0) | (self.c1 == 0))
+        others = max(self.scaled_square - dot(gradient, gradient * shares), 0)
+        steepness = others + dot(gradient, preconditioner.solve(gradient))
+
+        coefficients, bundled = self.curvature.direction(rows, shares, preconditioner.solve)
+        slopes = gradient
+        if self.c1:
+            signs = np.sign(np.where(weights != 0, weights, -gradient))
+            c1 = self.c1 * self.curvature.gamma  # as the step is gamma M^-1 times a slope
+            bundled = preconditioner.stop_at_zero(weights, signs.copy(), c1, bundled)
+            has_changed_sides = (weights == 0) & (signs * bundled < 0)
+            other_side = gradient - 2 * self.c1 * signs * preconditioner.scale[places]
+            slopes = np.where(has_changed_sides, other_side, gradient)
+        (slope,) = self.in_parts(self.passes.set_direction, self.point, coefficients)
+        self.slope = slope + dot(slopes, bundled) - dot(gradient, self.direction[places] * shares)
+        self.direction[places] = 0
+        np.add.at(self.direction, places, bundled.astype(np.float32))
+        return steepness
 
     def restart(self) -> None:
         """Evaluate the current point afresh."""
-        self.passes.forget_direction()  # which may have overflowed
+        self.direction[:] = 0  # it may have overflowed
         trial = self.attempt(0)
         self.gradient[:] = self.trial_gradient
         self.accept(trial)
@@ -119,10 +209,11 @@ class _QuasiNewton:
 
     def attempt(self, step: float) -> Trial:
         point, gradient = self.trial_point, self.trial_gradient
-        square, active, absolute, change = self.in_parts(self.passes.move, self.point, point, step)
-        self.trial_norm, self.trial_active = math.sqrt(square), int(active)
-        loss = self.likelihood(self.preconditioner.to_weights(point), gradient)
-        self.preconditioner.to_coordinates(gradient)
+        *sums, change = self.in_parts(self.passes.move, self.point, point, step)
+        centred = self.preconditioner.columns.centre(point, self.c1, self.c2) if step else 0
+        square, active, absolute = np.add(sums, centred).tolist()
+        self.trial_norm, self.trial_active = math.sqrt(max(square, 0)), int(active)
+        loss = self.likelihood(point, gradient)
         (slope,) = self.in_parts(self.passes.add_l2_gradient, point, gradient)
         promised = change if self.c1 else step * self.slope
         return Trial(step, loss + self.c1 * absolute + self.c2 * square, slope, promised)
@@ -131,13 +222,13 @@ class _QuasiNewton:
         """Move to the last trial, and learn the curvature along the way there."""
         vectors = self.point, self.gradient, self.trial_point, self.trial_gradient
         pair = self.curvature.make_room()
-        plain, scaled, *products = self.in_parts(
+        square, self.scaled_square, *products = self.in_parts(
             self.passes.remember, *vectors, pair, self.curvature.written
         )
         self.curvature.add(pair, products)
         self.trial_point, self.trial_gradient, self.point, self.gradient = vectors
         self.loss, self.weight_norm, self.active = trial.loss, self.trial_norm, self.trial_active
-        self.gradient_norm, self.scaled_gradient_norm = math.sqrt(plain), math.sqrt(scaled)
+        self.gradient_norm = math.sqrt(square)
 
     def in_parts(self, method: Callable[..., Any], *arguments: Any) -> list[float]:
         """Make a pass over all the weights, and add up what its parts return."""

@@ -16,15 +16,18 @@ class Trial(NamedTuple):
 
 
 def search(
-    attempt: Callable[[float], Trial], origin: Trial, step: float, method: str, max_trials: int
+    attempt: Callable[[float], Trial], origin: Trial, method: str, max_trials: int, *, noise: float
 ) -> tuple[Trial | None, int]:
     """The last trial if it is acceptable, and the number of trials.
 
     "Armijo" asks only for a decrease, "Backtracking" for the Wolfe conditions, and the others for
-    the strong ones. "MoreThuente" interpolates where the others bisect.
+    the strong ones. "MoreThuente" interpolates where the others bisect. The first step is 1,
+    and none is tried that would gain less than the `noise` of a loss.
     """
-    low, high, flat = origin, None, CURVATURE * -origin.slope
+    low, high, step, flat = origin, None, 1.0, CURVATURE * -origin.slope
     for trials in range(1, max_trials + 1):
+        if not -origin.slope * step > noise:
+            return None, trials - 1
         trial = attempt(step)
         # Strictly: steps that rounding leaves at the same loss could go on for ever.
         decreased = trial.loss < origin.loss + SUFFICIENT_DECREASE * min(trial.promised, 0)
@@ -43,7 +46,7 @@ def search(
             step *= 4 if method == "MoreThuente" else 2.1
         elif not math.isfinite(high.loss):
             step = low.step + (high.step - low.step) / 100
-        elif method == "MoreThuente":
+        elif method in ("MoreThuente", "Armijo"):
             step = _cubic_minimum(low, high)
         else:
             step = (low.step + high.step) / 2

@@ -15,6 +15,7 @@ from fastcrf.training.optimisers.online import Online, square_of
 NOISE = 0.01
 # Attributes of ordinary size learn little at a lower rate, and calibrate to 0.001 or more.
 SLOW_RATE = 1e-5
+LARGE_VALUE = 10
 # Halvings enough for the largest values and sample weights that are accepted.
 EXTRA_TRIALS = 250
 
@@ -25,7 +26,7 @@ class StochasticDescent(Online):
     def __init__(self, problem: Problem, data: TrainingData) -> None:
         super().__init__(problem, data)
         self.penalty = 2 * self.options["c2"] / len(self.order)
-        self.has_large_values = problem.magnitudes.has_large_values
+        self.has_large_values = bool((problem.counts.typical_values() > LARGE_VALUE).any())
 
     def steps(self) -> Iterator[Step]:
         options, period = self.options, self.options["period"]

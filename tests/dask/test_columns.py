@@ -1,4 +1,4 @@
-"""Dense columns are trained along their principal axes, as on one machine."""
+"""The sample that preconditions the columns is that of one machine."""
 
 import numpy as np
 import pytest

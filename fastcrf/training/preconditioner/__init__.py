@@ -1,0 +1,140 @@
+"""A cheap stand-in M for the Hessian, from which L-BFGS starts at every step.
+
+Most features are rare and have little to do with each other, so each weight just gets a scale from
+its count. The weights that matter most to each other are bundled, and take Newton's step together:
+
+- The few hundred that the most doubtful tokens share, with their Hessian on a sample (`sample.py`).
+- The columns (`columns.py`). They join that bundle if they fit, and else have one for each label.
+
+Where bundles overlap, their steps add up.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.training.bundle import Bundle
+from fastcrf.encoding.examples import bounds_of
+from fastcrf.training.data import TrainingData
+from fastcrf.training.features.magnitudes import Magnitudes
+from fastcrf.training.optimisers.base import Problem
+from fastcrf.training.preconditioner.columns import Columns, Placed, Places
+from fastcrf.training.preconditioner.sample import Doubts, Sample
+
+Vector = NDArray[np.float64]
+
+# The sample's tokens. With many tags they are fewer, so that their marginals fit in so many cells.
+SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 10_000, 1_000_000, 2000
+# More would save a few iterations, but the cost of each grows with the square.
+SHARED_WEIGHTS = 256
+
+# A model is soon sure of frequent features, so their curvature is only about this times the root of
+# their count.
+DOUBT = 0.3
+# The rare features of a token all move to mend it, so each takes a step this many times shorter.
+CROWDING = 4.5
+# L1 has no curvature, but it holds a weight w back as if it had this times c1 / |w|.
+L1_DAMPING = 0.3
+# Curvature that the sample may have missed: that of some of a token, and a share of a weight's own.
+MISSED_TOKENS = 0.1
+MISSED_SHARE = 0.01
+
+
+class Preconditioner:
+    """Its vectors have just the bundled weights, which are at `places`, in units of `scale`.
+
+    A weight that is in n bundles has n places, each with `shares` of 1 / n.
+    """
+
+    def __init__(self, problem: Problem, magnitudes: Magnitudes, data: TrainingData) -> None:
+        space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
+        observed, self.typical, token_weight, tokens = magnitudes
+        typical, self.total_weight = self.typical.astype(np.float64), token_weight * tokens
+        curvature = DOUBT * token_weight * typical**2 * np.sqrt(observed + MISSED_TOKENS)
+        curvature += 2 * self.c2 + L1_DAMPING * self.c1 * typical
+        self.scale = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37).astype(np.float32)
+
+        size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // len(space.labels)), LEAST_SAMPLE)
+        share = min(size / tokens, 1)
+        sample = data.sample(share)
+        self.missed = MISSED_TOKENS * token_weight / share
+        self.columns = Columns(problem.counts, tokens, space.features, sample.examples)
+        self.columns_fit = self.columns.num_weights <= SHARED_WEIGHTS // 2
+        self.sample = Sample(sample, share, space, [] if self.columns_fit else self.columns.numeric)
+        self.bundles: list[tuple[slice, Bundle]] = []
+
+    def refresh(self, weights: Vector, gradient: Vector) -> None:
+        """Choose and measure the bundles anew. `set_free` comes next."""
+        self.bundles.clear()
+        doubts = self.sample.doubts(weights)
+        made = [self._shared_bundle(doubts, weights, gradient)]
+        if not self.columns_fit:
+            damping_at = partial(self._column_damping, weights)
+            made[:0] = self.columns.bundles(doubts, self.missed, damping_at)
+        self.places = np.concatenate([places for places, _ in made])
+        _, inverse, counts = np.unique(self.places, return_inverse=True, return_counts=True)
+        self.shares = 1 / counts[inverse]
+        bounds = bounds_of(np.array([len(places) for places, _ in made])).tolist()
+        self.bundles = [(slice(*bounds[i : i + 2]), bundle) for i, (_, bundle) in enumerate(made)]
+
+    def _shared_bundle(self, doubts: Doubts, weights: Vector, gradient: Vector) -> Placed:
+        sample = self.sample
+        is_free = (weights[sample.places] != 0) | (abs(gradient[sample.places]) > self.c1)
+        importance = sample.variances(doubts) * is_free
+        if self.columns_fit:
+            importance[sample.places.searchsorted(self.columns.places)] = np.inf
+        among = _highest(importance, SHARED_WEIGHTS + self.columns_fit * self.columns.num_weights)
+        places, hessian = sample.places[among], sample.hessian(doubts, among)
+
+        # A weight may change a score by about 1 in a step, or by as much as it adds to it already.
+        typical = self.typical[places].astype(np.float64)
+        reach = np.maximum(abs(weights[places]) * typical, 1)
+        damping = (self.missed * typical**2 + MISSED_SHARE * hessian.diagonal()) / reach**2
+        damping += 2 * self.c2 + L1_DAMPING * self.c1 * typical / reach
+        if self.columns_fit:  # that would block their valleys, so they are damped along with them
+            count = self.columns.num_weights
+            hessian[:count, :count] += self.missed * self.columns.products_of_weights()
+            damping[:count] = self._column_damping(weights, places[:count])
+        rows = np.arange(len(places), dtype=np.int64)
+        return places, Bundle(hessian, rows, np.ones(len(rows)), damping)
+
+    def _column_damping(self, weights: Vector, places: Places) -> Vector:
+        """That of the penalties. In a valley, any weight may go as far as the largest has."""
+        typical = self.typical[places].astype(np.float64)
+        reach = (abs(weights[places]) * typical).max(initial=1)
+        result: Vector = 2 * self.c2 + L1_DAMPING * self.c1 * typical / reach
+        return result
+
+    def smallest_pivot(self) -> float:
+        return min((bundle.smallest_pivot for _, bundle in self.bundles), default=1)
+
+    def set_free(self, is_free: NDArray[np.bool_]) -> None:
+        """The others are those that L1 holds at 0."""
+        for part, bundle in self.bundles:
+            bundle.set_free(is_free[part])
+
+    def solve(self, vector: Vector) -> Vector:
+        """M^-1 vector"""
+        scale = self.scale[self.places]
+        result = vector / scale
+        for part, bundle in self.bundles:
+            bundle.solve(result[part])
+        return result / scale
+
+    def stop_at_zero(self, weights: Vector, signs: Vector, c1: float, direction: Vector) -> Vector:
+        """The nearest direction in which a whole step takes no weight past 0. See `Bundle`."""
+        scale = self.scale[self.places]
+        step, weights = direction * scale, weights * self.shares
+        for part, bundle in self.bundles:
+            bundle.stop_at_zero(weights[part], signs[part], c1, step[part])
+        step[step == -weights] *= 1 + 1e-6  # so that rounding cannot leave them short of 0
+        return step / scale
+
+
+def _highest(values: Vector, count: int) -> NDArray[Any]:
+    """The indices of up to so many that are above 0, highest first. Ties go to the earlier."""
+    least = np.partition(values, -count)[-count] if len(values) > count else 0
+    among = np.flatnonzero((values >= least) & (values > 0))
+    return among[np.argsort(-values[among], kind="stable")[:count]]

@@ -1,0 +1,123 @@
+"""Columns: the numeric attributes that many tokens have, whether in arrays or in dicts.
+
+Columns with an offset, or nearly equal ones, make a narrow valley. No scale for each weight widens
+it, and the way along it is known only from how the columns vary together.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native import isa
+from fastcrf._native.training.bundle import Bundle
+from fastcrf._native.training.shard import matrix_product
+from fastcrf.encoding.examples import Examples, Features
+from fastcrf.training.features.counts import Counts
+from fastcrf.training.preconditioner.sample import Doubts
+
+Places = NDArray[np.int64]  # in the vector of weights
+Placed = tuple[Places, Bundle]
+
+# The share of the tokens that have a column, and the share that makes an attribute a bias.
+FREQUENT, EVERYWHERE = 1 / 32, 0.9
+# More columns are divided into panels: a bundle's memory grows with the square, and time the cube.
+PANEL = 512
+# A value this many times its column's median is an outlier, which a model soon becomes sure of.
+OUTLIER = 100
+# Without a bias, frequent flags may add up to one. At most so many are taken for that.
+MOST_BIASES = 64
+CHUNK_TOKENS = 512
+
+
+class _Panel(NamedTuple):
+    columns: NDArray[np.intp]
+    products: NDArray[np.float64]  # the mean for each two columns
+    places: Places  # of their weights, in rising order
+    rows: NDArray[np.int64]  # of each weight's column in `products`
+    tags: NDArray[np.uint16]
+
+
+class Columns:
+    """If there are any, then with the biases, which can take up their offsets."""
+
+    def __init__(self, counts: Counts, tokens: int, features: Features, sample: Examples) -> None:
+        frequent = np.flatnonzero(counts.uses >= FREQUENT * tokens)
+        uses, totals, squares = counts.powers[frequent].T
+        is_flag = (totals == uses) & (squares == uses)
+        is_bias = is_flag & (uses >= EVERYWHERE * tokens)
+        self.numeric = frequent[(counts.is_dense[frequent] | ~is_flag) & ~is_bias]
+        biases = frequent[is_bias] if is_bias.any() else np.setdiff1d(frequent, self.numeric)
+        biases = biases[: MOST_BIASES * (len(self.numeric) > 0)]
+
+        parts = np.array_split(self.numeric, len(self.numeric) // PANEL + 1)
+        self.panels = [_panel(np.union1d(part, biases), features, sample) for part in parts]
+        self.places, self.num_tags = self.panels[0].places, features.num_tags
+        self.num_weights = sum(len(panel.places) for panel in self.panels)
+        self.sample, columns = sample, np.union1d(self.numeric, biases)
+        is_whole = features.bounds[columns + 1] - features.bounds[columns] == self.num_tags
+        self.whole_rows = features.of(columns[is_whole]).reshape(-1, self.num_tags)
+
+    def products_of_weights(self) -> NDArray[np.float64]:
+        """Of the first panel: those of their columns, or 0 for two weights of different tags."""
+        _, products, _, rows, tags = self.panels[0]
+        result: NDArray[np.float64] = products[np.ix_(rows, rows)] * (tags[:, None] == tags)
+        return result
+
+    def bundles(
+        self, doubts: Doubts, missed: float, damping_at: Callable[[Places], NDArray[np.float64]]
+    ) -> Iterator[Placed]:
+        """One for each panel and tag. Each weight has its own curvature, but the correlations are
+        the same for all tags."""
+        p = doubts.marginals[doubts.chosen]
+        variances = np.ascontiguousarray((p * (1 - p)).T * doubts.shares)
+        for columns, products, places, rows, tags in self.panels:
+            squares = self.sample.matrix(columns, doubts.chosen) ** 2
+            curvatures = matrix_product(isa.kernels, variances, squares)[tags, rows]
+            scales = np.sqrt(curvatures / products.diagonal()[rows] + missed)
+            for tag in range(self.num_tags):
+                own = np.flatnonzero(tags == tag)
+                yield places[own], Bundle(products, rows[own], scales[own], damping_at(places[own]))
+
+    def centre(
+        self, weights: NDArray[np.float64], c1: float, c2: float
+    ) -> tuple[float, int, float]:
+        """Add to all of a column's weights what gives the least penalty. No probability changes.
+
+        Returns the changes in |w|^2, in the number of weights that are not 0, and in |w|_1.
+        """
+        if not (self.whole_rows.size and c1 + c2):
+            return 0, 0, 0
+        old, count = weights[self.whole_rows], self.num_tags
+        # The best level is one of the weights, or where the slope is 0 with j of them below it. Of
+        # all these it is the median (Li and Osher 2009).
+        pull = c1 * (1 - 2 * np.arange(count + 1) / count)
+        with np.errstate(all="ignore"):
+            flat = np.nan_to_num(old.mean(axis=1, keepdims=True) * (c2 > 0) + pull / (2 * c2))
+            levels = np.partition(np.hstack([old, flat]), count, axis=1)[:, count, None]
+            weights[self.whole_rows] = new = old - levels
+            active = np.count_nonzero(new) - np.count_nonzero(old)
+            return float((new**2 - old**2).sum()), active, float((abs(new) - abs(old)).sum())
+
+
+def _panel(columns: NDArray[np.intp], features: Features, sample: Examples) -> _Panel:
+    values = _without_outliers(sample.matrix(columns, np.arange(len(sample.dense))))
+    products = np.zeros((len(columns), len(columns)))
+    for first in range(0, len(values) if len(columns) else 0, CHUNK_TOKENS):
+        chunk = values[first : first + CHUNK_TOKENS]
+        products += matrix_product(isa.kernels, chunk.T.copy(), chunk) / len(values)
+    seen = np.flatnonzero(products.diagonal()).astype(np.int64)
+    places, sizes = features.of(columns[seen]), np.diff(features.bounds)[columns[seen]]
+    return _Panel(columns, products, places, seen.repeat(sizes), features.tags[places])
+
+
+def _without_outliers(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Shrink each token that has one, as a whole, which keeps it in the valley."""
+    if values.size:
+        sizes = np.sort(abs(values[:: len(values) // CHUNK_TOKENS + 1]), axis=0)
+        middles = (np.count_nonzero(sizes == 0, axis=0) + len(sizes) - 1) // 2
+        medians = sizes[middles, np.arange(values.shape[1])]
+        limits = np.where(medians > 0, OUTLIER * medians, np.inf)
+        values /= (abs(values) / limits).max(axis=1, initial=1, keepdims=True)
+    return values

@@ -1,0 +1,123 @@
+"""The curvature of the loss on a sample of the data."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.training.hessian import add_hessian, add_variances
+from fastcrf.chain.constraints import Constraints
+from fastcrf.encoding.examples import Features, Tokens, bounds_of, emissions_of
+from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.targets import UNKNOWN
+from fastcrf.training.features.space import FeatureSpace
+from fastcrf.training.sampling import lots
+
+# The Hessian is summed over about so many of the sample's tokens, mostly the doubtful ones.
+DOUBTFUL_TOKENS = 2500
+# Tags that are less likely are left out, which is nearly all of them in a trained model.
+UNLIKELY = 2e-4
+# Where the model is sure and wrong there is no curvature yet, but a step will meet some. So the
+# marginals are mixed with this share of the right tag.
+GOLD_SHARE = 0.2
+
+
+class Doubts(NamedTuple):
+    """The sample's marginals, and some tokens that stand for the whole corpus."""
+
+    marginals: NDArray[np.float64]
+    chosen: NDArray[np.int64]
+    shares: NDArray[np.float64]  # the weight of the corpus's tokens that each stands for
+
+
+class Sample:
+    """It takes tokens one by one, with the labels around each as more of its attributes.
+
+    `places` are those of the weights that it has anything to say about, in rising order.
+    """
+
+    def __init__(
+        self, data: Labelled, share: float, space: FeatureSpace, left_out: NDArray[Any]
+    ) -> None:
+        """Of that `share` of the corpus, without the attributes that are `left_out`."""
+        if space.constraints:  # a run may start and end inside a sequence
+            space = replace(space, constraints=Constraints(space.constraints.transitions))
+        self.examples, self.tags, self.space = data.examples, data.targets.tags, space
+        is_labelled = data.targets.tags != UNKNOWN
+        self.shares = data.sample_weights.repeat(data.examples.lengths) * is_labelled / share
+
+        rows, attributes, values = data.examples.entries(without=left_out)
+        is_used = np.bincount(attributes, minlength=1) > 0
+        used, features = np.flatnonzero(is_used), space.features
+        of_states = features.of(used)
+        self.places = np.r_[of_states, space.sections.states.stop : space.size]
+
+        sizes, tags, of_chain = _chain_features(space)
+        sizes = np.r_[features.bounds[used + 1] - features.bounds[used], sizes]
+        tags = np.r_[features.tags[of_states], tags].astype(np.uint16)
+        self.features = Features(bounds_of(sizes), tags, features.num_tags)
+        self.indices = np.r_[: len(of_states), len(of_states) + of_chain].astype(np.int32)
+
+        more_rows, around = _labels_around(data, features.num_tags)
+        rows, attributes = np.r_[rows, more_rows], (is_used.cumsum() - 1)[attributes]
+        order = rows.argsort(kind="stable")
+        self.tokens = Tokens(
+            bounds_of(np.bincount(rows, minlength=len(is_labelled))),
+            np.r_[attributes, len(used) + around][order].astype(np.int32),
+            np.r_[values, np.ones(len(around))][order],
+        )
+
+    def doubts(self, weights: NDArray[np.float64]) -> Doubts:
+        emissions = emissions_of(self.examples, self.space.features, weights)
+        marginals = self.space.chain(weights).marginals(emissions, lengths=self.examples.lengths)
+        known = np.flatnonzero(self.tags >= 0)
+        marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1)[:, None]
+        marginals[known, self.tags[known]] += GOLD_SHARE
+        doubt = self.shares * (1 - np.einsum("tk,tk->t", marginals, marginals))
+        # Each token is chosen with a chance that follows its doubt, and counts for 1 / chance.
+        chances = np.ones(len(doubt))
+        if len(doubt) > DOUBTFUL_TOKENS:
+            chances = np.minimum(doubt * DOUBTFUL_TOKENS / max(doubt.sum(), 1e-300), 1)
+        chosen = np.flatnonzero(lots(np.arange(1, len(doubt) + 1)) < chances).astype(np.int64)
+        likely = marginals[chosen]
+        likely *= likely > UNLIKELY
+        marginals[chosen] = likely / np.maximum(likely.sum(axis=1, keepdims=True), UNLIKELY)
+        return Doubts(marginals, chosen, self.shares[chosen] / chances[chosen])
+
+    def variances(self, doubts: Doubts) -> NDArray[np.float64]:
+        """For each of the `places`, its curvature if its values were 1."""
+        out = np.zeros(len(self.places))
+        add_variances(self.tokens, self.features, self.indices, *doubts, out)
+        return out
+
+    def hessian(self, doubts: Doubts, among: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Of the weights at ``places[among]``."""
+        rows = np.full(len(self.places), -1, np.int32)
+        rows[among] = np.arange(len(among))
+        rows = rows[self.indices]
+        kept = np.flatnonzero(rows >= 0)
+        bounds, tags, num_tags = self.features
+        features = Features(bounds_of(rows >= 0)[bounds], tags[kept], num_tags)
+        half = np.zeros((len(among), len(among)))
+        add_hessian(self.tokens, features, rows[kept], *doubts, half)
+        return half + half.T
+
+
+def _labels_around(data: Labelled, num_tags: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Tokens, and their attributes: after each tag, first, before each tag, and last."""
+    tags, bounds = data.targets.tags.astype(np.intp), bounds_of(data.examples.lengths)
+    around = np.stack([np.roll(tags, 1), np.roll(tags, -1)])
+    around[0, bounds[:-1]] = around[1, bounds[1:] - 1] = num_tags
+    sides, tokens = np.nonzero(around >= 0)
+    return tokens, sides * (num_tags + 1) + around[sides, tokens]
+
+
+def _chain_features(space: FeatureSpace) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """How many features those attributes have, their tags, and which of the chain's weights."""
+    num_tags = len(space.labels)
+    numbers = np.arange(space.size) - space.sections.states.stop
+    transitions, start, end = space.chain_arrays(numbers, missing=-1)
+    table = np.vstack([transitions, start, transitions.T, end])
+    attributes, tags = np.nonzero(table >= 0)
+    return np.bincount(attributes, minlength=2 * num_tags + 2), tags, table[attributes, tags]

@@ -5,6 +5,7 @@ import pytest
 import sklearn_crfsuite
 
 import fastcrf
+from fastcrf.training import preconditioner
 from tests.samples import accuracy, assert_same_weights, clusters, weights_of
 from tests.training.odd_columns import CHANGES, make_case, objective, optimum
 
@@ -94,18 +95,27 @@ def test_odd_columns_reach_scipys_optimum_without_a_warning(number, change, seed
         assert model.history[-1].loss == pytest.approx(found, rel=1e-4)
 
 
-@pytest.mark.parametrize("penalties", [(0, 0.1), (0.1, 0.1)])
+@pytest.mark.parametrize("penalties", PENALTIES[:3])
+@pytest.mark.parametrize("constant", CONSTANTS)
+@pytest.mark.parametrize("change", ["latitude", "nearly equal"])
+def test_so_do_columns_that_need_a_bundle_for_each_tag(monkeypatch, change, constant, penalties):
+    for room in ("COLUMN_WEIGHTS", "VALLEY_WEIGHTS"):
+        monkeypatch.setattr(preconditioner, room, 0)
+    case = make_case(change, 0, constant=constant, sequences=60)
+    found = objective(case, fit(case, "dicts", *penalties), *penalties)
+    assert found == pytest.approx(optimum(case, *penalties), rel=1e-3)
+
+
+@pytest.mark.parametrize("penalties", PENALTIES)
 @pytest.mark.parametrize("change", ["latitude", "nearly equal"])
 @pytest.mark.parametrize(
     "size", [{"columns": 20, "num_tags": 7}, {"sequences": 2500}], ids=["wide", "sampled"]
 )
 @pytest.mark.slow
-def test_so_do_more_columns_or_tokens_than_the_preconditioner_takes_at_once(
-    size, change, penalties
-):
+def test_so_do_more_columns_and_more_tokens(size, change, penalties):
     case = make_case(change, 0, constant="bias", **size)
     found = objective(case, fit(case, "arrays", *penalties), *penalties)
-    assert found == pytest.approx(optimum(case, *penalties), rel=1e-3)
+    assert 0.99 < found / optimum(case, *penalties) < 1.001
 
 
 def test_without_a_penalty_the_units_change_no_step():

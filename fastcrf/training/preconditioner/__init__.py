@@ -29,6 +29,8 @@ Vector = NDArray[np.float64]
 SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 10_000, 1_000_000, 2000
 # More would save a few iterations, but the cost of each grows with the square.
 SHARED_WEIGHTS = 256
+# So many of the columns' weights may join them, and more if there is a valley to follow.
+COLUMN_WEIGHTS, VALLEY_WEIGHTS = 128, 512
 
 # A model is soon sure of frequent features, so their curvature is only about this times the root of
 # their count.
@@ -61,7 +63,8 @@ class Preconditioner:
         sample = data.sample(share)
         self.missed = MISSED_TOKENS * token_weight / share
         self.columns = Columns(problem.counts, tokens, space.features, sample.examples)
-        self.columns_fit = self.columns.num_weights <= SHARED_WEIGHTS // 2
+        room = VALLEY_WEIGHTS if self.columns.has_valley else COLUMN_WEIGHTS
+        self.columns_fit = self.columns.num_weights <= room
         self.sample = Sample(sample, share, space, [] if self.columns_fit else self.columns.numeric)
         self.bundles: list[tuple[slice, Bundle]] = []
 
@@ -95,7 +98,8 @@ class Preconditioner:
         damping += 2 * self.c2 + L1_DAMPING * self.c1 * typical / reach
         if self.columns_fit:  # that would block their valleys, so they are damped along with them
             count = self.columns.num_weights
-            hessian[:count, :count] += self.missed * self.columns.products_of_weights()
+            of_token = self.columns.token_hessian(allows_shift=self.c1 > 0)
+            hessian[:count, :count] += self.missed * of_token
             damping[:count] = self._column_damping(weights, places[:count])
         rows = np.arange(len(places), dtype=np.int64)
         return places, Bundle(hessian, rows, np.ones(len(rows)), damping)

@@ -28,6 +28,8 @@ PANEL = 512
 OUTLIER = 100
 # Without a bias, frequent flags may add up to one. At most so many are taken for that.
 MOST_BIASES = 64
+# A column is in a valley if the others explain all but this share of its square.
+VALLEY = 1e-3
 CHUNK_TOKENS = 512
 
 
@@ -37,6 +39,7 @@ class _Panel(NamedTuple):
     places: Places  # of their weights, in rising order
     rows: NDArray[np.int64]  # of each weight's column in `products`
     tags: NDArray[np.uint16]
+    is_in_valley: NDArray[np.bool_]
 
 
 class Columns:
@@ -55,14 +58,20 @@ class Columns:
         self.panels = [_panel(np.union1d(part, biases), features, sample) for part in parts]
         self.places, self.num_tags = self.panels[0].places, features.num_tags
         self.num_weights = sum(len(panel.places) for panel in self.panels)
+        self.has_valley = any(panel.is_in_valley.any() for panel in self.panels)
         self.sample, columns = sample, np.union1d(self.numeric, biases)
         is_whole = features.bounds[columns + 1] - features.bounds[columns] == self.num_tags
         self.whole_rows = features.of(columns[is_whole]).reshape(-1, self.num_tags)
 
-    def products_of_weights(self) -> NDArray[np.float64]:
-        """Of the first panel: those of their columns, or 0 for two weights of different tags."""
-        _, products, _, rows, tags = self.panels[0]
-        result: NDArray[np.float64] = products[np.ix_(rows, rows)] * (tags[:, None] == tags)
+    def token_hessian(self, *, allows_shift: bool) -> NDArray[np.float64]:
+        """Of the first panel's weights, for an average token that has any tag in full doubt.
+
+        Adding the same to every tag's score changes nothing. Only if it `allows_shift` does the
+        result say so: without L1, `centre` sees to that direction.
+        """
+        _, products, _, rows, tags, _ = self.panels[0]
+        covariances = (tags[:, None] == tags) - allows_shift / self.num_tags
+        result: NDArray[np.float64] = products[np.ix_(rows, rows)] * covariances
         return result
 
     def bundles(
@@ -72,12 +81,14 @@ class Columns:
         the same for all tags."""
         p = doubts.marginals[doubts.chosen]
         variances = np.ascontiguousarray((p * (1 - p)).T * doubts.shares)
-        for columns, products, places, rows, tags in self.panels:
+        for columns, products, places, rows, tags, is_in_valley in self.panels:
             squares = self.sample.matrix(columns, doubts.chosen) ** 2
             curvatures = matrix_product(isa.kernels, variances, squares)[tags, rows]
             scales = np.sqrt(curvatures / products.diagonal()[rows] + missed)
             for tag in range(self.num_tags):
                 own = np.flatnonzero(tags == tag)
+                if len(in_valley := own[is_in_valley[own]]):  # unequal scales would turn it
+                    scales[in_valley] = scales[in_valley].mean()
                 yield places[own], Bundle(products, rows[own], scales[own], damping_at(places[own]))
 
     def centre(
@@ -109,7 +120,20 @@ def _panel(columns: NDArray[np.intp], features: Features, sample: Examples) -> _
         products += matrix_product(isa.kernels, chunk.T.copy(), chunk) / len(values)
     seen = np.flatnonzero(products.diagonal()).astype(np.int64)
     places, sizes = features.of(columns[seen]), np.diff(features.bounds)[columns[seen]]
-    return _Panel(columns, products, places, seen.repeat(sizes), features.tags[places])
+    is_in_valley = (_unexplained_shares(products, seen) < VALLEY).repeat(sizes)
+    tags = features.tags[places]
+    return _Panel(columns, products, places, seen.repeat(sizes), tags, is_in_valley)
+
+
+def _unexplained_shares(products: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[Any]:
+    """1 - R^2 for the regression of each of those columns on the others."""
+    size = len(rows)
+    correlations = Bundle(products, rows, products.diagonal()[rows] ** -0.5, np.zeros(size))
+    correlations.set_free(np.ones(size, bool))
+    inverse = np.eye(size)
+    for row in inverse:
+        correlations.solve(row)
+    return 1 / inverse.diagonal()
 
 
 def _without_outliers(values: NDArray[np.float64]) -> NDArray[np.float64]:

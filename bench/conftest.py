@@ -6,11 +6,28 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import fastcrf
+from bench.memory import in_fresh_process
 from bench.report import Figure, format_table, save
 from bench.timing import fastest_call
 from tests.conftest import corpora  # noqa: F401
 
 ROWS = defaultdict(list)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--turns", type=int, default=1, help="whole fits for each side")
+
+
+@pytest.fixture
+def fit_in_turns(request):
+    """Each side is a function and its arguments. Returns each side's fastest fit."""
+
+    def run(*sides):
+        turns = range(request.config.getoption("--turns"))
+        rounds = [[in_fresh_process(*side) for side in sides] for _ in turns]
+        return [min(fits, key=lambda fit: fit.seconds) for fits in zip(*rounds, strict=True)]
+
+    return run
 
 
 @pytest.fixture(autouse=True)

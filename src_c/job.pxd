@@ -22,6 +22,7 @@ cdef struct Chain:
     const double *transitions   # (K, K) as [from, to]
     const double *start         # (K,)
     const double *end           # (K,)
+    bint is_fleeting            # they change after each sequence, too soon to repay sparse steps
 
 
 # A number for each score of a Chain.

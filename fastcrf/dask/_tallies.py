@@ -1,5 +1,6 @@
 """Sums over each partition, and how they add up."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ def merge(*tallies: Tally, first: Vocabulary | None = None) -> Tally:
     keys, places = np.unique(np.concatenate(all_keys), return_inverse=True)
     frequencies = np.zeros(len(keys))
     np.add.at(frequencies, places, np.concatenate([each.counts.frequencies for each in tallies]))
-    chain = ChainArrays(*map(sum, zip(*(each.counts.chain for each in tallies), strict=True)))
+    arrays = zip(*(each.counts.chain for each in tallies), strict=True)
+    chain = ChainArrays(*(reduce(np.add, each) for each in arrays))
     return Tally(vocabulary, Counts(keys, frequencies, is_dense, powers, chain))
 
 

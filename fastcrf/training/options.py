@@ -92,7 +92,7 @@ OPTIONS = {option.name: option for option in [
     Option("num_memories", partial(count, least=1, most=1000), {"lbfgs": 6},
            "How many past steps L-BFGS estimates the curvature from."),
     Option("epsilon", number, {"lbfgs": 1e-5, "ap": 0.0, "pa": 0.0, "arow": 0.0},
-           "Stop below this relative gradient norm (lbfgs) or mean loss (ap, pa, arow)."),
+           "Stop below this size of the scaled gradient (lbfgs) or mean loss (ap, pa, arow)."),
     Option("period", count, {"lbfgs": 10, "l2sgd": 10},
            "How many iterations back delta compares the loss with."),
     Option("delta", number, {"lbfgs": 1e-5, "l2sgd": 1e-6},

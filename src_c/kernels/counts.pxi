@@ -35,7 +35,7 @@ cdef void count_group(const Dense *matrix, const Job *job, Worker *worker, Seque
                       int size, Grid alpha, Grid ahead, real *room) noexcept nogil:
     """Of the SOLVED sequences. It overwrites their rows."""
     cdef Steps steps = Steps(NULL, NULL, 0, 0), more
-    cdef size_t width = alpha.vectors * LANES
+    cdef size_t width = alpha.vectors * LANES, row_bytes = width * sizeof(real)
     cdef int s
     for s in range(size):
         if sequences[s].status != SOLVED:
@@ -43,8 +43,8 @@ cdef void count_group(const Dense *matrix, const Job *job, Worker *worker, Seque
         more = Steps(row_of(alpha, s, 0), row_of(ahead, s, 1), sequences[s].length - 1,
                      sequences[s].weight)
         if steps.count and more.count < JOIN_BELOW and more.weight == steps.weight:
-            memmove(steps.alpha + steps.count * width, more.alpha, more.count * width * sizeof(real))
-            memmove(steps.ahead + steps.count * width, more.ahead, more.count * width * sizeof(real))
+            memmove(steps.alpha + steps.count * width, more.alpha, more.count * row_bytes)
+            memmove(steps.ahead + steps.count * width, more.ahead, more.count * row_bytes)
             steps.count += more.count
         else:
             count_in_parts(matrix, job, worker, steps, room)

@@ -48,7 +48,7 @@ cdef void prepare(const Chain *chain, Form form, void *memory) noexcept nogil:
     prepared.step_shift = fill_rows(prepared, form, prepared.matrix.outgoing, chain.transitions, K,
                                     K)
     transpose(&prepared.matrix, K, 0 if form == FACTORS else -INFINITY)
-    prepared.is_sparse = form == FACTORS and prepare_sparse(prepared, K)
+    prepared.is_sparse = form == FACTORS and not chain.is_fleeting and prepare_sparse(prepared, K)
     restore_denormals(mode)
     if form == SCORES:
         find_extreme_moves(&prepared.matrix, K)

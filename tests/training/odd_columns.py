@@ -11,14 +11,20 @@ from scipy.optimize import minimize
 
 LENGTH = 6
 
+
+def each(z, rng, low, high):
+    """A number for each column."""
+    return rng.uniform(low, high, z.shape[1])
+
+
 # Each takes standard normal columns z, of which the labels follow the first two.
 CHANGES = {
     "plain": lambda z, rng: z,
-    "latitude": lambda z, rng: 0.05 * z + rng.uniform(-90, 90, z.shape[1]),
+    "latitude": lambda z, rng: 0.05 * z + each(z, rng, -90, 90),
     "offset": lambda z, rng: z + 10 ** rng.uniform(2, 5),
     "one offset": lambda z, rng: z + np.eye(z.shape[1])[0] * 10 ** rng.uniform(2, 5),
-    "units": lambda z, rng: z * 10 ** rng.uniform(-6, 6, z.shape[1]),
-    "sensors": lambda z, rng: (z + rng.uniform(0, 300, z.shape[1])) * 10 ** rng.uniform(-2, 3, z.shape[1]),
+    "units": lambda z, rng: z * 10 ** each(z, rng, -6, 6),
+    "sensors": lambda z, rng: (z + each(z, rng, 0, 300)) * 10 ** each(z, rng, -2, 3),
     "nearly equal": lambda z, rng: 100 * z[:, -1:] + z * 10 ** rng.uniform(-2, 0),
     "timestamps": lambda z, rng: 1.7e9 + 1e6 * z[:, -1:] + 3e4 * z,
     "durations": lambda z, rng: 1.7e9 + 1e6 * z[:, -1:] + z * 10 ** rng.uniform(2, 4),
@@ -57,7 +63,7 @@ def make_case(change, seed, *, constant, columns=3, num_tags=3, sequences=100):
 
 def _likelihood(x, tags, states, transitions):
     """The loss and its gradient, over the states' weights and then the transitions."""
-    (count, length, columns), K = x.shape, len(transitions)
+    (count, length, _), K = x.shape, len(transitions)
     emissions, eye = x @ states, np.eye(K)
     alpha, beta = np.zeros((2, count, length, K))
     alpha[:, 0] = emissions[:, 0]

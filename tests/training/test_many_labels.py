@@ -38,3 +38,9 @@ def test_a_weight_of_two_counts_as_a_second_copy(rng, each_isa):
     weighted = fastcrf.train(X, y, sample_weight=weights, **TIGHT)
     copied = fastcrf.train(X + [X[i] for i in twice], y + [y[i] for i in twice], **TIGHT)
     assert_same_weights(weights_of(weighted), weights_of(copied))
+
+
+def test_a_chain_that_changes_with_each_sequence_is_not_made_sparse(rng):
+    used = kernel_use(fastcrf.train, *walks(rng), algorithm="l2sgd", max_iterations=1)
+    assert used["float64"] > 0
+    assert "sparse groups" not in used

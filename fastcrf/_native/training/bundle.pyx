@@ -128,7 +128,8 @@ cdef class Bundle:
 
     cdef inline double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         """Of M."""
-        cdef double value = self.matrix[self.rows[i], self.rows[j]] * self.scales[i] * self.scales[j]
+        cdef double value = self.matrix[self.rows[i], self.rows[j]]
+        value *= self.scales[i] * self.scales[j]
         return (value + self.damping[i]) * (1 + LEAST_PIVOT) if i == j else value
 
     cdef inline double *row(self, Py_ssize_t i) noexcept nogil:

@@ -25,6 +25,7 @@ cdef class OnlineWeights:
         self.barriers = np.where(np.concatenate([transitions, start, end], None), 0, -np.inf)
         self.scores = scores = np.zeros(len(self.barriers))
         self.chain = PreparedChain(shard.isa, *np.split(scores, [K * K, K * K + K]))
+        self.chain.scores.is_fleeting = True
 
     cdef void set_chain(self, double scale) noexcept nogil:
         """Bring the chain up to date with `scale` times the values."""

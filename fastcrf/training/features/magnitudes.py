@@ -14,6 +14,7 @@ class Magnitudes(NamedTuple):
     `typical` and `token_weight`."""
 
     observed: NDArray[np.float32]  # for each weight, the tokens that have its feature
+    variances: NDArray[np.float32]  # of that count, if just the attribute were known
     typical: NDArray[np.float32]  # and the size of its attribute's values
     token_weight: float  # the mean sample weight
     tokens: int
@@ -27,4 +28,6 @@ def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int) -> Magnitude
     space.put_chain(observed, counts.chain)
     token_weight = float(counts.of_tags().sum()) / tokens
     observed = observed / typical / token_weight
-    return Magnitudes(observed.astype(np.float32), typical, token_weight, tokens)
+    variances = observed.astype(np.float32)
+    variances[states] *= np.maximum(1 - observed[states] / (counts.uses[attributes] + 1), 0)
+    return Magnitudes(observed.astype(np.float32), variances, typical, token_weight, tokens)

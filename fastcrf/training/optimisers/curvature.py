@@ -12,6 +12,9 @@ Vector = NDArray[np.float64]
 
 # The share of the preconditioner's step to take while there is no history.
 FIRST_GAMMA = 0.3
+# The usual factor, s . y / y . M^-1 y, errs on the short side and jumps from pair to pair. So it is
+# raised by the first of these, and the last factor has the second as its share in a geometric mean.
+BOLDNESS, INERTIA = 1.3, 0.7
 
 
 class Curvature:
@@ -58,7 +61,9 @@ class Curvature:
         if self.pairs:
             last = self.pairs[-1]
             others = max(self.yy[last, last] - dot(y[last], y[last] * shares), 0)
-            self.gamma = sy[last, last] / max(others + dot(y[last], solve(y[last])), 1e-300)
+            latest = BOLDNESS * sy[last, last] / max(others + dot(y[last], solve(y[last])), 1e-300)
+            inertia = INERTIA if len(self.pairs) > 1 else 0
+            self.gamma = self.gamma**inertia * latest ** (1 - inertia)
         of_g, of_y = self.gamma * of_g, self.gamma * of_y
         plain = of_g * g + np.einsum("i,ij->j", of_y, y)
         solved = solve(plain)

@@ -80,7 +80,7 @@ class Lbfgs(Optimiser):
 
     def loss_at(self, point: NDArray[np.float64]) -> float:
         penalties = self.c1 * float(abs(point).sum()) + self.c2 * dot(point, point)
-        return self.likelihood(point, self.trial_gradient) + penalties
+        return float(self.likelihood(point, self.trial_gradient) + penalties)
 
     def start(self) -> None:
         memories, size = self.options["num_memories"], len(self.point)
@@ -135,7 +135,7 @@ class Lbfgs(Optimiser):
         return self.descend()
 
     def descend(self) -> bool:
-        """Lower the loss, if need be in float64 and without the history. Returns whether it fell."""
+        """Lower the loss, if need be in float64 or without the history. Returns whether it did."""
         while True:
             steepness = self.aim()
             if self.preconditioner.smallest_pivot() < FLOAT32_PIVOT and self.likelihood.refine():

@@ -28,15 +28,15 @@ Vector = NDArray[np.float64]
 # The sample's tokens. With many tags they are fewer, so that their marginals fit in so many cells.
 SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 10_000, 1_000_000, 2000
 # More would save a few iterations, but the cost of each grows with the square.
-SHARED_WEIGHTS = 256
+SHARED_WEIGHTS = 384
 # So many of the columns' weights may join them, and more if there is a valley to follow.
 COLUMN_WEIGHTS, VALLEY_WEIGHTS = 128, 512
 
-# A model is soon sure of frequent features, so their curvature is only about this times the root of
-# their count.
-DOUBT = 0.3
+# Other attributes settle most of the doubt that a feature leaves, so its curvature is only about
+# this factor times this power of the variance of its count.
+DOUBT, DOUBT_POWER = 0.5, 0.65
 # The rare features of a token all move to mend it, so each takes a step this many times shorter.
-CROWDING = 4.5
+CROWDING = 6
 # L1 has no curvature, but it holds a weight w back as if it had this times c1 / |w|.
 L1_DAMPING = 0.3
 # Curvature that the sample may have missed: that of some of a token, and a share of a weight's own.
@@ -52,9 +52,9 @@ class Preconditioner:
 
     def __init__(self, problem: Problem, magnitudes: Magnitudes, data: TrainingData) -> None:
         space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
-        observed, self.typical, token_weight, tokens = magnitudes
+        _, variances, self.typical, token_weight, tokens = magnitudes
         typical, self.total_weight = self.typical.astype(np.float64), token_weight * tokens
-        curvature = DOUBT * token_weight * typical**2 * np.sqrt(observed + MISSED_TOKENS)
+        curvature = DOUBT * token_weight * typical**2 * (variances + MISSED_TOKENS) ** DOUBT_POWER
         curvature += 2 * self.c2 + L1_DAMPING * self.c1 * typical
         self.scale = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37).astype(np.float32)
 
@@ -65,7 +65,8 @@ class Preconditioner:
         self.columns = Columns(problem.counts, tokens, space.features, sample.examples)
         room = VALLEY_WEIGHTS if self.columns.has_valley else COLUMN_WEIGHTS
         self.columns_fit = self.columns.num_weights <= room
-        self.sample = Sample(sample, share, space, [] if self.columns_fit else self.columns.numeric)
+        left_out = np.empty(0, np.intp) if self.columns_fit else self.columns.numeric
+        self.sample = Sample(sample, share, space, left_out)
         self.bundles: list[tuple[slice, Bundle]] = []
 
     def refresh(self, weights: Vector, gradient: Vector) -> None:
@@ -122,10 +123,11 @@ class Preconditioner:
     def solve(self, vector: Vector) -> Vector:
         """M^-1 vector"""
         scale = self.scale[self.places]
-        result = vector / scale
+        result: Vector = vector / scale
         for part, bundle in self.bundles:
             bundle.solve(result[part])
-        return result / scale
+        result /= scale
+        return result
 
     def stop_at_zero(self, weights: Vector, signs: Vector, c1: float, direction: Vector) -> Vector:
         """The nearest direction in which a whole step takes no weight past 0. See `Bundle`."""
@@ -134,7 +136,8 @@ class Preconditioner:
         for part, bundle in self.bundles:
             bundle.stop_at_zero(weights[part], signs[part], c1, step[part])
         step[step == -weights] *= 1 + 1e-6  # so that rounding cannot leave them short of 0
-        return step / scale
+        result: Vector = step / scale
+        return result
 
 
 def _highest(values: Vector, count: int) -> NDArray[Any]:

@@ -108,7 +108,7 @@ class Columns:
             flat = np.nan_to_num(old.mean(axis=1, keepdims=True) * (c2 > 0) + pull / (2 * c2))
             levels = np.partition(np.hstack([old, flat]), count, axis=1)[:, count, None]
             weights[self.whole_rows] = new = old - levels
-            active = np.count_nonzero(new) - np.count_nonzero(old)
+            active = int(np.count_nonzero(new) - np.count_nonzero(old))
             return float((new**2 - old**2).sum()), active, float((abs(new) - abs(old)).sum())
 
 

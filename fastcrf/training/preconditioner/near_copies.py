@@ -4,7 +4,8 @@ The products of two columns square their difference, which rounding then loses. 
 themselves still show it, so a fit can at least tell that it has missed something, and where.
 """
 
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,17 +28,18 @@ def step_along_narrow_valleys(
         values *= np.sqrt(total_weight / 4 / len(values))
         penalties = np.sqrt(damping) * np.eye(len(panel.columns))
         triangle = np.linalg.qr(np.vstack([values, penalties]), "r")
-
-        @cache  # most tags have a weight for the same columns
-        def valleys_of(rows: tuple[int, ...], triangle: Array = triangle) -> Array:
-            sizes = np.linalg.norm(triangle[:, rows], axis=0)
-            _, widths, directions = np.linalg.svd(triangle[:, rows] / sizes, full_matrices=False)
-            is_narrow = (widths > NARROWEST) & (widths < TOO_NARROW)
-            result: Array = directions[is_narrow] / widths[is_narrow, None] / sizes
-            return result
-
+        valleys_of = cache(partial(_narrow_valleys, triangle))  # most tags have the same columns
         for tag in np.unique(panel.tags):
             places = panel.places[panel.tags == tag]
             valleys = valleys_of(tuple(panel.rows[panel.tags == tag]))
             step[places] -= valleys @ gradient[places] @ valleys
     return step
+
+
+def _narrow_valleys(matrix: Any, columns: tuple[int, ...]) -> Array:
+    """As rows: combinations of those columns that nearly cancel, scaled up to a length of 1."""
+    sizes = np.linalg.norm(matrix[:, columns], axis=0)
+    _, widths, directions = np.linalg.svd(matrix[:, columns] / sizes, full_matrices=False)
+    is_narrow = (widths > NARROWEST) & (widths < TOO_NARROW)
+    result: Array = directions[is_narrow] / widths[is_narrow, None] / sizes
+    return result

@@ -26,7 +26,7 @@ GOLD_SHARE = 0.2
 class Doubts(NamedTuple):
     """The sample's marginals, and some tokens that stand for the whole corpus."""
 
-    marginals: NDArray[np.float64]
+    marginals: NDArray[Any]
     chosen: NDArray[np.int64]
     shares: NDArray[np.float64]  # the weight of the corpus's tokens that each stands for
 

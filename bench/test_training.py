@@ -7,7 +7,6 @@ from bench.training_workloads import fit_copies, fit_own, fit_peer, read
 from tests.corpora import ALL_TRANSITIONS, WORKLOADS
 
 TO_OBJECTIVE_TARGETS = {"chunking": 20, "pos": 25, "ocr": 25}
-ITERATION_TARGETS = {"morphology": 50, "supertags": 150}
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -23,8 +22,8 @@ def test_fit_and_predict(race, record, fit_in_turns, corpora, name):
     compare(f"fit {name}", one.seconds, peer.seconds, "s", 10)
     seconds, target = one.seconds_to(peer.losses[-1]), TO_OBJECTIVE_TARGETS.get(name)
     compare(f"fit {name}, to its objective", seconds, peer.seconds, "s", target)
-    if target := ITERATION_TARGETS.get(name):
-        row = f"fit {name}, an iteration"
+    if name in ("morphology", "supertags"):
+        row, target = f"fit {name}, an iteration", 150 if name == "supertags" else 50
         compare(row, one.iteration_seconds, peer.iteration_seconds, "s", target)
     if name == "chunking":
         compare(f"fit {name}, memory added", one.mebibytes, peer.mebibytes, "MiB", 2)
@@ -45,6 +44,15 @@ def test_fit_and_predict(race, record, fit_in_turns, corpora, name):
     print(f"{name}: held-out result {result:.2f} against {peer_result:.2f}")
     assert two.losses[-1] <= peer.losses[-1] * (1 + workload.tolerance)
     assert result >= peer_result - 0.1
+
+
+def test_morphology_with_just_the_transitions_that_occur(record, fit_in_turns, corpora):
+    task = WORKLOADS["morphology"].read, corpora, {"max_iterations": 15}
+    own, peer = fit_in_turns((fit_own, *task), (fit_peer, *task))
+    row = "fit morphology, default transitions, an iteration"
+    record(row, "fastcrf", own.iteration_seconds, "s")
+    record(row, "sklearn-crfsuite", peer.iteration_seconds, "s", 50)
+    assert own.losses[-1] <= peer.losses[-1]
 
 
 def test_many_labels_under_l1(record, fit_in_turns, corpora):

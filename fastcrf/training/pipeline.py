@@ -10,6 +10,7 @@ from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.data import TrainingData
+from fastcrf.training.features.magnitudes import magnitudes_of
 from fastcrf.training.features.space import choose_features
 from fastcrf.training.held_out import HeldOut
 from fastcrf.training.log import TrainingLog
@@ -42,13 +43,17 @@ def fit(
 
     # Choose features
     space, initial = choose_features(counts, encoding, settings)
+    magnitudes = magnitudes_of(counts, space, data.tokens, options.get("c2", 0))
+    del counts
     log._features_chosen(space.size, options)
     held_out = HeldOut(read_held_out(encoding), space) if read_held_out else None
 
     # Compile
-    problem = Problem(space, initial, counts, encoding.vocabulary, options, settings.num_threads)
+    problem = Problem(
+        space, initial, magnitudes, encoding.vocabulary, options, settings.num_threads
+    )
     optimiser = OPTIMISERS[options["algorithm"]](problem, data)
-    del data, counts, problem  # before the optimiser takes its memory
+    del data, magnitudes, problem  # before the optimiser takes its memory
 
     def model_so_far() -> Model:
         states, chain = progress.weights[space.sections.states], space.chain(progress.weights)

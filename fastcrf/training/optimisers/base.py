@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import ConvergenceWarning, warn
-from fastcrf.training.features.counts import Counts
+from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.features.space import FeatureSpace
 
 
 class Problem(NamedTuple):
     space: FeatureSpace
     initial: NDArray[np.float64]  # weights; an optimiser may reuse their memory
-    counts: Counts
+    magnitudes: Magnitudes
     vocabulary: Vocabulary
     options: Mapping[str, Any]
     num_threads: int

@@ -15,14 +15,12 @@ from fastcrf._native import isa, threads
 from fastcrf._native.training.quasi_newton import LbfgsPasses, OwlQnPasses
 from fastcrf.encoding.errors import brief
 from fastcrf.training.data import TrainingData
-from fastcrf.training.features.magnitudes import magnitudes_of
 from fastcrf.training.objective.likelihood import split_weights
 from fastcrf.training.optimisers.base import Optimiser, Problem, Step, warn_unconverged
 from fastcrf.training.optimisers.curvature import Curvature, dot
-from fastcrf.training.optimisers.guess import guess_weights
 from fastcrf.training.optimisers.line_search import Trial, search
 from fastcrf.training.optimisers.stopping import MOST_PLATEAUS, StoppingRule
-from fastcrf.training.preconditioner import Preconditioner
+from fastcrf.training.preconditioner import Preconditioner, scale_of
 from fastcrf.training.preconditioner.near_copies import TOO_NARROW, step_along_narrow_valleys
 
 # A fit that can get no further warns if it seems to be this share of the loss from the optimum.
@@ -45,15 +43,12 @@ class Lbfgs(Optimiser):
         # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
         self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
 
+        self.scale = scale_of(problem.magnitudes, self.c1, self.c2)
         self.likelihood = data.compile(space, problem.num_threads)
-        magnitudes = magnitudes_of(problem.counts, space, data.tokens)
-        self.preconditioner = Preconditioner(problem, magnitudes, data)
-        self.guess = None
-        # Counts say little about columns, and Newton's step will soon find their weights.
-        of_columns = space.features.of(self.preconditioner.columns.numeric)
-        if not self.point.any() and 2 * len(of_columns) < len(space.features.tags):
-            self.guess = guess_weights(problem.counts, space, magnitudes, self.c2)
-            self.guess[of_columns] = 0
+        self.preconditioner = Preconditioner(problem, self.scale, data)
+        of_columns = space.features.of(problem.magnitudes.columns)
+        is_guessable = 2 * len(of_columns) < len(space.features.tags) and not self.point.any()
+        self.guess = problem.magnitudes.guess if is_guessable else None
 
     def steps(self) -> Iterator[Step]:
         self.start()
@@ -83,11 +78,12 @@ class Lbfgs(Optimiser):
         return float(self.likelihood(point, self.trial_gradient) + penalties)
 
     def start(self) -> None:
+        self.preconditioner.start()
         memories, size = self.options["num_memories"], len(self.point)
         self.gradient, self.trial_point, self.trial_gradient = (np.zeros(size) for _ in range(3))
         self.curvature = Curvature(memories)
         passes = OwlQnPasses if self.c1 else LbfgsPasses
-        self.passes = passes(isa.kernels, self.c1, self.c2, self.preconditioner.scale, memories)
+        self.passes = passes(isa.kernels, self.c1, self.c2, self.scale, memories)
         self.direction = np.asarray(self.passes.direction)
         self.step, self.trials, self.slope, self.next_refresh = 0.0, 0, 0.0, 0
         self.restart()
@@ -110,7 +106,7 @@ class Lbfgs(Optimiser):
             return False
         # At the start many slopes are exactly c1. Rounding must not decide which weights leave 0.
         is_free = abs(self.gradient) >= 1.001 * self.c1
-        self.direction[:] = guess / self.preconditioner.scale * is_free
+        self.direction[:] = guess / self.scale * is_free
         trial = self.attempt(1)
         if not (trial.loss < self.loss and math.isfinite(trial.slope)):
             return False
@@ -190,7 +186,7 @@ class Lbfgs(Optimiser):
             c1 = self.c1 * self.curvature.gamma  # as the step is gamma M^-1 times a slope
             bundled = preconditioner.stop_at_zero(weights, signs.copy(), c1, bundled)
             has_changed_sides = (weights == 0) & (signs * bundled < 0)
-            other_side = gradient - 2 * self.c1 * signs * preconditioner.scale[places]
+            other_side = gradient - 2 * self.c1 * signs * self.scale[places]
             slopes = np.where(has_changed_sides, other_side, gradient)
         (slope,) = self.in_parts(self.passes.set_direction, self.point, coefficients)
         self.slope = slope + dot(slopes, bundled) - dot(gradient, self.direction[places] * shares)

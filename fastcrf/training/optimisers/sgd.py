@@ -26,7 +26,7 @@ class StochasticDescent(Online):
     def __init__(self, problem: Problem, data: TrainingData) -> None:
         super().__init__(problem, data)
         self.penalty = 2 * self.options["c2"] / len(self.order)
-        self.has_large_values = bool((problem.counts.typical_values() > LARGE_VALUE).any())
+        self.has_large_values = bool((problem.magnitudes.typical > LARGE_VALUE).any())
 
     def steps(self) -> Iterator[Step]:
         options, period = self.options, self.options["period"]

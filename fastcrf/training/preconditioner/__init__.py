@@ -25,8 +25,8 @@ from fastcrf.training.preconditioner.sample import Doubts, Sample
 
 Vector = NDArray[np.float64]
 
-# The sample's tokens. With many tags they are fewer, so that their marginals fit in so many cells.
-SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 10_000, 1_000_000, 2000
+# The sample's tokens. They are fewer if their columns and marginals would take more cells.
+SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 5000, 500_000, 2000
 # More would save a few iterations, but the cost of each grows with the square.
 SHARED_WEIGHTS = 384
 # So many of the columns' weights may join them, and more if there is a valley to follow.
@@ -44,30 +44,41 @@ MISSED_TOKENS = 0.1
 MISSED_SHARE = 0.01
 
 
+def scale_of(magnitudes: Magnitudes, c1: float, c2: float) -> NDArray[np.float32]:
+    """For each weight, 1 / sqrt(M) if it is in no bundle."""
+    typical = magnitudes.typical.astype(np.float64)
+    doubt = DOUBT * (magnitudes.variances + MISSED_TOKENS) ** DOUBT_POWER
+    curvature = typical**2 * doubt * magnitudes.token_weight + 2 * c2 + L1_DAMPING * c1 * typical
+    scale: NDArray[np.float32] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37).astype("f4")
+    return scale
+
+
 class Preconditioner:
     """Its vectors have just the bundled weights, which are at `places`, in units of `scale`.
 
     A weight that is in n bundles has n places, each with `shares` of 1 / n.
     """
 
-    def __init__(self, problem: Problem, magnitudes: Magnitudes, data: TrainingData) -> None:
-        space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
-        _, variances, self.typical, token_weight, tokens = magnitudes
-        typical, self.total_weight = self.typical.astype(np.float64), token_weight * tokens
-        curvature = DOUBT * token_weight * typical**2 * (variances + MISSED_TOKENS) ** DOUBT_POWER
-        curvature += 2 * self.c2 + L1_DAMPING * self.c1 * typical
-        self.scale = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37).astype(np.float32)
+    def __init__(self, problem: Problem, scale: NDArray[np.float32], data: TrainingData) -> None:
+        self.space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
+        magnitudes, self.scale = problem.magnitudes, scale
+        self.typical = magnitudes.typical
+        self.total_weight = magnitudes.token_weight * magnitudes.tokens
 
-        size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // len(space.labels)), LEAST_SAMPLE)
-        share = min(size / tokens, 1)
-        sample = data.sample(share)
-        self.missed = MISSED_TOKENS * token_weight / share
-        self.columns = Columns(problem.counts, tokens, space.features, sample.examples)
+        width = len(self.space.labels) + len(magnitudes.columns)
+        size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // width), LEAST_SAMPLE)
+        self.share = min(size / magnitudes.tokens, 1)
+        self.sampled = data.sample(self.share)
+        self.missed = MISSED_TOKENS * magnitudes.token_weight / self.share
+        self.columns = Columns(magnitudes, self.space.features, self.sampled.examples)
         room = VALLEY_WEIGHTS if self.columns.has_valley else COLUMN_WEIGHTS
         self.columns_fit = self.columns.num_weights <= room
-        left_out = np.empty(0, np.intp) if self.columns_fit else self.columns.numeric
-        self.sample = Sample(sample, share, space, left_out)
         self.bundles: list[tuple[slice, Bundle]] = []
+
+    def start(self) -> None:
+        """The rest of the set-up, whose memory is free once the fit has let go of the whole data."""
+        left_out = np.empty(0, np.intp) if self.columns_fit else self.columns.numeric
+        self.sample = Sample(self.sampled, self.share, self.space, left_out)
 
     def refresh(self, weights: Vector, gradient: Vector) -> None:
         """Choose and measure the bundles anew. `set_free` comes next."""

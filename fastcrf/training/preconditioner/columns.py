@@ -14,20 +14,16 @@ from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
 from fastcrf._native.training.shard import matrix_product
 from fastcrf.encoding.examples import Examples, Features
-from fastcrf.training.features.counts import Counts
+from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.preconditioner.sample import Doubts
 
 Places = NDArray[np.int64]  # in the vector of weights
 Placed = tuple[Places, Bundle]
 
-# The share of the tokens that have a column, and the share that makes an attribute a bias.
-FREQUENT, EVERYWHERE = 1 / 32, 0.9
 # More columns are divided into panels: a bundle's memory grows with the square, and time the cube.
 PANEL = 512
 # A value this many times its column's median is an outlier, which a model soon becomes sure of.
 OUTLIER = 100
-# Without a bias, frequent flags may add up to one. At most so many are taken for that.
-MOST_BIASES = 64
 # A column is in a valley if the others explain all but this share of its square.
 VALLEY = 1e-3
 CHUNK_TOKENS = 512
@@ -45,15 +41,8 @@ class _Panel(NamedTuple):
 class Columns:
     """If there are any, then with the biases, which can take up their offsets."""
 
-    def __init__(self, counts: Counts, tokens: int, features: Features, sample: Examples) -> None:
-        frequent = np.flatnonzero(counts.uses >= FREQUENT * tokens)
-        uses, totals, squares = counts.powers[frequent].T
-        is_flag = (totals == uses) & (squares == uses)
-        is_bias = is_flag & (uses >= EVERYWHERE * tokens)
-        self.numeric = frequent[(counts.is_dense[frequent] | ~is_flag) & ~is_bias]
-        biases = frequent[is_bias] if is_bias.any() else np.setdiff1d(frequent, self.numeric)
-        biases = biases[: MOST_BIASES * (len(self.numeric) > 0)]
-
+    def __init__(self, magnitudes: Magnitudes, features: Features, sample: Examples) -> None:
+        self.numeric, biases = magnitudes.columns, magnitudes.biases
         parts = np.array_split(self.numeric, len(self.numeric) // PANEL + 1)
         self.panels = [_panel(np.union1d(part, biases), features, sample) for part in parts]
         self.places, self.num_tags = self.panels[0].places, features.num_tags
@@ -113,11 +102,7 @@ class Columns:
 
 
 def _panel(columns: NDArray[np.intp], features: Features, sample: Examples) -> _Panel:
-    values = _without_outliers(sample.matrix(columns, np.arange(len(sample.dense))))
-    products = np.zeros((len(columns), len(columns)))
-    for first in range(0, len(values) if len(columns) else 0, CHUNK_TOKENS):
-        chunk = values[first : first + CHUNK_TOKENS]
-        products += matrix_product(isa.kernels, chunk.T.copy(), chunk) / len(values)
+    products = _mean_products(columns, sample)
     seen = np.flatnonzero(products.diagonal()).astype(np.int64)
     places, sizes = features.of(columns[seen]), np.diff(features.bounds)[columns[seen]]
     is_in_valley = (_unexplained_shares(products, seen) < VALLEY).repeat(sizes)
@@ -136,12 +121,18 @@ def _unexplained_shares(products: NDArray[np.float64], rows: NDArray[np.int64]) 
     return 1 / inverse.diagonal()
 
 
-def _without_outliers(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Shrink each token that has one, as a whole, which keeps it in the valley."""
-    if values.size:
-        sizes = np.sort(abs(values[:: len(values) // CHUNK_TOKENS + 1]), axis=0)
-        middles = (np.count_nonzero(sizes == 0, axis=0) + len(sizes) - 1) // 2
-        medians = sizes[middles, np.arange(values.shape[1])]
-        limits = np.where(medians > 0, OUTLIER * medians, np.inf)
+def _mean_products(columns: NDArray[np.intp], sample: Examples) -> NDArray[np.float64]:
+    """A token with an outlier is shrunk as a whole, which keeps it in the valley."""
+    products, tokens = np.zeros((len(columns), len(columns))), np.arange(len(sample.dense))
+    if not (len(columns) and len(tokens)):
+        return products
+    chunks = len(tokens) // CHUNK_TOKENS + 1
+    sizes = np.sort(abs(sample.matrix(columns, tokens[::chunks])), axis=0)
+    middles = (np.count_nonzero(sizes == 0, axis=0) + len(sizes) - 1) // 2
+    medians = sizes[middles, np.arange(len(columns))]  # of the values that are not 0
+    limits = np.where(medians > 0, OUTLIER * medians, np.inf)
+    for chunk in np.array_split(tokens, chunks):
+        values = sample.matrix(columns, chunk)
         values /= (abs(values) / limits).max(axis=1, initial=1, keepdims=True)
-    return values
+        products += matrix_product(isa.kernels, values.T.copy(), values) / len(tokens)
+    return products

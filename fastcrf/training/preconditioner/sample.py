@@ -69,8 +69,9 @@ class Sample:
         )
 
     def doubts(self, weights: NDArray[np.float64]) -> Doubts:
-        emissions = emissions_of(self.examples, self.space.features, weights)
-        marginals = self.space.chain(weights).marginals(emissions, lengths=self.examples.lengths)
+        marginals = self.space.chain(weights).marginals(
+            emissions_of(self.examples, self.space.features, weights), lengths=self.examples.lengths
+        )
         known = np.flatnonzero(self.tags >= 0)
         marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1)[:, None]
         marginals[known, self.tags[known]] += GOLD_SHARE
@@ -80,9 +81,8 @@ class Sample:
         if len(doubt) > DOUBTFUL_TOKENS:
             chances = np.minimum(doubt * DOUBTFUL_TOKENS / max(doubt.sum(), 1e-300), 1)
         chosen = np.flatnonzero(lots(np.arange(1, len(doubt) + 1)) < chances).astype(np.int64)
-        likely = marginals[chosen]
-        likely *= likely > UNLIKELY
-        marginals[chosen] = likely / np.maximum(likely.sum(axis=1, keepdims=True), UNLIKELY)
+        marginals *= marginals > UNLIKELY
+        marginals /= np.maximum(marginals.sum(axis=1, keepdims=True), UNLIKELY)
         return Doubts(marginals, chosen, self.shares[chosen] / chances[chosen])
 
     def variances(self, doubts: Doubts) -> NDArray[np.float64]:

@@ -76,7 +76,7 @@ class Preconditioner:
         self.bundles: list[tuple[slice, Bundle]] = []
 
     def start(self) -> None:
-        """The rest of the set-up, whose memory is free once the fit has let go of the whole data."""
+        """The rest of the set-up, which waits until the fit has let go of the whole data."""
         left_out = np.empty(0, np.intp) if self.columns_fit else self.columns.numeric
         self.sample = Sample(self.sampled, self.share, self.space, left_out)
 

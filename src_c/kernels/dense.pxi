@@ -50,19 +50,22 @@ cdef bint step_over_contenders(const Dense *matrix, real *arriving, real *best,
     """
     cdef int vectors = vectors_for(K), most = min(K // SKIP_COST, <int> MAX_CONTENDERS)
     cdef int[MAX_CONTENDERS + 16] contenders
-    cdef int count = 0, j
+    cdef int chunk = 64 // LANES, count = 0, first = 0, j
     cdef const real *previous = best - vectors * LANES
-    cdef vec bar = max_of_sums(previous, matrix.worst_move, vectors)
-    cdef unsigned contending
+    cdef vec bar = max_of_sums(previous, matrix.worst_move, vectors), reach
+    cdef uint64_t contending
     if vfirst(bar) == -INFINITY:
         return False
-    for j in range(vectors):
-        contending = ALL_LANES & ~vless_bits(
-            vadd(vload(previous + j * LANES), vload(matrix.best_move + j * LANES)), bar)
-        while contending:
-            contenders[count] = j * LANES + lowest_bit(contending)
+    while first < vectors:  # 64 tags at a time: a branch per vector would be mispredicted
+        contending = 0
+        for j in range(first, min(first + chunk, vectors)):
+            reach = vadd(vload(previous + j * LANES), vload(matrix.best_move + j * LANES))
+            contending |= <uint64_t> (ALL_LANES & ~vless_bits(reach, bar)) << ((j - first) * LANES)
+        while contending and count <= most:
+            contenders[count] = first * LANES + lowest_bit(contending)
             count += 1
             contending &= contending - 1
+        first += chunk
         if count > most:
             return False
     max_plus_chosen(arriving, best, previous, contenders, count, matrix.outgoing, matrix.stride,

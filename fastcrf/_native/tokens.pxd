@@ -43,17 +43,49 @@ cdef inline double value_of(const Tokens *tokens, Py_ssize_t entry) noexcept nog
     return tokens.values[entry] if tokens.values else 1
 
 
-cdef inline void add_emissions(double *out, const Tokens *tokens, Py_ssize_t t,
+cdef enum:
+    # Attributes whose weights are fetched before any is added, so that their cache misses overlap.
+    TERMS = 128
+
+
+# One attribute's part in one token's emissions.
+cdef struct Term:
+    double *out
+    double value
+    int32_t attribute
+    int64_t first, last         # its features
+
+
+cdef inline void add_emissions(double *out, const Tokens *tokens, Py_ssize_t count,
                                const Features *features, const double *weights) noexcept nogil:
-    """out[j] += sum over token t's attributes of value * weight(attribute, j)"""
-    cdef Py_ssize_t entry, first, last, f
+    """out[t, j] += sum over token t's attributes of value * weight(attribute, j), for t < count"""
+    cdef Term[TERMS] terms
+    cdef Py_ssize_t size = 0, t, entry
     cdef double value
-    for entry in range(tokens.bounds[t], tokens.bounds[t + 1]):
-        value = value_of(tokens, entry)
-        if tokens.attributes[entry] < 0 or value == 0:
-            continue
-        first = features.bounds[tokens.attributes[entry]]
-        last = features.bounds[tokens.attributes[entry] + 1]
+    for t in range(count):
+        for entry in range(tokens.bounds[t], tokens.bounds[t + 1]):
+            value = value_of(tokens, entry)
+            terms[size].out, terms[size].value = out + t * features.num_tags, value
+            terms[size].attribute = tokens.attributes[entry]
+            size += (tokens.attributes[entry] >= 0) & (value != 0)  # a branch would be mispredicted
+            if size == TERMS:
+                add_terms(terms, size, features, weights)
+                size = 0
+    add_terms(terms, size, features, weights)
+
+
+cdef inline void add_terms(Term *terms, Py_ssize_t count, const Features *features,
+                           const double *weights) noexcept nogil:
+    cdef Py_ssize_t first, last, i, f
+    cdef double value
+    cdef double *out
+    for i in range(count):
+        terms[i].first = features.bounds[terms[i].attribute]
+        terms[i].last = features.bounds[terms[i].attribute + 1]
+        PREFETCH(weights + terms[i].first)
+        PREFETCH(features.tags + terms[i].first)
+    for i in range(count):
+        out, value, first, last = terms[i].out, terms[i].value, terms[i].first, terms[i].last
         if last - first == features.num_tags:  # a whole row, which the compiler vectorises
             for f in range(last - first):
                 out[f] += value * weights[first + f]

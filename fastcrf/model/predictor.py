@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native import threads
 from fastcrf._native.encoding.encoder import Encoder
 from fastcrf._native.model.decoder import Decoder
-from fastcrf.encoding.coverage import Coverage
+from fastcrf.encoding.coverage import TOKENS_PER_CHANCE_MATCH, Coverage
 from fastcrf.encoding.errors import Place, error_at, sequences_of
-from fastcrf.encoding.examples import emissions_of
+from fastcrf.encoding.examples import emissions_of, locate
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.targets import Label
 from fastcrf.encoding.values import interpret
@@ -19,8 +20,8 @@ from fastcrf.model.contents import Contents
 
 # Emission scores and dense values that prediction holds at once: enough to keep threads busy.
 BATCH_CELLS = 1 << 19
-# Past this length one sequence gains nothing from the short cut, which Ctrl-C cannot stop.
-SHORT_SEQUENCE = 1000
+# With more labels than this, Viterbi on several threads gains more than the short cut on one.
+FEW_LABELS = 64
 
 
 class Predictor:
@@ -37,15 +38,16 @@ class Predictor:
             self.decoder = Decoder(chain._prepared, contents.features, weights, contents.labels)
 
     def predict(self, X: Iterable[Any], *, warns: bool) -> list[list[Label]]:
-        if type(X) is list and len(X) == 1:
-            return [self.predict_one(X[0], warns=warns)[0]]
+        if type(X) is list and (decoded := self._short_cut(X, warns)) is not None:
+            return decoded[0]
         return [path for batch in self.batches(X, warns=warns) for path in self._best(*batch)]
 
-    def predict_one(self, sequence: Any, *, warns: bool = False) -> tuple[list[Label], Any]:
+    def predict_one(self, sequence: Any) -> tuple[list[Label], Any]:
         """The best labels, and a buffer of the float64 emissions."""
-        if (decoded := self._short_cut(sequence)) is not None:
-            return decoded
-        (scores, lengths), *_ = self.batches([sequence], warns=warns)
+        if (decoded := self._short_cut([sequence], False)) is not None:
+            (path,), _, emissions = decoded
+            return path, emissions
+        (scores, lengths), *_ = self.batches([sequence], warns=False)
         return self._best(scores, lengths)[0], scores
 
     def batches(
@@ -69,17 +71,23 @@ class Predictor:
         if warns and len(contents.vocabulary):  # with no attributes, no input could do better
             coverage.warn_if_blind("X")
 
-    def _short_cut(self, sequence: Any) -> tuple[list[Label], Any] | None:
-        """For a short list of named attributes. It declines what needs NumPy or a report."""
-        if self.decoder is None or type(sequence) is not list or len(sequence) > SHORT_SEQUENCE:
+    def _short_cut(self, X: list[Any], warns: bool) -> tuple[list[list[Label]], int, Any] | None:
+        """For short lists of named attributes. It declines what needs NumPy or a report."""
+        if self.decoder is None:
             return None
-        encoder, vectors = Encoder(self.contents.vocabulary, False, interpret), []
+        if len(X) > 1 and len(self.labels) > FEW_LABELS and threads.get_num_threads() > 1:
+            return None
+        encoder = Encoder(self.contents.vocabulary, False, interpret)
         try:
-            encoder.add_tokens(sequence, lambda *vector: vectors.append(vector))
+            decoded = self.decoder.decode(X, encoder)
         except (TypeError, ValueError) as error:
-            if not vectors:  # or else one of those may be wrong before it
-                raise error_at(error, Place("X", 0, *encoder.place())) from None
-        return None if vectors else self.decoder.decode(encoder)
+            if encoder.has_vectors:  # one of those may be wrong before it
+                return None
+            token, attribute = encoder.place()
+            place = Place("X", *locate(list(map(len, X)), token), attribute)
+            raise error_at(error, place) from None
+        may_be_blind = decoded and decoded[1] * TOKENS_PER_CHANCE_MATCH < encoder.tokens
+        return None if warns and may_be_blind else decoded
 
     def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
         tags = self.contents.chain.viterbi(scores, lengths=lengths).tags

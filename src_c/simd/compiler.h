@@ -2,6 +2,8 @@
 #ifndef FASTCRF_COMPILER_H
 #define FASTCRF_COMPILER_H
 
+#include <stdint.h>
+
 #if defined(_MSC_VER)
 #include <intrin.h>
 #define FORCED_INLINE __forceinline
@@ -26,5 +28,16 @@
 #endif
 
 #define INLINE static FORCED_INLINE
+
+/* The position of the lowest set bit; `bits` is not 0. */
+INLINE int lowest_bit(uint64_t bits) {
+#if defined(_MSC_VER)
+    unsigned long position;
+    _BitScanForward64(&position, bits);
+    return (int)position;
+#else
+    return __builtin_ctzll(bits);
+#endif
+}
 
 #endif

@@ -57,17 +57,6 @@ typedef uint64_t real_bits;
 
 #define ALL_LANES ((1u << LANES) - 1)
 
-/* The position of the lowest set bit; `bits` is not 0. */
-INLINE int lowest_bit(uint64_t bits) {
-#if defined(_MSC_VER)
-    unsigned long position;
-    _BitScanForward64(&position, bits);
-    return (int)position;
-#else
-    return __builtin_ctzll(bits);
-#endif
-}
-
 /* log2 of a power of two. */
 INLINE int exponent_of(real power) {
     real_bits bits;

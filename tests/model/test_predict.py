@@ -6,6 +6,7 @@ import pytest
 from seqeval.metrics.sequence_labeling import get_entities
 
 import fastcrf
+from fastcrf._native import threads
 from tests.oracle import Enumeration
 from tests.samples import tagged
 
@@ -71,6 +72,39 @@ def test_a_long_stream_is_tagged_in_batches_that_keep_count(model):
         model.predict([*SHORT * 2000, ["bare"]])
 
 
+@pytest.mark.parametrize("last", [SHORT[0], SHORT[0] * 300, tuple(SHORT[0]), [{"v": [1.0]}], []])
+def test_a_list_of_many_parts_has_the_paths_of_enumeration(model, last):
+    """Whether or not its last sequence is one that the short cut takes."""
+    best = [enumerate_paths(model, tokens).ranked()[0][1] for tokens in SHORT]
+    expected = [[model.labels[tag] for tag in path] for path in best]
+    *paths, path = model.predict([*SHORT * 20, last])
+    assert paths == expected * 20
+    assert len(path) == len(last)
+
+
+@pytest.mark.parametrize("num_tags", [2, 40, 130])
+def test_wide_tokens_and_long_sequences_are_scored_by_arithmetic(rng, num_tags):
+    """With no transitions, a token's label is that of its highest sum."""
+    names = [f"a{j}" for j in range(300)]
+    X = [[list(rng.choice(names, 5))] for _ in range(5 * num_tags)]
+    model = fastcrf.train(X, [[i % num_tags] for i in range(len(X))], max_iterations=3)
+    weights = np.zeros((len(names), num_tags))
+    for (name, label), weight in model.state_features.items():
+        weights[names.index(name), model.labels.index(label)] = weight
+    values = rng.integers(-1, 3, (3, 300, len(names)))
+    X = [[dict(zip(names, row, strict=True)) for row in rows] for rows in values.tolist()]
+    np.testing.assert_allclose(model.emissions(X), values @ weights, atol=1e-12)
+    with threads.limited_to(1):
+        assert model.predict(X) == np.take(model.labels, (values @ weights).argmax(2)).tolist()
+
+
+def test_a_sequence_with_no_allowed_path_is_named_in_a_later_part():
+    model = fastcrf.train([[["a"], ["b"]]], [["x", "y"]])
+    model = model.with_constraints(fastcrf.Constraints(np.array([[False, True], [False, False]])))
+    with pytest.raises(ValueError, match="sequence 100"):
+        model.predict([*[[["a"]]] * 100, [["a"]] * 3, *[[["a"]]] * 100])
+
+
 def test_many_threads_may_predict_with_one_model(model):
     inputs = [tagged(100, seed)[0] for seed in range(8)]
     with ThreadPoolExecutor(8) as pool:
@@ -97,6 +131,22 @@ def test_a_word_that_happens_to_name_an_attribute_does_not_hide_that(model):
 def test_some_unknown_sequences_or_tokens_without_attributes_are_no_warning(model):
     assert len(model.predict([*[PAIRS] * 50, SHORT[0]])) == 51
     assert len(model.predict([[{}, []]])[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"a": {"b": np.nan}}, ", attribute 'a:b': values must be finite"),
+        ({"a": {3: "b"}}, ", attribute 'a': keys must be strings"),
+        ({"a": "b", 3: "c"}, ": keys must be strings"),
+        (["a", 3], ": a list of attribute names"),
+    ],
+)
+def test_an_error_in_a_later_part_has_its_place(model, bad, message):
+    X = [*SHORT * 10, [], [{"a": 1}, bad], SHORT[0]]
+    for given in (X, iter(X)):
+        with pytest.raises((TypeError, ValueError), match=f"{len(X) - 2}, token 1{message}"):
+            model.predict(given)
 
 
 def test_development_data_with_no_known_attribute_is_a_warning():

@@ -46,12 +46,12 @@ def test_frequent_attributes_get_a_row_and_rare_ones_their_pairs(monkeypatch):
     assert (shard.attributes.row_bounds[-1], shard.attributes.pair_bounds[-1]) == (100, 100)
 
 
-def test_one_short_sequence_bypasses_the_batches(monkeypatch, tmp_path):
+def test_short_sequences_bypass_the_batches(monkeypatch, tmp_path):
     model = fastcrf.train(X, Y)
     model.save(tmp_path / "model")
-    expected = model.predict(X)
+    expected = model.predict(iter(X))
     monkeypatch.delattr(Predictor, "batches")
-    assert [model.predict([tokens])[0] for tokens in X] == expected
+    assert model.predict(X) == [model.predict([tokens])[0] for tokens in X] == expected
     with Tagger().open(tmp_path / "model") as tagger:
         assert list(map(tagger.tag, X)) == expected
 

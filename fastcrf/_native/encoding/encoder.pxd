@@ -1,6 +1,6 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastcrf._native.encoding.growing cimport Growing
 from fastcrf._native.encoding.vocabulary cimport LOOKAHEAD, Vocabulary
@@ -20,45 +20,39 @@ cdef class Encoder:
     cdef Growing bounds         # int64: token t has the entries from bounds[t] to bounds[t + 1]
     cdef Growing attributes     # int32
     cdef Growing values         # float64; empty while every value is 1
-    cdef int64_t entries
     cdef readonly Py_ssize_t tokens
+    cdef readonly bint has_vectors
 
-    cdef Growing name           # the keys that lead to the current value
+    # Attributes wait here until they are looked up. The name that is being read follows theirs.
     cdef Growing names
-    cdef Py_ssize_t ends[LOOKAHEAD + 1]     # in `names`: 0, then the end of each waiting name
-    cdef int num_waiting
+    cdef int64_t ends[LOOKAHEAD + 1]        # in `names`: 0, then the end of each waiting name
+    cdef double waiting_values[LOOKAHEAD]
+    cdef Py_ssize_t num_waiting
     cdef object add_vector
 
     cdef Tokens view(self) noexcept
+    cdef void clear(self) noexcept
+    cdef int add_sequence(self, object tokens) except -1
     cdef int add_token(self, object token) except -1
-    cdef int add_dict(self, object mapping, int depth) except -1
-    cdef int add_item(self, object value, int depth) except -1
-    cdef int add_other_item(self, object value, int depth) except -1
-    cdef bint add_names(self, object items) except -1
-    cdef int add_attribute(self, object suffix, double value) except -1
+    cdef int add_dict(self, object mapping, object prefix, int depth) except -1
+    cdef int add_other_value(self, object value, int depth) except -1
+    cdef int add_names(self, object items, object prefix) except -1
+    cdef int pass_on(self, object name, object vector) except -1
+    cdef char *start_name(self, object prefix) except NULL
+    cdef bytes take_name(self)
     cdef int look_up(self) except -1
+    cdef int32_t *add_entries(self, const double *values, Py_ssize_t count) except NULL
 
     cdef inline int end_token(self) except -1:
+        cdef int64_t entries = self.attributes.size // sizeof(int32_t) + self.num_waiting
         self.tokens += 1
         if self.tokens % TOKENS_BETWEEN_SIGNALS == 0:
             PyErr_CheckSignals()
-        return self.bounds.append(&self.entries, sizeof(int64_t))
+        return self.bounds.append(&entries, sizeof(int64_t))
 
     cdef inline int end_attribute(self, double value) except -1:
         """Add the attribute whose name was written to `names` since the last."""
+        self.waiting_values[self.num_waiting] = value
         self.num_waiting += 1
         self.ends[self.num_waiting] = self.names.size
-        self.add_value(value)
-        if self.num_waiting == LOOKAHEAD:
-            self.look_up()
-            PyErr_CheckSignals()
-        return 0
-
-    cdef inline int add_value(self, double value) except -1:
-        cdef double one = 1
-        if value != 1 or self.values.size:
-            while self.values.size < self.entries * <int64_t> sizeof(double):
-                self.values.append(&one, sizeof(double))
-            self.values.append(&value, sizeof(double))
-        self.entries += 1
-        return 0
+        return self.look_up() if self.num_waiting == LOOKAHEAD else 0

@@ -9,21 +9,13 @@ from fastcrf._native.tokens cimport *
 
 def score_tokens(tokens, features, const double[::1] weights, double[:, ::1] out):
     """Add each token's emission scores to its row of `out`."""
-    cdef Py_ssize_t count = len(out), t, entry
+    cdef Py_ssize_t count = len(out)
     cdef Tokens rows = tokens_of(tokens, count)
     cdef Features pairing = features_of(features)
     check_size(len(weights), len(features.tags))
     check_size(out.shape[1], pairing.num_tags)
     with nogil:
-        for t in range(count):
-            if t + 2 < count:  # rare attributes miss the cache twice: their bounds, then their row
-                for entry in range(rows.bounds[t + 2], rows.bounds[t + 3]):
-                    PREFETCH(pairing.bounds + max(rows.attributes[entry], 0))
-                for entry in range(rows.bounds[t + 1], rows.bounds[t + 2]):
-                    if rows.attributes[entry] >= 0:
-                        PREFETCH(&weights[pairing.bounds[rows.attributes[entry]]])
-                        PREFETCH(pairing.tags + pairing.bounds[rows.attributes[entry]])
-            add_emissions(&out[t, 0], &rows, t, &pairing, &weights[0])
+        add_emissions(&out[0, 0], &rows, count, &pairing, &weights[0])
 
 
 def sum_by_attribute(tokens, const int64_t[::1] chosen, const double[::1] shares,

@@ -37,17 +37,21 @@ typedef struct {
     int is_ascii;
 } Characters;
 
-/* For any object. Only an exact str is read: a subclass keeps its characters elsewhere. */
+/* For any object. */
 INLINE Characters characters_of(PyObject *text) {
-    const StrHead *head = (const StrHead *)text;
-    if (!IS_LAYOUT_KNOWN || !PyUnicode_CheckExact(text) || !head->state.is_compact)
+    if (!IS_LAYOUT_KNOWN || !(PyUnicode_CheckExact(text) || PyUnicode_Check(text)))
         return (Characters){NULL};
-    /* Between the head and the characters lie a pointer and a length for the UTF-8, unless they
-     * are ASCII. Python 3.11 has the same for wide characters, and that pointer in any case. */
+    /* After the head come a pointer and a length for the UTF-8, unless the str is compact ASCII.
+     * Python 3.11 has the same for wide characters, and that pointer in any case. Then come the
+     * characters, or in a str that is not compact, such as one of a subclass, a pointer to them. */
+    const StrHead *head = (const StrHead *)text;
     const int has_wide = Py_Version < 0x030C0000;
     void *const *rest = (void *const *)(head + 1);
-    if (head->state.is_ascii) return (Characters){rest + has_wide, head->length, 1, 1};
-    return (Characters){rest + 2 + 2 * has_wide, head->length, head->state.width, 0};
+    if (head->state.is_compact && head->state.is_ascii)
+        return (Characters){rest + has_wide, head->length, 1, 1};
+    rest += 2 + 2 * has_wide;
+    const void *data = head->state.is_compact ? (const void *)rest : *rest;
+    return (Characters){data, head->length, head->state.width, head->state.is_ascii};
 }
 
 /* For piece <= size < 4 * piece: four moves, which overlap as much as they must. */

@@ -65,6 +65,14 @@ def test_strings_are_no_larger_for_being_read(script, form):
     assert list(map(sys.getsizeof, texts)) == sizes
 
 
+@pytest.mark.parametrize("script", ALPHABETS)
+def test_a_copy_of_the_characters_gives_the_same_utf8(script):
+    """A new buffer has no room, so it takes the way that an unknown version of Python does."""
+    for text in texts_of(ALPHABETS[script]):
+        (vocabulary := Vocabulary()).numbers([text], True)
+        assert vocabulary.buffers()[0] == utf8(text)
+
+
 def test_names_that_differ_in_one_byte_or_only_in_length_are_distinct():
     zeros = ["\0" * size for size in range(50)]
     names = zeros + [f"{name[:i]}a{name[i + 1 :]}" for name in zeros for i in range(len(name))]

@@ -22,6 +22,7 @@ from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.space import FeatureSpace
+from fastcrf.training.sampling import Spread
 
 
 def check_algorithm(algorithm: str | None) -> None:
@@ -100,8 +101,8 @@ class ClusterData(ExitStack):
         self.callback(release, self.shards)
         return likelihood
 
-    def sample(self, share: float) -> Labelled:
-        tasks = [task(_shards.sample, shard, share=share) for shard in self.shards]
+    def sample(self, chance: float, spread: Spread) -> Labelled:
+        tasks = [task(_shards.sample, shard, chance=chance, spread=spread) for shard in self.shards]
         return Labelled.joined(results(self.client, tasks))
 
     def _deal(self, space: FeatureSpace) -> tuple[list[Future], list[str]]:

@@ -16,7 +16,7 @@ from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Label
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.likelihood import ThreadedLikelihood
-from fastcrf.training.sampling import sample_of
+from fastcrf.training.sampling import Spread, sample_of
 
 
 class Piece(NamedTuple):
@@ -82,8 +82,8 @@ def _renumbered(piece: Piece, vocabulary: Vocabulary) -> Labelled:
     return piece.data._replace(examples=examples)
 
 
-def sample(shard: WorkerShard, share: float) -> Labelled:
-    return sample_of(shard.data, shard.numbers, share)
+def sample(shard: WorkerShard, chance: float, spread: Spread) -> Labelled:
+    return sample_of(shard.data, shard.numbers, chance, spread)
 
 
 def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:

@@ -14,7 +14,7 @@ from fastcrf.encoding.targets import UNKNOWN, HeldOutIndex, TargetReader
 from fastcrf.training.features.counts import Counts, count
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.likelihood import Likelihood, ThreadedLikelihood
-from fastcrf.training.sampling import sample_of
+from fastcrf.training.sampling import Spread, sample_of
 from fastcrf.training.settings import Settings
 
 T = TypeVar("T")
@@ -35,8 +35,8 @@ class TrainingData(Protocol):
     def compile(self, space: FeatureSpace, num_threads: int) -> Likelihood:
         """The result needs this object no more."""
 
-    def sample(self, share: float) -> Labelled:
-        """About that share of the tokens, and the same ones however the data is divided."""
+    def sample(self, chance: float, spread: Spread) -> Labelled:
+        """What `sample_of` gives, which is the same however the data is divided."""
 
 
 class LocalData:
@@ -58,8 +58,8 @@ class LocalData:
     def compile(self, space: FeatureSpace, num_threads: int) -> Likelihood:
         return ThreadedLikelihood(self.labelled, space, num_threads)
 
-    def sample(self, share: float) -> Labelled:
-        return sample_of(self.labelled, np.arange(self.sequences), share)
+    def sample(self, chance: float, spread: Spread) -> Labelled:
+        return sample_of(self.labelled, np.arange(self.sequences), chance, spread)
 
 
 def read_training(

@@ -1,16 +1,41 @@
 """Samples that draw no random numbers, so that threads and workers agree on them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.encoding.examples import bounds_of, ranges
+from fastcrf.encoding.examples import Examples, bounds_of, ranges
 from fastcrf.encoding.labelled import Labelled
 
 # A longer sequence is sampled in runs of so many tokens.
-RUN = 128
+RUN = 64
+# A token is extreme from this mean square of its standard scores on.
+EXTREME = 8
+CHUNK_CELLS = 1 << 16
 GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class Spread(NamedTuple):
+    """Of some numeric attributes, in rising order, over all the tokens of a corpus."""
+
+    columns: NDArray[np.intp]
+    means: NDArray[np.float64]
+    deviations: NDArray[np.float64]
+
+    def extremeness(self, examples: Examples) -> NDArray[np.float64]:
+        """1 for most tokens, and more for one with an outlier, a gap or a rare column.
+
+        A few such tokens can make most of the loss's curvature, so no sample may miss them.
+        """
+        tokens, width = np.arange(len(examples.dense)), len(self.columns)
+        squares = np.zeros(len(tokens))
+        for chunk in (
+            np.array_split(tokens, len(tokens) * width // CHUNK_CELLS + 1) if width else ()
+        ):
+            scores = (examples.matrix(self.columns, chunk) - self.means) / self.deviations
+            squares[chunk] = np.einsum("td,td->t", scores, scores) / width
+        return np.maximum(squares / EXTREME, 1)
 
 
 def lots(numbers: NDArray[Any]) -> NDArray[np.float64]:
@@ -19,13 +44,17 @@ def lots(numbers: NDArray[Any]) -> NDArray[np.float64]:
     return result
 
 
-def sample_of(data: Labelled, numbers: NDArray[Any], share: float) -> Labelled:
-    """About that share of the tokens. The sequences have these `numbers` in the whole corpus."""
+def sample_of(data: Labelled, numbers: NDArray[Any], chance: float, spread: Spread) -> Labelled:
+    """Runs of tokens, each with at least that chance, and with weights that make up for it.
+
+    The sequences have these `numbers` in the whole corpus.
+    """
     lengths = data.examples.lengths
     counts = -(-lengths // RUN)
     sequences, runs = np.arange(len(lengths)).repeat(counts), ranges(0 * counts, counts)
-    is_chosen = lots(numbers[sequences] + runs * 2**0.5) < share
-    sequences, skipped = sequences[is_chosen], runs[is_chosen] * RUN
-    starts = bounds_of(lengths)[sequences] + skipped
-    sizes = np.minimum(lengths[sequences] - skipped, RUN)
-    return data.runs(starts, sizes, data.sample_weights[sequences])
+    starts = bounds_of(lengths)[sequences] + runs * RUN
+    sizes = np.minimum(lengths[sequences] - runs * RUN, RUN)
+    chances = np.minimum(chance * np.maximum.reduceat(spread.extremeness(data.examples), starts), 1)
+    is_chosen = lots(numbers[sequences] + runs * 2**0.5) < chances
+    weights = data.sample_weights[sequences] / chances
+    return data.runs(starts[is_chosen], sizes[is_chosen], weights[is_chosen])

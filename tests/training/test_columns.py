@@ -6,6 +6,7 @@ import sklearn_crfsuite
 
 import fastcrf
 from fastcrf.training import preconditioner
+from fastcrf.training.optimisers import stopping
 from tests.samples import accuracy, assert_same_weights, clusters, weights_of
 from tests.training.odd_columns import CHANGES, make_case, objective, optimum
 
@@ -150,3 +151,44 @@ def test_exact_copies_earn_no_warning():
     assert len(fit(copied, "arrays", 0, 0, max_iterations=2).history) == 2
     loss = fit(copied, "arrays", 0, 0).history[-1].loss
     assert loss == pytest.approx(optimum(case, 0, 0), rel=1e-3)
+
+
+def test_a_few_huge_cells_in_more_tokens_than_the_sample_takes():
+    """Their tag is the one that large values point to, so they hardly move the optimum."""
+    case = make_case("plain", 0, constant="bias", sequences=2500)
+    best, column = optimum(case, 0, 1), case.values[..., 0]
+    favoured = np.bincount(case.tags[column > 2]).argmax()
+    column.flat[np.flatnonzero((column > 2) & (case.tags == favoured))[:3]] = 2**31 - 1
+    assert fit(case, "arrays", 0, 1).history[-1].loss == pytest.approx(best, rel=1e-3)
+
+
+def test_a_few_gaps_in_a_column_with_an_offset(rng):
+    case = make_case("plain", 0, constant="nothing", sequences=2500)
+    case.values[:] += 1e5
+    case.values.flat[rng.integers(case.values.size, size=10)] = 0
+    assert fit(case, "arrays", 0, 1).history[-1].loss < 1.001 * optimum(case, 0, 1)
+
+
+@pytest.mark.parametrize("form", ["arrays", "dicts"])
+def test_columns_with_an_offset_that_few_sequences_have(rng, form):
+    case = make_case("plain", 0, constant="bias", sequences=2500)
+    case.values[..., :2] += 1e4
+    case.values[rng.random(len(case.values)) > 0.02, :, :2] = 0
+    loss = fit(case, form, 0, 1).history[-1].loss
+    assert loss == pytest.approx(optimum(case, 0, 1), rel=1e-4)
+
+
+@pytest.mark.parametrize("size", [1e7, 1e10, 1e13])
+def test_one_huge_cell_is_no_reason_to_stop(size):
+    case = make_case("plain", 0, constant="bias")
+    best, column = optimum(case, 0, 1), case.values[..., 0]
+    column[column == column.max()] = size
+    assert fit(case, "arrays", 0, 1).history[-1].loss < 1.001 * best
+
+
+def test_a_fit_without_a_limit_gives_up_in_the_end_and_says_so(monkeypatch):
+    monkeypatch.setattr(stopping, "MOST_ITERATIONS", 3)
+    case = make_case("plain", 0, constant="bias")
+    assert len(fit(case, "arrays", 0, 1, max_iterations=5).history) == 5
+    with pytest.warns(fastcrf.ConvergenceWarning, match="after 3 iterations"):
+        assert len(fit(case, "arrays", 0, 1).history) == 3

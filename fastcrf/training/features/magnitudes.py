@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.guess import guess_weights
 from fastcrf.training.features.space import FeatureSpace
+from fastcrf.training.sampling import Spread
 
 # The share of the tokens that have a column, and the share that makes an attribute a bias.
 FREQUENT, EVERYWHERE = 1 / 32, 0.9
 # Without a bias, frequent flags may add up to one. At most so many are taken for that.
 MOST_BIASES = 64
+# So many of the rarer attributes whose values vary are columns too.
+MOST_RARE_COLUMNS = 32
 
 
 class Magnitudes(NamedTuple):
@@ -20,9 +23,9 @@ class Magnitudes(NamedTuple):
     typical: NDArray[np.float32]  # the size of its attribute's values
     variances: NDArray[np.float32]  # of its feature's count, if just the attribute were known
     guess: NDArray[np.float32]
-    # Attributes:
-    columns: NDArray[np.intp]  # the numeric ones that many tokens have, in arrays or in dicts
-    biases: NDArray[np.intp]  # those that can take up the columns' offsets
+    # Of the attributes:
+    spread: Spread  # of the columns, which are the most frequent numeric ones
+    biases: NDArray[np.intp]  # that can take up the columns' offsets
     token_weight: float  # the mean sample weight
     tokens: int
 
@@ -42,7 +45,10 @@ def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int, c2: float) -
     columns, biases = _columns_and_biases(counts, tokens)
     guess = guess_weights(counts, space, observed[states], tokens, token_weight, c2)
     guess[space.features.of(columns)] = 0  # counts say little about them
-    return Magnitudes(typical, variances, guess, columns, biases, token_weight, tokens)
+    _, means, squares = counts.powers[columns].T / tokens
+    deviations = np.sqrt(np.maximum(squares - means**2, 1e-12 * squares + 1e-300))
+    spread = Spread(columns, means, deviations)
+    return Magnitudes(typical, variances, guess, spread, biases, token_weight, tokens)
 
 
 def _columns_and_biases(counts: Counts, tokens: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -52,4 +58,9 @@ def _columns_and_biases(counts: Counts, tokens: int) -> tuple[NDArray[np.intp], 
     is_bias = is_flag & (uses >= EVERYWHERE * tokens)
     is_column = (counts.is_dense[frequent] | ~is_flag) & ~is_bias
     biases = frequent[is_bias if is_bias.any() else ~is_column]
-    return frequent[is_column], biases[: MOST_BIASES if is_column.any() else 0]
+
+    uses, totals, squares = counts.powers.T
+    rare = np.flatnonzero((uses < FREQUENT * tokens) & (totals**2 < (1 - 1e-14) * uses * squares))
+    rare = rare[np.argsort(-uses[rare], kind="stable")[:MOST_RARE_COLUMNS]]
+    columns = np.union1d(frequent[is_column], rare)
+    return columns, biases[: MOST_BIASES if len(columns) else 0]

@@ -23,6 +23,7 @@ class Curvature:
     def __init__(self, memories: int) -> None:
         self.forget()
         self.written = 0  # places that ever held a pair
+        self.sg = self.yg = np.zeros(0)
         self.sy, self.yy = np.zeros((2, memories, memories))  # s[i] . y[j] for i no later than j
 
     def forget(self) -> None:

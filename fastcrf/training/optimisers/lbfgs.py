@@ -46,7 +46,7 @@ class Lbfgs(Optimiser):
         self.scale = scale_of(problem.magnitudes, self.c1, self.c2)
         self.likelihood = data.compile(space, problem.num_threads)
         self.preconditioner = Preconditioner(problem, self.scale, data)
-        of_columns = space.features.of(problem.magnitudes.columns)
+        of_columns = space.features.of(problem.magnitudes.spread.columns)
         is_guessable = 2 * len(of_columns) < len(space.features.tags) and not self.point.any()
         self.guess = problem.magnitudes.guess if is_guessable else None
 
@@ -59,7 +59,7 @@ class Lbfgs(Optimiser):
     def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:
         """Warn of columns that are nearly copies, if their difference would lower the loss."""
         preconditioner = self.preconditioner
-        if preconditioner.smallest_pivot() > TOO_NARROW**2:
+        if weights is not self.point or preconditioner.smallest_pivot() > TOO_NARROW**2:
             return
         gradient = self.gradient + self.c1 * np.sign(self.point)
         step = step_along_narrow_valleys(
@@ -117,6 +117,9 @@ class Lbfgs(Optimiser):
     def iterate(self) -> bool:
         """Take one step, or return False if the fit is over."""
         rule = self.rule
+        if rule.has_given_up():
+            warn_unconverged(self.loss, f"after {rule.iterations:,} iterations. Raise c2")
+            return False
         has_stalled = rule.has_stalled(self.loss)
         if has_stalled or rule.iterations >= self.next_refresh or self.trials >= TROUBLED_SEARCH:
             self.preconditioner.refresh(self.point, self.gradient)
@@ -124,7 +127,7 @@ class Lbfgs(Optimiser):
         if has_stalled:
             self.curvature.forget()
             self.aim()
-            if not rule.overrules_stall(-self.slope, self.loss):
+            if not rule.starts_another_period(-self.slope, self.loss):
                 if rule.plateaus > MOST_PLATEAUS:
                     self.warn_if_far("as it kept stalling. Lower delta, or raise c2")
                 return False
@@ -156,6 +159,9 @@ class Lbfgs(Optimiser):
                 return False
 
     def warn_if_far(self, why: str) -> None:
+        """An optimum may lie against the wall that an outlier makes, which only caution sees."""
+        self.preconditioner.refresh(self.point, self.gradient, is_cautious=True)
+        self.aim()
         if not abs(self.slope) < FAR * (self.loss + 1):
             warn_unconverged(self.loss, why)
 
@@ -191,7 +197,8 @@ class Lbfgs(Optimiser):
         (slope,) = self.in_parts(self.passes.set_direction, self.point, coefficients)
         self.slope = slope + dot(slopes, bundled) - dot(gradient, self.direction[places] * shares)
         self.direction[places] = 0
-        np.add.at(self.direction, places, bundled.astype(np.float32))
+        with np.errstate(over="ignore", invalid="ignore"):  # the line search expects wild steps
+            np.add.at(self.direction, places, bundled.astype(np.float32))
         return steepness
 
     def restart(self) -> None:

@@ -21,10 +21,12 @@ def search(
     """The last trial if it is acceptable, and the number of trials.
 
     "Armijo" asks only for a decrease, "Backtracking" for the Wolfe conditions, and the others for
-    the strong ones. "MoreThuente" interpolates where the others bisect. The first step is 1,
-    and none is tried that would gain less than the `noise` of a loss.
+    the strong ones. "MoreThuente" interpolates where the others bisect. No step is tried
+    that would gain less than the `noise` of a loss.
     """
     low, high, step, flat = origin, None, 1.0, CURVATURE * -origin.slope
+    if -origin.slope > 2 * origin.loss > 0:  # a parabola would dip below 0, which no loss does
+        step = 2 * origin.loss / -origin.slope
     for trials in range(1, max_trials + 1):
         if not -origin.slope * step > noise:
             return None, trials - 1

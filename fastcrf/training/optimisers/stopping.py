@@ -5,8 +5,8 @@ from typing import Any
 
 # A stall is a plateau, and not the end, if a step still promises this many times `delta`.
 PLATEAU = 10
-# The fit gives up after so many plateaus.
-MOST_PLATEAUS = 20
+# The fit gives up after so many plateaus, and without `max_iterations` after so many iterations.
+MOST_PLATEAUS, MOST_ITERATIONS = 20, 5000
 
 
 class StoppingRule:
@@ -24,7 +24,10 @@ class StoppingRule:
         self.gains.append(gain)
 
     def is_at_limit(self) -> bool:
-        return 0 < self.iterations == self.limit
+        return bool(self.limit and self.iterations == self.limit)
+
+    def has_given_up(self) -> bool:
+        return not self.limit and self.iterations == MOST_ITERATIONS
 
     def is_flat(self, steepness: float, loss: float) -> bool:
         """The steepness g . M^-1 g is about twice what the loss has left to fall."""
@@ -34,8 +37,8 @@ class StoppingRule:
         gains, period = self.gains, self.period
         return bool(0 < period <= len(gains) and sum(gains[-period:]) < self.delta * loss)
 
-    def overrules_stall(self, promised: float, loss: float) -> bool:
-        """Whether to go on for another period, as a fresh step promises to gain so much."""
+    def starts_another_period(self, promised: float, loss: float) -> bool:
+        """After a stall, go on if a fresh step promises to gain enough. Returns whether it does."""
         self.gains.clear()
         self.plateaus += 1
         return bool(promised > PLATEAU * self.delta * loss and self.plateaus <= MOST_PLATEAUS)

@@ -62,28 +62,29 @@ class Preconditioner:
     def __init__(self, problem: Problem, scale: NDArray[np.float32], data: TrainingData) -> None:
         self.space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
         magnitudes, self.scale = problem.magnitudes, scale
-        self.typical = magnitudes.typical
+        self.typical, self.spread = magnitudes.typical, magnitudes.spread
         self.total_weight = magnitudes.token_weight * magnitudes.tokens
 
-        width = len(self.space.labels) + len(magnitudes.columns)
+        width = len(self.space.labels) + len(self.spread.columns)
         size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // width), LEAST_SAMPLE)
-        self.share = min(size / magnitudes.tokens, 1)
-        self.sampled = data.sample(self.share)
-        self.missed = MISSED_TOKENS * magnitudes.token_weight / self.share
-        self.columns = Columns(magnitudes, self.space.features, self.sampled.examples)
+        chance = min(size / magnitudes.tokens, 1)
+        self.sampled = data.sample(chance, self.spread)
+        self.missed = MISSED_TOKENS * magnitudes.token_weight / chance
+        self.columns = Columns(magnitudes, self.space.features, self.sampled)
         room = VALLEY_WEIGHTS if self.columns.has_valley else COLUMN_WEIGHTS
         self.columns_fit = self.columns.num_weights <= room
         self.bundles: list[tuple[slice, Bundle]] = []
+        self.places, self.shares = np.empty(0, np.int64), np.empty(0)
 
     def start(self) -> None:
         """The rest of the set-up, which waits until the fit has let go of the whole data."""
-        left_out = np.empty(0, np.intp) if self.columns_fit else self.columns.numeric
-        self.sample = Sample(self.sampled, self.share, self.space, left_out)
+        left_out = np.empty(0, np.intp) if self.columns_fit else self.spread.columns
+        self.sample = Sample(self.sampled, self.spread, self.space, left_out)
 
-    def refresh(self, weights: Vector, gradient: Vector) -> None:
-        """Choose and measure the bundles anew. `set_free` comes next."""
+    def refresh(self, weights: Vector, gradient: Vector, *, is_cautious: bool = False) -> None:
+        """Choose and measure the bundles anew. If it `is_cautious`, even unlikely tags count."""
         self.bundles.clear()
-        doubts = self.sample.doubts(weights)
+        doubts = self.sample.doubts(weights, is_cautious)
         made = [self._shared_bundle(doubts, weights, gradient)]
         if not self.columns_fit:
             damping_at = partial(self._column_damping, weights)
@@ -99,7 +100,7 @@ class Preconditioner:
         is_free = (weights[sample.places] != 0) | (abs(gradient[sample.places]) > self.c1)
         importance = sample.variances(doubts) * is_free
         if self.columns_fit:
-            importance[sample.places.searchsorted(self.columns.places)] = np.inf
+            importance[sample.places.searchsorted(self.columns.panels[0].places)] = np.inf
         among = _highest(importance, SHARED_WEIGHTS + self.columns_fit * self.columns.num_weights)
         places, hessian = sample.places[among], sample.hessian(doubts, among)
 

@@ -4,6 +4,7 @@ Columns with an offset, or nearly equal ones, make a narrow valley. No scale for
 it, and the way along it is known only from how the columns vary together.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
 from fastcrf._native.training.shard import matrix_product
-from fastcrf.encoding.examples import Examples, Features
+from fastcrf.encoding.examples import Features
+from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.preconditioner.sample import Doubts
 
@@ -21,11 +23,13 @@ Places = NDArray[np.int64]  # in the vector of weights
 Placed = tuple[Places, Bundle]
 
 # More columns are divided into panels: a bundle's memory grows with the square, and time the cube.
-PANEL = 512
+PANEL = 1024
+# Without a valley, a bundle only saves time, so its size is kept to what the corpus's tokens repay.
+LEAST_BUNDLE = 64
 # A value this many times its column's median is an outlier, which a model soon becomes sure of.
 OUTLIER = 100
 # A column is in a valley if the others explain all but this share of its square.
-VALLEY = 1e-3
+VALLEY = 0.02
 CHUNK_TOKENS = 512
 
 
@@ -41,14 +45,15 @@ class _Panel(NamedTuple):
 class Columns:
     """If there are any, then with the biases, which can take up their offsets."""
 
-    def __init__(self, magnitudes: Magnitudes, features: Features, sample: Examples) -> None:
-        self.numeric, biases = magnitudes.columns, magnitudes.biases
-        parts = np.array_split(self.numeric, len(self.numeric) // PANEL + 1)
+    def __init__(self, magnitudes: Magnitudes, features: Features, sample: Labelled) -> None:
+        numeric, biases = magnitudes.spread.columns, magnitudes.biases
+        parts = _split(numeric, PANEL)
         self.panels = [_panel(np.union1d(part, biases), features, sample) for part in parts]
-        self.places, self.num_tags = self.panels[0].places, features.num_tags
+        self.num_tags = features.num_tags
+        self.bundle_size = max(2 * math.isqrt(magnitudes.tokens), LEAST_BUNDLE)
         self.num_weights = sum(len(panel.places) for panel in self.panels)
         self.has_valley = any(panel.is_in_valley.any() for panel in self.panels)
-        self.sample, columns = sample, np.union1d(self.numeric, biases)
+        self.sample, columns = sample.examples, np.union1d(numeric, biases)
         is_whole = features.bounds[columns + 1] - features.bounds[columns] == self.num_tags
         self.whole_rows = features.of(columns[is_whole]).reshape(-1, self.num_tags)
 
@@ -69,7 +74,7 @@ class Columns:
         """One for each panel and tag. Each weight has its own curvature, but the correlations are
         the same for all tags."""
         p = doubts.marginals[doubts.chosen]
-        variances = np.ascontiguousarray((p * (1 - p)).T * doubts.shares)
+        variances = np.ascontiguousarray((p * (1 - p)).T * doubts.token_weights)
         for columns, products, places, rows, tags, is_in_valley in self.panels:
             squares = self.sample.matrix(columns, doubts.chosen) ** 2
             curvatures = matrix_product(isa.kernels, variances, squares)[tags, rows]
@@ -78,7 +83,9 @@ class Columns:
                 own = np.flatnonzero(tags == tag)
                 if len(in_valley := own[is_in_valley[own]]):  # unequal scales would turn it
                     scales[in_valley] = scales[in_valley].mean()
-                yield places[own], Bundle(products, rows[own], scales[own], damping_at(places[own]))
+                for part in [own] if len(in_valley) else _split(own, self.bundle_size):
+                    damping = damping_at(places[part])
+                    yield places[part], Bundle(products, rows[part], scales[part], damping)
 
     def centre(
         self, weights: NDArray[np.float64], c1: float, c2: float
@@ -101,30 +108,37 @@ class Columns:
             return float((new**2 - old**2).sum()), active, float((abs(new) - abs(old)).sum())
 
 
-def _panel(columns: NDArray[np.intp], features: Features, sample: Examples) -> _Panel:
+def _split(items: NDArray[Any], most: int) -> list[NDArray[Any]]:
+    return np.array_split(items, max(-(-len(items) // most), 1))
+
+
+def _panel(columns: NDArray[np.intp], features: Features, sample: Labelled) -> _Panel:
     products = _mean_products(columns, sample)
     seen = np.flatnonzero(products.diagonal()).astype(np.int64)
     places, sizes = features.of(columns[seen]), np.diff(features.bounds)[columns[seen]]
-    is_in_valley = (_unexplained_shares(products, seen) < VALLEY).repeat(sizes)
+    is_in_valley = _are_in_valley(products, seen).repeat(sizes)
     tags = features.tags[places]
     return _Panel(columns, products, places, seen.repeat(sizes), tags, is_in_valley)
 
 
-def _unexplained_shares(products: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[Any]:
-    """1 - R^2 for the regression of each of those columns on the others."""
+def _are_in_valley(products: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The diagonal of the inverse of their correlations has 1 / (1 - R^2) for each column."""
     size = len(rows)
     correlations = Bundle(products, rows, products.diagonal()[rows] ** -0.5, np.zeros(size))
     correlations.set_free(np.ones(size, bool))
+    if correlations.smallest_pivot > VALLEY:
+        return np.zeros(size, bool)
     inverse = np.eye(size)
     for row in inverse:
         correlations.solve(row)
-    return 1 / inverse.diagonal()
+    return inverse.diagonal() * VALLEY > 1
 
 
-def _mean_products(columns: NDArray[np.intp], sample: Examples) -> NDArray[np.float64]:
+def _mean_products(columns: NDArray[np.intp], data: Labelled) -> NDArray[np.float64]:
     """A token with an outlier is shrunk as a whole, which keeps it in the valley."""
-    products, tokens = np.zeros((len(columns), len(columns))), np.arange(len(sample.dense))
-    if not (len(columns) and len(tokens)):
+    sample, weights = data.examples, data.sample_weights.repeat(data.examples.lengths)
+    products, tokens = np.zeros((len(columns), len(columns))), np.arange(len(weights))
+    if not (len(columns) and weights.any()):
         return products
     chunks = len(tokens) // CHUNK_TOKENS + 1
     sizes = np.sort(abs(sample.matrix(columns, tokens[::chunks])), axis=0)
@@ -134,5 +148,6 @@ def _mean_products(columns: NDArray[np.intp], sample: Examples) -> NDArray[np.fl
     for chunk in np.array_split(tokens, chunks):
         values = sample.matrix(columns, chunk)
         values /= (abs(values) / limits).max(axis=1, initial=1, keepdims=True)
-        products += matrix_product(isa.kernels, values.T.copy(), values) / len(tokens)
+        values *= np.sqrt(weights[chunk, None] / weights.sum())
+        products += matrix_product(isa.kernels, values.T.copy(), values)
     return products

@@ -25,7 +25,7 @@ def step_along_narrow_valleys(
     step = np.zeros(len(gradient))
     for panel in columns.panels:
         values = columns.sample.matrix(panel.columns, np.arange(len(columns.sample.dense)))
-        values *= np.sqrt(total_weight / 4 / len(values))
+        values *= np.sqrt(total_weight / 4 / max(len(values), 1))
         penalties = np.sqrt(damping) * np.eye(len(panel.columns))
         triangle = np.linalg.qr(np.vstack([values, penalties]), "r")
         valleys_of = cache(partial(_narrow_valleys, triangle))  # most tags have the same columns

@@ -12,11 +12,12 @@ from fastcrf.encoding.examples import Features, Tokens, bounds_of, emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
 from fastcrf.training.features.space import FeatureSpace
-from fastcrf.training.sampling import lots
+from fastcrf.training.sampling import Spread, lots
 
 # The Hessian is summed over about so many of the sample's tokens, mostly the doubtful ones.
 DOUBTFUL_TOKENS = 2500
-# Tags that are less likely are left out, which is nearly all of them in a trained model.
+# Tags that are less likely are left out, which is nearly all of them in a trained model. That also
+# lets a column's weights grow once the tag at its outlier is sure.
 UNLIKELY = 2e-4
 # Where the model is sure and wrong there is no curvature yet, but a step will meet some. So the
 # marginals are mixed with this share of the right tag.
@@ -28,7 +29,7 @@ class Doubts(NamedTuple):
 
     marginals: NDArray[Any]
     chosen: NDArray[np.int64]
-    shares: NDArray[np.float64]  # the weight of the corpus's tokens that each stands for
+    token_weights: NDArray[np.float64]  # of all the corpus's tokens that each stands for
 
 
 class Sample:
@@ -38,14 +39,15 @@ class Sample:
     """
 
     def __init__(
-        self, data: Labelled, share: float, space: FeatureSpace, left_out: NDArray[Any]
+        self, data: Labelled, spread: Spread, space: FeatureSpace, left_out: NDArray[Any]
     ) -> None:
-        """Of that `share` of the corpus, without the attributes that are `left_out`."""
+        """Without the attributes that are `left_out`."""
         if space.constraints:  # a run may start and end inside a sequence
             space = replace(space, constraints=Constraints(space.constraints.transitions))
         self.examples, self.tags, self.space = data.examples, data.targets.tags, space
         is_labelled = data.targets.tags != UNKNOWN
-        self.shares = data.sample_weights.repeat(data.examples.lengths) * is_labelled / share
+        self.token_weights = data.sample_weights.repeat(data.examples.lengths) * is_labelled
+        self.extremeness = spread.extremeness(data.examples)
 
         rows, attributes, values = data.examples.entries(without=left_out)
         is_used = np.bincount(attributes, minlength=1) > 0
@@ -68,22 +70,25 @@ class Sample:
             np.r_[values, np.ones(len(around))][order],
         )
 
-    def doubts(self, weights: NDArray[np.float64]) -> Doubts:
-        marginals = self.space.chain(weights).marginals(
-            emissions_of(self.examples, self.space.features, weights), lengths=self.examples.lengths
+    def doubts(self, point: NDArray[np.float64], is_cautious: bool) -> Doubts:
+        marginals = self.space.chain(point).marginals(
+            emissions_of(self.examples, self.space.features, point), lengths=self.examples.lengths
         )
         known = np.flatnonzero(self.tags >= 0)
         marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1)[:, None]
         marginals[known, self.tags[known]] += GOLD_SHARE
-        doubt = self.shares * (1 - np.einsum("tk,tk->t", marginals, marginals))
+        doubt = self.token_weights * (1 - np.einsum("tk,tk->t", marginals, marginals))
         # Each token is chosen with a chance that follows its doubt, and counts for 1 / chance.
+        # An extreme token's chance is higher, since a little doubt there makes much curvature.
         chances = np.ones(len(doubt))
         if len(doubt) > DOUBTFUL_TOKENS:
-            chances = np.minimum(doubt * DOUBTFUL_TOKENS / max(doubt.sum(), 1e-300), 1)
+            chances = doubt * DOUBTFUL_TOKENS / max(doubt.sum(), 1e-300)
+            excess = self.extremeness - 1
+            chances = np.minimum(chances + excess * min(DOUBTFUL_TOKENS / (excess.sum() + 1), 1), 1)
         chosen = np.flatnonzero(lots(np.arange(1, len(doubt) + 1)) < chances).astype(np.int64)
-        marginals *= marginals > UNLIKELY
+        marginals *= marginals > (0 if is_cautious else UNLIKELY)
         marginals /= np.maximum(marginals.sum(axis=1, keepdims=True), UNLIKELY)
-        return Doubts(marginals, chosen, self.shares[chosen] / chances[chosen])
+        return Doubts(marginals, chosen, self.token_weights[chosen] / chances[chosen])
 
     def variances(self, doubts: Doubts) -> NDArray[np.float64]:
         """For each of the `places`, its curvature if its values were 1."""

@@ -156,7 +156,7 @@ def test_exact_copies_earn_no_warning():
 def test_a_few_huge_cells_in_more_tokens_than_the_sample_takes():
     """Their tag is the one that large values point to, so they hardly move the optimum."""
     case = make_case("plain", 0, constant="bias", sequences=2500)
-    best, column = optimum(case, 0, 1), case.values[..., 0]
+    best, column = optimum(case, 0, 1), case.values[..., 1]
     favoured = np.bincount(case.tags[column > 2]).argmax()
     column.flat[np.flatnonzero((column > 2) & (case.tags == favoured))[:3]] = 2**31 - 1
     assert fit(case, "arrays", 0, 1).history[-1].loss == pytest.approx(best, rel=1e-3)
@@ -181,7 +181,7 @@ def test_columns_with_an_offset_that_few_sequences_have(rng, form):
 @pytest.mark.parametrize("size", [1e7, 1e10, 1e13])
 def test_one_huge_cell_is_no_reason_to_stop(size):
     case = make_case("plain", 0, constant="bias")
-    best, column = optimum(case, 0, 1), case.values[..., 0]
+    best, column = optimum(case, 0, 1), case.values[..., 1]
     column[column == column.max()] = size
     assert fit(case, "arrays", 0, 1).history[-1].loss < 1.001 * best
 

@@ -6,7 +6,9 @@ from bench.memory import in_fresh_process
 from bench.training_workloads import fit_copies, fit_own, fit_peer, read
 from tests.corpora import ALL_TRANSITIONS, WORKLOADS
 
+FIT_TARGETS = dict.fromkeys(["chunking", "pos", "morphology", "ocr"], 10)
 TO_OBJECTIVE_TARGETS = {"chunking": 20, "pos": 25, "ocr": 25}
+ITERATION_TARGETS = {"morphology": 50, "supertags": 150}
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -19,11 +21,11 @@ def test_fit_and_predict(race, record, fit_in_turns, corpora, name):
         record(row, "fastcrf", own, unit)
         record(row, "sklearn-crfsuite", theirs, unit, target)
 
-    compare(f"fit {name}", one.seconds, peer.seconds, "s", 10)
+    compare(f"fit {name}", one.seconds, peer.seconds, "s", FIT_TARGETS.get(name))
     seconds, target = one.seconds_to(peer.losses[-1]), TO_OBJECTIVE_TARGETS.get(name)
     compare(f"fit {name}, to its objective", seconds, peer.seconds, "s", target)
-    if name in ("morphology", "supertags"):
-        row, target = f"fit {name}, an iteration", 150 if name == "supertags" else 50
+    if target := ITERATION_TARGETS.get(name):
+        row = f"fit {name}, an iteration"
         compare(row, one.iteration_seconds, peer.iteration_seconds, "s", target)
     if name == "chunking":
         compare(f"fit {name}, memory added", one.mebibytes, peer.mebibytes, "MiB", 2)

@@ -210,7 +210,10 @@ WORKLOADS = {
     ),
     "supertags": Workload(read_supertags, {"c2": 1, "max_iterations": 15}, 0, 0),
     "chinese": Workload(
-        read_chinese, {"c1": 0.1, "c2": 0.1, "max_iterations": 100, **ALL_TRANSITIONS}, 0, 0
+        read_chinese,
+        {"c1": 0.1, "c2": 0.1, "max_iterations": 100, **ALL_TRANSITIONS},
+        3_788.99,
+        75.87,
     ),
     "ocr": Workload(
         read_ocr, {"c2": 1, "all_possible_states": True, **ALL_TRANSITIONS}, 10_102.71, 85.84

@@ -65,7 +65,7 @@ enter_sanitized() {
 import numpy as np
 from fastcrf._native.encoding.sums import count_uses
 from fastcrf.encoding.examples import Tokens
-count_uses(Tokens(np.int64([0, 1]), np.int32([2]), None), np.int64([0]), np.int64([0, 0]), None)'
+count_uses(Tokens(np.int64([0, 1]), np.int32([2]), None), np.int64([0]), np.int64([0, 0]))'
     [[ $("$2" -c "$overrun" 2>&1) == *heap-buffer-overflow* ]] ||
         fail "AddressSanitizer missed a deliberate overrun"
 }

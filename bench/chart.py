@@ -20,13 +20,13 @@ PANELS = [
     ),
     ("The same, against the best jitted JAX", "JAX", layer),
     (
-        "Training, against sklearn-crfsuite",
+        "Training to sklearn-crfsuite's objective",
         "sklearn-crfsuite",
         {
-            "fit chunking": "chunks",
-            "fit pos": "POS tags",
-            "fit morphology": "morphology",
-            "fit ocr": "handwriting",
+            "fit chunking, to its objective": "chunks",
+            "fit pos, to its objective": "POS tags",
+            "fit morphology, to its objective": "morphology",
+            "fit ocr, to its objective": "handwriting",
         },
     ),
 ]

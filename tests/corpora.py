@@ -208,7 +208,7 @@ WORKLOADS = {
     "morphology": Workload(
         read_morphology, {"c2": 1, "max_iterations": 30, **ALL_TRANSITIONS}, 16_459.33, 84.36
     ),
-    "supertags": Workload(read_supertags, {"c2": 1, "max_iterations": 15}, 0, 0),
+    "supertags": Workload(read_supertags, {"c2": 1, "max_iterations": 15}, 44_334.50, 61.84),
     "chinese": Workload(
         read_chinese,
         {"c1": 0.1, "c2": 0.1, "max_iterations": 100, **ALL_TRANSITIONS},

@@ -33,3 +33,6 @@ cdef struct TrainingKernels:
                     Py_ssize_t size, double *products) noexcept nogil
     void (*combine)(const void *rows, Py_ssize_t stride, int count, const void *coefficients,
                     Py_ssize_t size, void *out) noexcept nogil
+    # In float64 only:
+    void (*solve_lower)(const void *lower, Py_ssize_t size, void *vector) noexcept nogil
+    void (*solve_upper)(const void *lower, Py_ssize_t size, void *vector) noexcept nogil

@@ -31,6 +31,7 @@ include "kernels/viterbi.pxi"
 include "kernels/nbest.pxi"
 include "kernels/features.pxi"
 include "kernels/history.pxi"
+include "kernels/triangle.pxi"
 
 assert <int> GROUP == <int> ABREAST
 
@@ -40,10 +41,11 @@ kernels.prepared_size, kernels.prepare = prepared_size, prepare
 kernels.fast[<int> SUM_PATHS] = sum_paths
 kernels.fast[<int> BEST_PATHS] = best_path
 kernels.flush_counts = flush_counts
-kernels.training = TrainingKernels(emit, scatter, project, combine)
+kernels.training = TrainingKernels(emit, scatter, project, combine, NULL, NULL)
 if sizeof(real) == sizeof(double):
     kernels.careful[<int> SUM_PATHS] = sum_paths_in_log_space
     kernels.careful[<int> BEST_PATHS] = best_paths
     kernels.score_tags, kernels.subtract_tags = score_tags, subtract_tags
+    kernels.training.solve_lower, kernels.training.solve_upper = solve_lower, solve_upper
 
 capsule = PyCapsule_New(&kernels, "fastcrf.kernels", NULL)

@@ -1,6 +1,6 @@
 """Encoded sequences, and the features that score them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from fastcrf._native.encoding import sums
 
 # Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
 WORK_PER_CALL = 1 << 28
+# A chunk of rows stays in the cache, unless that would leave too few for a fast matrix product.
+CHUNK_CELLS, LEAST_CHUNK = 1 << 15, 256
 
 
 class Tokens(NamedTuple):
@@ -59,17 +61,27 @@ class Examples(NamedTuple):
             np.r_[values[kept], dense[more_rows, places]],
         )
 
+    def matrices(
+        self, attributes: NDArray[Any], chosen: NDArray[np.int64]
+    ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+        """For each chunk of the chosen tokens, their values of some attributes, in rising order."""
+        columns = np.full(attributes.max(initial=-1) + 1, -1, np.int32)
+        columns[attributes] = np.arange(len(attributes))
+        _, targets, found = np.intersect1d(attributes, self.dense_attributes, return_indices=True)
+        sources, is_dense = np.zeros(len(attributes), np.intp), np.zeros(len(attributes))
+        sources[targets], is_dense[targets] = found, 1
+        for chunk in chunks(len(chosen), max(len(attributes), self.dense.shape[1])):
+            tokens = chosen[chunk]
+            if len(targets):
+                values = self.dense.take(tokens, axis=0).take(sources, axis=1) * is_dense
+            else:
+                values = np.zeros((len(tokens), len(attributes)))
+            sums.sum_by_token(self.tokens, tokens, columns, values)
+            yield chunk, values
+
     def matrix(self, attributes: NDArray[Any], chosen: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The values of some attributes, in rising order, in a row for each chosen token."""
-        result = np.zeros((len(chosen), len(attributes)))
-        _, targets, sources = np.intersect1d(attributes, self.dense_attributes, return_indices=True)
-        result[:, targets] = self.dense[chosen][:, sources]
-        tokens = self.tokens.at(chosen)
-        kept = np.flatnonzero(np.isin(tokens.attributes, attributes))
-        rows = tokens.bounds.searchsorted(kept, side="right") - 1
-        columns = attributes.searchsorted(tokens.attributes[kept])
-        np.add.at(result, (rows, columns), tokens.all_values()[kept])
-        return result
+        """The `matrices` as one."""
+        return np.vstack([values for _, values in self.matrices(attributes, chosen)])
 
 
 class Features(NamedTuple):
@@ -88,7 +100,18 @@ class Features(NamedTuple):
 
     def attributes(self) -> NDArray[np.int64]:
         """Each feature's attribute."""
-        return np.arange(len(self.bounds) - 1, dtype=np.int64).repeat(np.diff(self.bounds))
+        return self.repeat(np.arange(len(self.bounds) - 1, dtype=np.int64))
+
+    def keys(self) -> NDArray[np.int64]:
+        """The inverse of `from_keys`."""
+        keys = self.attributes()
+        keys *= self.num_tags
+        keys += self.tags
+        return keys
+
+    def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Each attribute's value, once for each of its features."""
+        return values.repeat(np.diff(self.bounds))
 
     def of(self, attributes: NDArray[Any]) -> NDArray[np.int64]:
         """The features of each of these attributes in turn."""
@@ -130,6 +153,12 @@ def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
     result: NDArray[np.int64] = np.repeat(starts - bounds[:-1], sizes)
     result += np.arange(bounds[-1])
     return result
+
+
+def chunks(rows: int, width: int) -> list[slice]:
+    """At least one."""
+    size = max(CHUNK_CELLS // max(width, 1), LEAST_CHUNK)
+    return [slice(first, first + size) for first in range(0, max(rows, 1), size)]
 
 
 def locate(lengths: Any, row: int) -> tuple[int, int]:

@@ -10,7 +10,6 @@ from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.data import TrainingData
-from fastcrf.training.features.magnitudes import magnitudes_of
 from fastcrf.training.features.space import choose_features
 from fastcrf.training.held_out import HeldOut
 from fastcrf.training.log import TrainingLog
@@ -21,7 +20,7 @@ from fastcrf.training.optimisers.sgd import StochasticDescent
 from fastcrf.training.progress import Progress, progress_bar
 from fastcrf.training.settings import Settings
 
-OPTIMISERS: dict[str, Callable[[Problem, TrainingData], Optimiser]] = {
+OPTIMISERS: dict[str, Callable[[Problem], Optimiser]] = {
     "lbfgs": Lbfgs,
     "l2sgd": StochasticDescent,
     **dict.fromkeys(["ap", "pa", "arow"], MistakeDriven),
@@ -43,17 +42,15 @@ def fit(
 
     # Choose features
     space, initial = choose_features(counts, encoding, settings)
-    magnitudes = magnitudes_of(counts, space, data.tokens, options.get("c2", 0))
-    del counts
+    problem = Problem(space, initial, counts, data.tokens, encoding.vocabulary, options)
+    optimiser = OPTIMISERS[options["algorithm"]](problem)
+    del counts, initial, problem  # before the compiled data takes its memory
     log._features_chosen(space.size, options)
     held_out = HeldOut(read_held_out(encoding), space) if read_held_out else None
 
     # Compile
-    problem = Problem(
-        space, initial, magnitudes, encoding.vocabulary, options, settings.num_threads
-    )
-    optimiser = OPTIMISERS[options["algorithm"]](problem, data)
-    del data, magnitudes, problem  # before the optimiser takes its memory
+    optimiser.compile(data, settings.num_threads)
+    del data  # before the optimiser takes its memory
 
     def model_so_far() -> Model:
         states, chain = progress.weights[space.sections.states], space.chain(progress.weights)

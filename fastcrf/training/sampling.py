@@ -12,7 +12,6 @@ from fastcrf.encoding.labelled import Labelled
 RUN = 64
 # A token is extreme from this mean square of its standard scores on.
 EXTREME = 8
-CHUNK_CELLS = 1 << 16
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -28,13 +27,13 @@ class Spread(NamedTuple):
 
         A few such tokens can make most of the loss's curvature, so no sample may miss them.
         """
-        tokens, width = np.arange(len(examples.dense)), len(self.columns)
-        squares = np.zeros(len(tokens))
-        for chunk in (
-            np.array_split(tokens, len(tokens) * width // CHUNK_CELLS + 1) if width else ()
-        ):
-            scores = (examples.matrix(self.columns, chunk) - self.means) / self.deviations
-            squares[chunk] = np.einsum("td,td->t", scores, scores) / width
+        squares = np.zeros(len(examples.dense))
+        if width := len(self.columns):
+            tokens = np.arange(len(squares), dtype=np.int64)
+            for chunk, scores in examples.matrices(self.columns, tokens):
+                scores -= self.means
+                scores *= 1 / self.deviations
+                squares[chunk] = np.einsum("td,td->t", scores, scores) / width
         return np.maximum(squares / EXTREME, 1)
 
 

@@ -53,6 +53,26 @@ def test_a_vector_beside_other_attributes_gets_crfsuites_weights():
     assert_same_weights(weights_of(model), peer.state_features_ | peer.transition_features_)
 
 
+@pytest.mark.parametrize("algorithm", ["lbfgs", "l2sgd", "ap", "pa", "arow"])
+def test_float32_columns_give_the_weights_of_the_same_values_as_float64(algorithm):
+    X, y = columns("correlated")
+    X = [np.tile(rows, (20, 1)).astype(np.float32) for rows in X[:10]]
+    y = [labels * 20 for labels in y[:10]]
+    options = TIGHT if algorithm == "lbfgs" else {"max_iterations": 3, "random_state": 0}
+    narrow, wide = (
+        weights_of(fastcrf.train(each, y, algorithm=algorithm, **options))
+        for each in (X, [rows.astype(np.float64) for rows in X])
+    )
+    assert_same_weights(narrow, wide)
+
+
+def test_more_columns_than_a_panel_holds_of_which_few_have_weights(monkeypatch):
+    case = make_case("latitude", 0, constant="bias", columns=6, sequences=60)
+    best = fit(case, "dicts", 0, 1).history[-1].loss
+    monkeypatch.setattr(preconditioner.columns, "PANEL", 3)
+    assert fit(case, "dicts", 0, 1).history[-1].loss == pytest.approx(best, rel=1e-3)
+
+
 def test_an_empty_column_gets_no_features():
     X, y = columns("correlated")
     model = fastcrf.train([rows * [1, 0, 1, 1] for rows in X], y)

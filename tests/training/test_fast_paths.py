@@ -15,10 +15,7 @@ X, Y = tagged(50)
 
 @pytest.mark.parametrize("options", [{}, {"c1": 0.1}, {"constraints": "BIO"}])
 def test_early_iterations_stay_in_float32(each_isa, options):
-    """The preconditioner takes the marginals of its sample, which is all of X, twice."""
-    use = kernel_use(fastcrf.train, X, Y, max_iterations=4, **options)
-    assert use.pop("float32") >= 5 * len(X)
-    assert use == {"float64": 2 * len(X)}
+    assert set(kernel_use(fastcrf.train, X, Y, max_iterations=4, **options)) == {"float32"}
 
 
 def test_a_tight_tolerance_ends_in_float64():

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
-from fastcrf._native.training.hessian import add_hessian, add_variances
+from fastcrf._native.training.hessian import add_hessian, add_variances, fold
 from fastcrf.encoding.examples import Features, Tokens, bounds_of
 from fastcrf.training.sampling import lots
 
@@ -13,12 +14,12 @@ SIZE = 19
 
 
 @pytest.fixture
-def bundle_and_matrix(rng):
+def bundle_and_matrix(rng, each_isa):
     values = rng.normal(size=(40, 25)) + 3 * rng.normal(size=(40, 1))
     products, rows = values.T @ values, rng.permutation(25)[:SIZE].astype(np.int64)
     scales, damping = rng.uniform(0.5, 2, (2, SIZE))
     matrix = products[np.ix_(rows, rows)] * np.outer(scales, scales) + np.diag(damping)
-    return Bundle(products, rows, scales, damping), matrix
+    return Bundle(isa.kernels, products, rows, scales, damping), matrix
 
 
 def test_a_bundle_solves_for_whichever_weights_are_free(rng, bundle_and_matrix):
@@ -27,6 +28,7 @@ def test_a_bundle_solves_for_whichever_weights_are_free(rng, bundle_and_matrix):
         free, vector, expected = rng.random(SIZE) < share, rng.normal(size=SIZE), np.zeros(SIZE)
         expected[free] = np.linalg.solve(matrix[np.ix_(free, free)], vector[free])
         bundle.set_free(free)
+        assert bundle.square(vector) == pytest.approx(vector @ expected)
         bundle.solve(vector)
         np.testing.assert_allclose(vector, expected, atol=1e-10)
 
@@ -52,9 +54,10 @@ def test_a_bent_step_is_the_best_that_takes_no_weight_past_zero(rng, bundle_and_
     np.testing.assert_allclose(weights + step, best[:SIZE] - best[SIZE:], atol=1e-4)
 
 
-def test_the_hessian_is_the_covariance_of_the_features_values(rng):
+@pytest.mark.parametrize("parts", [1, 3])
+def test_the_hessian_is_the_covariance_of_the_features_values(rng, parts):
     values = rng.normal(size=(30, 5)) * (rng.random((30, 5)) < 0.6)
-    is_feature, marginals = rng.random((5, 4)) < 0.7, rng.dirichlet(np.ones(4), 30)
+    is_feature, marginals = rng.random((5, 4)) < 0.7, rng.random((30, 4), np.float32)
     chosen, shares = np.arange(0, 30, 2, dtype=np.int64), rng.uniform(1, 3, 15)
     attributes, tags = np.nonzero(is_feature)
     features = Features(bounds_of(is_feature.sum(axis=1)), tags.astype(np.uint16), 4)
@@ -70,10 +73,12 @@ def test_the_hessian_is_the_covariance_of_the_features_values(rng):
         return np.tensordot(shares, each, 1)
 
     places = np.arange(len(tags), dtype=np.int32)
-    half, variances = np.zeros((len(tags), len(tags))), np.zeros(len(tags))
-    add_hessian(tokens, features, places, marginals, chosen, shares, half)
+    hessian, variances = np.zeros((len(tags), len(tags))), np.zeros(len(tags))
+    for part in range(parts):
+        add_hessian(tokens, features, places, marginals, chosen, shares, hessian, part, parts)
+    fold(hessian)
     add_variances(tokens, features, places, marginals, chosen, shares, variances)
-    np.testing.assert_allclose(half + half.T, covariance(values), atol=1e-12)
+    np.testing.assert_allclose(hessian, covariance(values), atol=1e-12)
     np.testing.assert_allclose(variances, covariance(values != 0).diagonal())
 
 

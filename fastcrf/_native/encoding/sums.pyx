@@ -55,3 +55,20 @@ def sum_powers(tokens, double[:, ::1] out):
             sums[0] += value != 0
             sums[1] += value
             sums[2] += value * value
+
+
+def sum_by_token(tokens, const int64_t[::1] chosen, const int32_t[::1] columns,
+                 double[:, ::1] out):
+    """out[i, columns[a]] += value, over the attributes a of token chosen[i] that have a column.
+
+    The others have -1 there, or lie past its end.
+    """
+    cdef Tokens rows = tokens_of(tokens, 0)
+    cdef Py_ssize_t i, entry, attribute
+    check_size(len(out), len(chosen))
+    with nogil:
+        for i in range(len(chosen)):
+            for entry in range(rows.bounds[chosen[i]], rows.bounds[chosen[i] + 1]):
+                attribute = rows.attributes[entry]
+                if 0 <= attribute < len(columns) and columns[attribute] >= 0:
+                    out[i, columns[attribute]] += value_of(&rows, entry)

@@ -3,7 +3,9 @@
 from libc.math cimport copysign, fabs, hypot, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
+from blocks cimport TrainingKernels
 from fastcrf._native.arrays cimport check_size
+from fastcrf._native.chain.prepared cimport InstructionSet
 
 import numpy as np
 
@@ -18,6 +20,7 @@ cdef class Bundle:
     freed. Freeing or holding one more then takes n^2 operations, where starting again takes n^3.
     """
 
+    cdef const TrainingKernels *kernels
     cdef const double[:, ::1] matrix
     cdef const int64_t[::1] rows
     cdef const double[::1] scales, damping
@@ -29,7 +32,8 @@ cdef class Bundle:
     cdef readonly double smallest_pivot
     """The least share of a weight's curvature that the others did not account for."""
 
-    def __init__(self, matrix, rows, scales, damping):
+    def __init__(self, InstructionSet isa not None, matrix, rows, scales, damping):
+        self.kernels = &isa.kernels[1].training
         self.matrix, self.rows, self.scales, self.damping = matrix, rows, scales, damping
         self.size = size = len(rows)
         check_size(min(matrix.shape), rows.max(initial=-1) + 1)
@@ -54,6 +58,11 @@ cdef class Bundle:
         check_size(len(vector), self.size)
         with nogil:
             self.solve_in_place(&vector[0])
+
+    def square(self, const double[::1] vector):
+        """vector . M^-1 vector over the free weights, for half the work of `solve`."""
+        check_size(len(vector), self.size)
+        return square_of(self.half_solved(&vector[0]), self.count)
 
     def stop_at_zero(self, const double[::1] weights, double[::1] signs, double c1,
                      double[::1] step):
@@ -135,25 +144,23 @@ cdef class Bundle:
     cdef inline double *row(self, Py_ssize_t i) noexcept nogil:
         return &self.triangle[i * (i + 1) // 2]
 
-    cdef void substitute(self, double *x) noexcept nogil:
-        """x = L^-1 x"""
-        cdef Py_ssize_t first = 0, i
-        while first < self.count and x[first] == 0:
-            first += 1
-        for i in range(first, self.count):
-            x[i] = (x[i] - dot(self.row(i) + first, x + first, i - first)) / self.row(i)[i]
-
-    cdef void solve_in_place(self, double *vector) noexcept nogil:
+    cdef double *half_solved(self, const double *vector) noexcept nogil:
+        """L^-1 vector, in the order of the free weights."""
         cdef double *x = &self.room[0, 0]
         cdef Py_ssize_t i
         for i in range(self.count):
             x[i] = vector[self.order[i]]
-        self.substitute(x)
+        self.kernels.solve_lower(self.row(0), self.count, x)
+        return x
+
+    cdef void solve_in_place(self, double *vector) noexcept nogil:
+        cdef double *x = self.half_solved(vector)
+        cdef Py_ssize_t i
+        self.kernels.solve_upper(self.row(0), self.count, x)
         for i in range(self.size):
             vector[i] = 0
-        for i in range(self.count - 1, -1, -1):
-            vector[self.order[i]] = x[i] / self.row(i)[i]
-            subtract_multiple(x, vector[self.order[i]], self.row(i), i)
+        for i in range(self.count):
+            vector[self.order[i]] = x[i]
 
     cdef void free(self, Py_ssize_t weight) noexcept nogil:
         """Give L a new last row."""
@@ -162,8 +169,8 @@ cdef class Bundle:
         cdef Py_ssize_t i
         for i in range(self.count):
             new[i] = self.entry(weight, self.order[i])
-        self.substitute(new)
-        pivot = max(own - dot(new, new, self.count), LEAST_PIVOT * own)
+        self.kernels.solve_lower(self.row(0), self.count, new)
+        pivot = max(own - square_of(new, self.count), LEAST_PIVOT * own)
         new[self.count], self.smallest_pivot = sqrt(pivot), min(self.smallest_pivot, pivot / own)
         self.order[self.count], self.is_free[weight] = weight, True
         self.count += 1
@@ -190,19 +197,12 @@ cdef class Bundle:
             cosines[i], sines[i] = carried / new[i], old[i + 1] / new[i]
 
 
-cdef inline double dot(const double *a, const double *b, Py_ssize_t size) noexcept nogil:
-    """With several running sums, so that each addition need not wait for the last."""
-    cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef double rest = 0
-    cdef Py_ssize_t i, lane
-    for i in range(size // 8):
-        for lane in range(8):
-            sums[lane] += a[8 * i + lane] * b[8 * i + lane]
-    for i in range(size // 8 * 8, size):
-        rest += a[i] * b[i]
-    for lane in range(4):
-        sums[lane] += sums[lane + 4]
-    return rest + ((sums[0] + sums[2]) + (sums[1] + sums[3]))
+cdef inline double square_of(const double *x, Py_ssize_t size) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        total += x[i] * x[i]
+    return total
 
 
 cdef inline void subtract_multiple(double *out, double factor, const double *x,

@@ -78,6 +78,7 @@ cdef class MistakeLearner(Learner):
                              const int64_t *truth) noexcept nogil:
         cdef double *residuals = <double *> self.shard.residuals  # 1 if missed, -1 if wrong, or 0
         cdef Py_ssize_t t, i, right, wrong
+        cdef double value
         memset(residuals, 0, b.tokens * b.width * sizeof(double))
         for t in range(b.tokens):
             right, wrong = truth[t], self.path[t]
@@ -90,8 +91,9 @@ cdef class MistakeLearner(Learner):
                 self.add(b.rows[i] + right, value_at(b.row_values, i))
                 self.add(b.rows[i] + wrong, -value_at(b.row_values, i))
             for i in range(b.columns):
-                self.add(i * b.width + right, value_at(b.dense, t * b.columns + i))
-                self.add(i * b.width + wrong, -value_at(b.dense, t * b.columns + i))
+                value = self.shard.attributes.dense_value(b, t * b.columns + i)
+                self.add(i * b.width + right, value)
+                self.add(i * b.width + wrong, -value)
         for i in range(b.pairs):
             if residuals[b.cells[i]]:
                 self.add(b.slots[i], residuals[b.cells[i]] * value_at(b.pair_values, i))

@@ -12,12 +12,16 @@ cdef class CompiledAttributes:
     cdef readonly int64_t[::1] row_bounds, pair_bounds
     cdef uint32_t[::1] rows, cells, slots
     cdef tuple values                       # of the rows, the pairs and the dense columns
-    cdef tuple rounded_values               # the same, in the precision in use
-    cdef Py_ssize_t item_size
+    cdef tuple rounded_values               # the same, in at most the precision in use
+    cdef Py_ssize_t item_size, dense_item_size
+    cdef double[::1] widened                # a slice of float32 dense columns, as float64
     cdef Block whole                        # as if all were one block
 
     cdef int use_precision(self, bint is_double) except -1
     cdef Block block(self, Py_ssize_t index) noexcept nogil
+    cdef double dense_value(self, const Block *block, Py_ssize_t cell) noexcept nogil
+    cdef Py_ssize_t take_slice(self, Scheduler scheduler, const Block *block, Py_ssize_t first,
+                               Block *part) noexcept nogil
 
 
 cdef class GoldSequences:

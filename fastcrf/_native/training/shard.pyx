@@ -76,12 +76,16 @@ cdef class CompiledAttributes:
 
     cdef int use_precision(self, bint is_double) except -1:
         dtype = np.dtype(np.float64 if is_double else np.float32)
-        of_rows, of_pairs, dense = self.rounded_values = tuple(
-            [None if each is None else each.astype(dtype, copy=False) for each in self.values])
-        self.item_size = dtype.itemsize
+        of_rows, of_pairs, dense = self.values
+        of_rows = None if of_rows is None else of_rows.astype(dtype, copy=False)
+        of_pairs = None if of_pairs is None else of_pairs.astype(dtype, copy=False)
+        dense = dense if is_double else dense.astype(dtype, copy=False)
+        self.rounded_values = of_rows, of_pairs, dense
+        self.item_size, self.dense_item_size = dtype.itemsize, dense.itemsize
+        self.widened = np.empty(SLICE_TOKENS * self.whole.columns * is_double)
         self.whole.row_values = reals(of_rows, is_double, self.row_bounds[self.whole.tokens], 0)
         self.whole.pair_values = reals(of_pairs, is_double, self.whole.pairs, 0)
-        self.whole.dense = reals(dense, is_double, self.whole.tokens * self.whole.columns, 0)
+        self.whole.dense = reals(dense, dense.dtype == np.float64, dense.size, 0)
         return 0
 
     cdef Block block(self, Py_ssize_t index) noexcept nogil:
@@ -93,8 +97,40 @@ cdef class CompiledAttributes:
         block.cells += pair
         block.slots += pair
         block.pair_values = advance(block.pair_values, pair * self.item_size)
-        block.dense = advance(block.dense, token * block.columns * self.item_size)
+        block.dense = advance(block.dense, token * block.columns * self.dense_item_size)
         return block
+
+    cdef double dense_value(self, const Block *block, Py_ssize_t cell) noexcept nogil:
+        if self.dense_item_size == sizeof(float):
+            return (<const float *> block.dense)[cell]
+        return (<const double *> block.dense)[cell]
+
+    cdef Py_ssize_t take_slice(self, Scheduler scheduler, const Block *block, Py_ssize_t first,
+                               Block *part) noexcept nogil:
+        """Set `part` to the rows and dense columns of some tokens from `first` on.
+
+        One more slice, of no tokens, has the pairs: they are not listed by token, and cost little.
+        Returns the byte at which the slice's emissions start, or -1 at the end and on Ctrl-C.
+        """
+        cdef double *widened = &self.widened[0]
+        cdef Py_ssize_t i
+        part[0] = block[0]
+        if first < block.tokens:
+            part.tokens, part.pairs = min(block.tokens - first, <Py_ssize_t> SLICE_TOKENS), 0
+            part.row_bounds += first
+            part.dense = advance(block.dense, first * block.columns * self.dense_item_size)
+        elif first < block.tokens + SLICE_TOKENS and block.pairs:
+            first = part.tokens = part.columns = 0
+        else:
+            return -1
+        if self.dense_item_size < self.item_size:  # a whole copy would triple their memory
+            for i in range(part.tokens * part.columns):
+                widened[i] = (<const float *> part.dense)[i]
+            part.dense = widened
+        cdef int64_t rows = part.row_bounds[part.tokens] - part.row_bounds[0]
+        cdef int64_t cost = 16 * <int64_t> part.pairs + 2 * part.width * (
+            rows + part.tokens * part.columns)
+        return -1 if should_stop(&scheduler.worker, cost) else first * block.width * self.item_size
 
 
 cdef class GoldSequences:
@@ -203,41 +239,19 @@ cdef class ShardKernel:
     cdef void emit(self, Scheduler scheduler, const Block *block,
                    const void *weights) noexcept nogil:
         """Fill `emissions` from weights by slot."""
-        cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
+        cdef Py_ssize_t first = 0, at
         cdef Block part
-        while (at := take_slice(scheduler, block, first, item, &part)) >= 0:
+        while (at := self.attributes.take_slice(scheduler, block, first, &part)) >= 0:
             self.kernels.emit(&part, weights, advance(self.emissions, at))
             first += SLICE_TOKENS
 
     cdef void scatter(self, Scheduler scheduler, const Block *block, void *gradient) noexcept nogil:
         """Add to a gradient by slot what follows from `residuals`."""
-        cdef Py_ssize_t item = self.attributes.item_size, first = 0, at
+        cdef Py_ssize_t first = 0, at
         cdef Block part
-        while (at := take_slice(scheduler, block, first, item, &part)) >= 0:
+        while (at := self.attributes.take_slice(scheduler, block, first, &part)) >= 0:
             self.kernels.scatter(&part, advance(self.residuals, at), gradient)
             first += SLICE_TOKENS
-
-
-cdef Py_ssize_t take_slice(Scheduler scheduler, const Block *block, Py_ssize_t first,
-                           Py_ssize_t item, Block *part) noexcept nogil:
-    """Set `part` to the rows and dense columns of some tokens from `first` on.
-
-    One more slice, of no tokens, has all the pairs: they are not listed by token, and cost little.
-    Returns the byte at which the slice's emissions start, or -1 at the end and on Ctrl-C.
-    """
-    part[0] = block[0]
-    if first < block.tokens:
-        part.tokens, part.pairs = min(block.tokens - first, <Py_ssize_t> SLICE_TOKENS), 0
-        part.row_bounds += first
-        part.dense = advance(block.dense, first * block.columns * item)
-    elif first < block.tokens + SLICE_TOKENS and block.pairs:
-        first = part.tokens = part.columns = 0
-    else:
-        return -1
-    cdef int64_t rows = part.row_bounds[part.tokens] - part.row_bounds[0]
-    cdef int64_t cost = 16 * <int64_t> part.pairs + 2 * part.width * (
-        rows + part.tokens * part.columns)
-    return -1 if should_stop(&scheduler.worker, cost) else first * block.width * item
 
 
 cdef inline void *advance(const void *array, Py_ssize_t bytes) noexcept nogil:

@@ -40,8 +40,11 @@ class Counts(NamedTuple):
         """0 for a pair that never occurs."""
         if len(self.keys) == 0:
             return np.zeros(len(keys))
-        at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, self.frequencies[at], 0)
+        at = self.keys.searchsorted(keys)
+        occurs = self.keys.take(at, mode="clip") == keys
+        frequencies = self.frequencies.take(at, mode="clip")
+        frequencies *= occurs
+        return frequencies
 
 
 class _Observations(NamedTuple):

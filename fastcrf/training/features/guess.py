@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.training.features.counts import Counts
+from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.features.space import FeatureSpace
 
 # A token's attributes tell much the same, so all together they count as so many witnesses.
@@ -19,12 +20,16 @@ TRANSITION_SHARE = 0.3
 def guess_weights(
     counts: Counts,
     space: FeatureSpace,
-    observed: NDArray[np.float64],
-    tokens: int,
-    token_weight: float,
+    magnitudes: Magnitudes,
+    occurrences: NDArray[np.float32],
     c2: float,
-) -> NDArray[np.float32]:
-    """`observed` has the number of tokens with each state feature."""
+) -> NDArray[np.float32] | None:
+    """None if most weights belong to numeric columns, about which counts say little."""
+    features, states = space.features, space.sections.states
+    of_columns = features.of(magnitudes.spread.columns)
+    if 2 * len(of_columns) >= len(features.tags):
+        return None
+    tokens, token_weight = magnitudes.tokens, magnitudes.token_weight
     # Added to both counts, so that rare features and heavy penalties give small weights.
     smoothing = max(c2 / token_weight, 1)
     of_tags = counts.of_tags() / token_weight + smoothing
@@ -36,14 +41,19 @@ def guess_weights(
     witnesses = (inverse_values * totals * (1 - uses / tokens)).sum() / tokens
     factors = inverse_values * (WITNESSES / max(witnesses, WITNESSES))
 
-    attributes, states = space.features.attributes(), space.sections.states
-    expected = np.bincount(attributes, observed)[attributes] * prior[space.features.tags]
-    guess = np.zeros(space.size, np.float32)
-    guess[states] = factors[attributes] * np.log((observed + smoothing) / (expected + smoothing))
+    observed, guess = occurrences[states], np.zeros(space.size, np.float32)
+    expected = features.repeat(np.bincount(features.attributes(), observed, len(uses)))
+    expected *= prior[features.tags]
+    expected += smoothing
+    guess[states] = np.log(np.divide(observed + np.float64(smoothing), expected, out=expected))
+    guess[states] *= features.repeat(factors)
+    guess[of_columns] = 0
 
-    pairs = counts.chain.transitions / token_weight
-    surprise = np.log((pairs + smoothing) / (pairs.sum() * np.outer(prior, prior) + smoothing))
+    pairs, (before, after) = counts.chain.transitions, np.nonzero(space.is_learnt.transitions)
+    expected = pairs.sum() / token_weight * prior[before] * prior[after]
+    surprise = np.log((pairs[before, after] / token_weight + smoothing) / (expected + smoothing))
     half_bias = (np.log(prior) - np.log(prior).mean()) / 2
-    transitions = TRANSITION_SHARE * surprise + np.add.outer(half_bias, half_bias)
-    guess[space.sections.transitions] = transitions[space.is_learnt.transitions]
+    guess[space.sections.transitions] = (
+        TRANSITION_SHARE * surprise + half_bias[before] + half_bias[after]
+    )
     return guess

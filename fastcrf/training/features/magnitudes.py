@@ -1,4 +1,4 @@
-"""What optimisers need to know from the counts, which take too much memory to keep."""
+"""What L-BFGS needs to know from the counts, which take too much memory to keep."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf.training.features.counts import Counts
-from fastcrf.training.features.guess import guess_weights
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.sampling import Spread
 
@@ -19,36 +18,33 @@ MOST_RARE_COLUMNS = 32
 
 
 class Magnitudes(NamedTuple):
-    # For each weight:
-    typical: NDArray[np.float32]  # the size of its attribute's values
-    variances: NDArray[np.float32]  # of its feature's count, if just the attribute were known
-    guess: NDArray[np.float32]
-    # Of the attributes:
-    spread: Spread  # of the columns, which are the most frequent numeric ones
-    biases: NDArray[np.intp]  # that can take up the columns' offsets
+    typical: NDArray[np.float32]  # for each weight, the size of its attribute's values
+    spread: Spread  # of the columns, which are the most frequent numeric attributes
+    biases: NDArray[np.intp]  # the attributes that can take up the columns' offsets
     token_weight: float  # the mean sample weight
     tokens: int
 
 
-def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int, c2: float) -> Magnitudes:
-    attributes, states = space.features.attributes(), space.sections.states
-    token_weight = float(counts.of_tags().sum()) / tokens
-    observed, typical = np.empty(space.size), np.ones(space.size, np.float32)
-    typical[states] = counts.typical_values()[attributes]
-    observed[states] = counts.frequencies_of(attributes * len(space.labels) + space.features.tags)
-    space.put_chain(observed, counts.chain)
-    observed /= typical
-    observed /= token_weight  # so it counts tokens, whatever their units and weights
-
-    variances = observed.astype(np.float32)
-    variances[states] *= np.maximum(1 - observed[states] / (counts.uses[attributes] + 1), 0)
+def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int) -> Magnitudes:
+    typical = np.broadcast_to(np.float32(1), space.size)  # which takes no memory
+    if ((of_attributes := counts.typical_values()) != 1).any():
+        typical = typical.copy()
+        typical[space.sections.states] = space.features.repeat(of_attributes.astype(np.float32))
     columns, biases = _columns_and_biases(counts, tokens)
-    guess = guess_weights(counts, space, observed[states], tokens, token_weight, c2)
-    guess[space.features.of(columns)] = 0  # counts say little about them
     _, means, squares = counts.powers[columns].T / tokens
     deviations = np.sqrt(np.maximum(squares - means**2, 1e-12 * squares + 1e-300))
-    spread = Spread(columns, means, deviations)
-    return Magnitudes(typical, variances, guess, spread, biases, token_weight, tokens)
+    token_weight = float(counts.of_tags().sum()) / tokens
+    return Magnitudes(typical, Spread(columns, means, deviations), biases, token_weight, tokens)
+
+
+def occurrences(counts: Counts, space: FeatureSpace, magnitudes: Magnitudes) -> NDArray[np.float32]:
+    """For each weight, how many tokens have its feature, whatever their units and weights."""
+    sums = np.empty(space.size)
+    sums[space.sections.states] = counts.frequencies_of(space.features.keys())
+    space.put_chain(sums, counts.chain)
+    sums /= magnitudes.typical
+    sums /= magnitudes.token_weight
+    return sums.astype(np.float32)
 
 
 def _columns_and_biases(counts: Counts, tokens: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -51,12 +51,13 @@ class FeatureSpace:
         return LinearChain(*self.chain_arrays(weights), constraints=constraints)
 
     def chain_arrays(self, vector: NDArray[Any], *, missing: int = 0) -> ChainArrays:
-        """The chain's sections of a vector, with `missing` for the scores that are not learnt."""
+        """From a vector, or just its chain's sections. Scores that are not learnt are `missing`."""
         chain = ChainArrays(
             *(np.full(each.shape, missing, vector.dtype) for each in self.is_learnt)
         )
+        skipped = self.size - len(vector)
         for array, is_learnt, part in zip(chain, self.is_learnt, self.sections[1:], strict=True):
-            array[is_learnt] = vector[part]
+            array[is_learnt] = vector[part.start - skipped : part.stop - skipped]
         return chain
 
     def put_chain(self, vector: NDArray[Any], chain: Sequence[NDArray[Any]]) -> None:

@@ -24,6 +24,9 @@ WEIGHTS_PER_THREAD = 16_384
 WORK_PER_TOKEN = 1024
 
 FLOAT32_NOISE, FLOAT64_NOISE = 1e-7, 1e-15
+# A transition on this grid stays exact in float32 when the highest is subtracted. Otherwise log Z
+# would have its rounding error once for each use, and the gold path would not.
+FLOAT32_GRID = 2.0**-19
 
 
 class Likelihood(ABC):
@@ -64,9 +67,15 @@ class ThreadedLikelihood(Likelihood):
 
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
         space, shards = self.space, self.shards
-        if not np.isfinite(weights[space.sections.states.stop :]).all():
+        of_chain = weights[space.sections.states.stop :]
+        if not (abs(of_chain) < 1e300).all():
             return math.inf
-        chain, chain_gradient = space.chain(weights)._prepared, ChainArrays.zeros(len(space.labels))
+        if self.noise == FLOAT32_NOISE:
+            of_chain = np.round(of_chain / FLOAT32_GRID) * FLOAT32_GRID
+        chain, chain_gradient = (
+            space.chain(of_chain)._prepared,
+            ChainArrays.zeros(len(space.labels)),
+        )
         schedulers = [Scheduler(chain) for _ in shards]
 
         def evaluate(part: int, counts: Any) -> None:

@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import ConvergenceWarning, warn
-from fastcrf.training.features.magnitudes import Magnitudes
+from fastcrf.training.data import TrainingData
+from fastcrf.training.features.counts import Counts
 from fastcrf.training.features.space import FeatureSpace
 
 
 class Problem(NamedTuple):
     space: FeatureSpace
     initial: NDArray[np.float64]  # weights; an optimiser may reuse their memory
-    magnitudes: Magnitudes
+    counts: Counts  # too large to keep
+    tokens: int
     vocabulary: Vocabulary
     options: Mapping[str, Any]
-    num_threads: int
 
 
 class Step(NamedTuple):
@@ -31,10 +32,13 @@ class Step(NamedTuple):
 
 
 class Optimiser(Protocol):
-    """Made from a `Problem` and the `TrainingData`, of which it keeps just what it needs."""
+    """Made from a `Problem`. Its methods come in this order."""
 
     is_noisy: bool = False
     """Whether the loss rises and falls, so that the fit should keep the step with the lowest."""
+
+    def compile(self, data: TrainingData, num_threads: int) -> None:
+        """Keep just what is needed of the data."""
 
     def steps(self) -> Iterator[Step]:
         """The start, then each iteration, until the stopping rule holds."""

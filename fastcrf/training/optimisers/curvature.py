@@ -3,12 +3,11 @@
 So an iteration reads the history twice: once for the products, and once for the direction.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+from fastcrf.training.preconditioner import Preconditioner
+from fastcrf.training.vectors import Vector
 
 # The share of the preconditioner's step to take while there is no history.
 FIRST_GAMMA = 0.3
@@ -44,30 +43,32 @@ class Curvature:
         if sy[new] > 0 and yy[new] > 0:
             self.pairs.append(new)
 
+    def update_gamma(self, bundled: NDArray[np.float64], preconditioner: Preconditioner) -> None:
+        """From the latest pair. `bundled` has the bundled weights' part of g, then each s and y."""
+        if self.pairs:
+            last = self.pairs[-1]
+            square = preconditioner.square(bundled[2 + 2 * last], self.yy[last, last])
+            latest = BOLDNESS * self.sy[last, last] / max(square, 1e-300)
+            inertia = INERTIA if len(self.pairs) > 1 else 0
+            self.gamma = self.gamma**inertia * latest ** (1 - inertia)
+
     def direction(
-        self, bundled: NDArray[np.float64], shares: Vector, solve: Callable[[Vector], Vector]
+        self, bundled: NDArray[np.float64], preconditioner: Preconditioner
     ) -> tuple[NDArray[np.float32], Vector]:
         """In terms of g and then each s and y; and for the bundled weights, as a vector.
 
-        `bundled` has their part of those rows, and `solve` applies the preconditioner to such a
-        part. For the other weights that is the identity, since their scale is in the rows.
+        For the other weights the preconditioner is the identity, since their scale is in the rows.
         """
-        count, sy = self.written, self.sy
+        count, sy, shares = self.written, self.sy, preconditioner.shares
         g, s, y = bundled[0], bundled[1::2], bundled[2::2]
         of_g, of_s, of_y = -1.0, np.zeros(count), np.zeros(count)
         for i in reversed(self.pairs):
             of_y[i] = -(of_g * self.sg[i] + sy[i, :count] @ of_y) / sy[i, i]
         alphas = -of_y
 
-        if self.pairs:
-            last = self.pairs[-1]
-            others = max(self.yy[last, last] - dot(y[last], y[last] * shares), 0)
-            latest = BOLDNESS * sy[last, last] / max(others + dot(y[last], solve(y[last])), 1e-300)
-            inertia = INERTIA if len(self.pairs) > 1 else 0
-            self.gamma = self.gamma**inertia * latest ** (1 - inertia)
         of_g, of_y = self.gamma * of_g, self.gamma * of_y
         plain = of_g * g + np.einsum("i,ij->j", of_y, y)
-        solved = solve(plain)
+        solved = preconditioner.solve(plain)
         change = np.einsum("ij,j->i", y, solved - plain * shares)
 
         for i in self.pairs:
@@ -75,8 +76,3 @@ class Curvature:
             of_s[i] = alphas[i] - (along + change[i]) / sy[i, i]
         coefficients = np.array([of_g, *np.column_stack([of_s, of_y]).ravel()], np.float32)
         return coefficients, solved + np.einsum("i,ij->j", of_s, s) * shares
-
-
-def dot(a: Vector, b: Vector) -> float:
-    """Not by BLAS, whose sum depends on its number of threads."""
-    return float(np.einsum("i,i->", a, b))

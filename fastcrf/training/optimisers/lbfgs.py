@@ -15,13 +15,16 @@ from fastcrf._native import isa, threads
 from fastcrf._native.training.quasi_newton import LbfgsPasses, OwlQnPasses
 from fastcrf.encoding.errors import brief
 from fastcrf.training.data import TrainingData
+from fastcrf.training.features.guess import guess_weights
+from fastcrf.training.features.magnitudes import magnitudes_of, occurrences
 from fastcrf.training.objective.likelihood import split_weights
 from fastcrf.training.optimisers.base import Optimiser, Problem, Step, warn_unconverged
-from fastcrf.training.optimisers.curvature import Curvature, dot
+from fastcrf.training.optimisers.curvature import Curvature
 from fastcrf.training.optimisers.line_search import Trial, search
 from fastcrf.training.optimisers.stopping import MOST_PLATEAUS, StoppingRule
-from fastcrf.training.preconditioner import Preconditioner, scale_of
+from fastcrf.training.preconditioner import Preconditioner
 from fastcrf.training.preconditioner.near_copies import TOO_NARROW, step_along_narrow_valleys
+from fastcrf.training.vectors import dot
 
 # A fit that can get no further warns if it seems to be this share of the loss from the optimum.
 FAR = 1e-3
@@ -34,21 +37,24 @@ FLOAT32_PIVOT = 1e-7
 
 
 class Lbfgs(Optimiser):
-    def __init__(self, problem: Problem, data: TrainingData) -> None:
-        space, self.options, self.point = problem.space, problem.options, problem.initial
+    def __init__(self, problem: Problem) -> None:
+        self.space, self.point, counts, tokens, self.vocabulary, self.options = problem
         self.c1, self.c2 = self.options["c1"], self.options["c2"]
-        self.features, self.vocabulary = space.features, problem.vocabulary
         self.rule = StoppingRule(self.options)
-        self.ranges = split_weights(space.size, problem.num_threads)
         # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
         self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
 
-        self.scale = scale_of(problem.magnitudes, self.c1, self.c2)
-        self.likelihood = data.compile(space, problem.num_threads)
-        self.preconditioner = Preconditioner(problem, self.scale, data)
-        of_columns = space.features.of(problem.magnitudes.spread.columns)
-        is_guessable = 2 * len(of_columns) < len(space.features.tags) and not self.point.any()
-        self.guess = problem.magnitudes.guess if is_guessable else None
+        magnitudes = magnitudes_of(counts, self.space, tokens)
+        observed = occurrences(counts, self.space, magnitudes)
+        self.preconditioner = Preconditioner(problem, magnitudes, observed)
+        self.scale, self.guess = self.preconditioner.scale, None
+        if not self.point.any():
+            self.guess = guess_weights(counts, self.space, magnitudes, observed, self.c2)
+
+    def compile(self, data: TrainingData, num_threads: int) -> None:
+        self.ranges = split_weights(self.space.size, num_threads)
+        self.likelihood = data.compile(self.space, num_threads)
+        self.preconditioner.take_sample(data)
 
     def steps(self) -> Iterator[Step]:
         self.start()
@@ -58,18 +64,13 @@ class Lbfgs(Optimiser):
 
     def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:
         """Warn of columns that are nearly copies, if their difference would lower the loss."""
-        preconditioner = self.preconditioner
-        if weights is not self.point or preconditioner.smallest_pivot() > TOO_NARROW**2:
+        if weights is not self.point or self.preconditioner.smallest_pivot() > TOO_NARROW**2:
             return
         gradient = self.gradient + self.c1 * np.sign(self.point)
-        step = step_along_narrow_valleys(
-            preconditioner.columns, gradient, preconditioner.total_weight, 2 * self.c2 + self.c1
-        )
+        step, attributes = step_along_narrow_valleys(self.preconditioner, gradient)
         lowest = min(self.loss, *(self.loss_at(self.point + size * step) for size in (1, 4, 16)))
         if lowest < (1 - FAR / 10) * self.loss:
-            moves = abs(step) * preconditioner.typical
-            moved = self.features.attributes()[np.flatnonzero(moves > moves.max() / 100)]
-            names = brief(self.vocabulary.names(np.unique(moved)))
+            names = brief(self.vocabulary.names(attributes))
             why = f"as the values of {names} are copies of each other, or constant, to six digits"
             warn_unconverged(self.loss, f"{why}. Subtract what they have in common")
 
@@ -104,9 +105,9 @@ class Lbfgs(Optimiser):
         guess, self.guess = self.guess, None
         if guess is None:
             return False
+        np.divide(guess, self.scale, out=self.direction)
         # At the start many slopes are exactly c1. Rounding must not decide which weights leave 0.
-        is_free = abs(self.gradient) >= 1.001 * self.c1
-        self.direction[:] = guess / self.scale * is_free
+        self.direction *= (self.gradient >= 1.001 * self.c1) | (self.gradient <= -1.001 * self.c1)
         trial = self.attempt(1)
         if not (trial.loss < self.loss and math.isfinite(trial.slope)):
             return False
@@ -182,10 +183,10 @@ class Lbfgs(Optimiser):
         rows = self.passes.history_at(places, 1 + 2 * self.curvature.written)
         weights, gradient = self.point[places], rows[0]
         preconditioner.set_free((weights != 0) | (gradient != 0) | (self.c1 == 0))
-        others = max(self.scaled_square - dot(gradient, gradient * shares), 0)
-        steepness = others + dot(gradient, preconditioner.solve(gradient))
+        steepness = preconditioner.square(gradient, self.scaled_square)
 
-        coefficients, bundled = self.curvature.direction(rows, shares, preconditioner.solve)
+        self.curvature.update_gamma(rows, preconditioner)
+        coefficients, bundled = self.curvature.direction(rows, preconditioner)
         slopes = gradient
         if self.c1:
             signs = np.sign(np.where(weights != 0, weights, -gradient))

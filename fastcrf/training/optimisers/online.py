@@ -11,17 +11,20 @@ from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.data import LocalData, TrainingData
 from fastcrf.training.objective.shard import Shard, raise_if_forbidden
 from fastcrf.training.optimisers.base import Optimiser, Problem, Step
+from fastcrf.training.vectors import dot
 
 
 class Online(Optimiser):
     """Weight i of the space is ``values[slots[i]]``, and `order` has the sequences as they came."""
 
-    def __init__(self, problem: Problem, data: TrainingData) -> None:
-        assert isinstance(data, LocalData)  # Dask refuses these algorithms before it reads
-        space, labelled = problem.space, data.labelled
-        self.check(labelled, problem.options["algorithm"])
-        self.space, self.options = space, problem.options
+    def __init__(self, problem: Problem) -> None:
+        self.space, self.options, self.initial = problem.space, problem.options, problem.initial
         self.rng = np.random.default_rng(self.options["random_state"])
+
+    def compile(self, data: TrainingData, num_threads: int) -> None:
+        assert isinstance(data, LocalData)  # Dask refuses these algorithms before it reads
+        space, labelled = self.space, data.labelled
+        self.check(labelled, self.options["algorithm"])
         sequences = np.flatnonzero(labelled.examples.lengths)
         self.shard = shard = Shard(labelled, sequences, space.features, online=True)
         self.order = shard.sequences.argsort().astype(np.int64)
@@ -40,7 +43,7 @@ class Online(Optimiser):
         space.put_chain(self.slots, [transitions, *ends])
 
         self.values = np.asarray(weights.values)
-        self.values[self.slots], np.asarray(weights.is_feature)[self.slots] = problem.initial, 1
+        self.values[self.slots], np.asarray(weights.is_feature)[self.slots] = self.initial, 1
 
     def check(self, data: Labelled, algorithm: str) -> None:
         """Raise if the algorithm cannot learn from such data."""
@@ -54,7 +57,7 @@ class Online(Optimiser):
 
     def report(self, values: NDArray[np.float64], loss: float) -> Step:
         weights = values[self.slots]
-        square = square_of(weights)
+        square = dot(weights, weights)
         if not math.isfinite(loss + square):
             raise ValueError(
                 "training overflowed: standardise the values, or choose options that take smaller "
@@ -63,8 +66,3 @@ class Online(Optimiser):
         loss += self.options.get("c2", 0) * square
         details = {"feature_norm": math.sqrt(square)}
         return Step(weights, loss, int(np.count_nonzero(weights)), details)
-
-
-def square_of(weights: NDArray[np.float64]) -> float:
-    """Not by BLAS, whose sum depends on its number of threads."""
-    return float(np.einsum("i,i->", weights, weights))

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.training.sgd import GradientDescent
-from fastcrf.training.data import TrainingData
 from fastcrf.training.optimisers.base import Problem, Step, warn_unconverged
-from fastcrf.training.optimisers.online import Online, square_of
+from fastcrf.training.optimisers.online import Online
+from fastcrf.training.vectors import dot
 
 # Losses within this share of each other, or within one nat, may differ by the order of visits.
 NOISE = 0.01
@@ -23,13 +23,14 @@ EXTRA_TRIALS = 250
 class StochasticDescent(Online):
     is_noisy = True  # the loss of a pass is summed while the weights change
 
-    def __init__(self, problem: Problem, data: TrainingData) -> None:
-        super().__init__(problem, data)
-        self.penalty = 2 * self.options["c2"] / len(self.order)
-        self.has_large_values = bool((problem.magnitudes.typical > LARGE_VALUE).any())
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        has_features = np.diff(problem.space.features.bounds) > 0
+        self.has_large_values = (problem.counts.typical_values()[has_features] > LARGE_VALUE).any()
 
     def steps(self) -> Iterator[Step]:
         options, period = self.options, self.options["period"]
+        self.penalty = 2 * options["c2"] / len(self.order)
         start = self._measure()
         self.first_loss = start.loss
         yield start
@@ -70,7 +71,7 @@ class StochasticDescent(Online):
 
         def attempt(rate: float, *, learn: bool = True) -> float:
             loss = self.run(GradientDescent(self.weights, rate, self.penalty), sample, learn=learn)
-            loss += self.penalty / 2 * len(sample) * square_of(self.values)
+            loss += self.penalty / 2 * len(sample) * dot(self.values, self.values)
             self.values[:] = start
             return loss if math.isfinite(loss) else math.inf
 

@@ -10,20 +10,19 @@ Where bundles overlap, their steps add up.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
-from fastcrf.encoding.examples import bounds_of
+from fastcrf.encoding.examples import bounds_of, chunks
 from fastcrf.training.data import TrainingData
 from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.optimisers.base import Problem
 from fastcrf.training.preconditioner.columns import Columns, Placed, Places
 from fastcrf.training.preconditioner.sample import Doubts, Sample
-
-Vector = NDArray[np.float64]
+from fastcrf.training.vectors import Vector, dot, highest
 
 # The sample's tokens. They are fewer if their columns and marginals would take more cells.
 SAMPLE_TOKENS, SAMPLE_CELLS, LEAST_SAMPLE = 5000, 500_000, 2000
@@ -44,42 +43,52 @@ MISSED_TOKENS = 0.1
 MISSED_SHARE = 0.01
 
 
-def scale_of(magnitudes: Magnitudes, c1: float, c2: float) -> NDArray[np.float32]:
-    """For each weight, 1 / sqrt(M) if it is in no bundle."""
-    typical = magnitudes.typical.astype(np.float64)
-    doubt = DOUBT * (magnitudes.variances + MISSED_TOKENS) ** DOUBT_POWER
-    curvature = typical**2 * doubt * magnitudes.token_weight + 2 * c2 + L1_DAMPING * c1 * typical
-    scale: NDArray[np.float32] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37).astype("f4")
-    return scale
-
-
 class Preconditioner:
     """Its vectors have just the bundled weights, which are at `places`, in units of `scale`.
 
     A weight that is in n bundles has n places, each with `shares` of 1 / n.
     """
 
-    def __init__(self, problem: Problem, scale: NDArray[np.float32], data: TrainingData) -> None:
+    def __init__(
+        self, problem: Problem, magnitudes: Magnitudes, occurrences: NDArray[np.float32]
+    ) -> None:
         self.space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
-        magnitudes, self.scale = problem.magnitudes, scale
-        self.typical, self.spread = magnitudes.typical, magnitudes.spread
-        self.total_weight = magnitudes.token_weight * magnitudes.tokens
-
-        width = len(self.space.labels) + len(self.spread.columns)
-        size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // width), LEAST_SAMPLE)
-        chance = min(size / magnitudes.tokens, 1)
-        self.sampled = data.sample(chance, self.spread)
-        self.missed = MISSED_TOKENS * magnitudes.token_weight / chance
-        self.columns = Columns(magnitudes, self.space.features, self.sampled)
-        room = VALLEY_WEIGHTS if self.columns.has_valley else COLUMN_WEIGHTS
-        self.columns_fit = self.columns.num_weights <= room
+        self.magnitudes, self.typical = magnitudes, magnitudes.typical
         self.bundles: list[tuple[slice, Bundle]] = []
         self.places, self.shares = np.empty(0, np.int64), np.empty(0)
 
+        # Of each feature's count, if just the attribute were known.
+        variances, states = occurrences.copy(), self.space.sections.states
+        uses = self.space.features.repeat(problem.counts.uses.astype(np.float32))
+        variances[states] *= np.maximum(1 - occurrences[states] / (uses + 1), 0)
+        self.scale = np.empty_like(variances)  # 1 / sqrt(M) for a weight that is in no bundle
+        for chunk in chunks(len(variances), 1):
+            typical = self.typical[chunk].astype(np.float64)
+            doubt = DOUBT * (variances[chunk] + MISSED_TOKENS) ** DOUBT_POWER
+            curvature = typical**2 * doubt * magnitudes.token_weight + self._of_penalties(typical)
+            self.scale[chunk] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37)
+
+    def _of_penalties(self, inverse_sizes: Vector) -> Vector:
+        """Their curvature, for weights of those sizes."""
+        result: Vector = 2 * self.c2 + L1_DAMPING * self.c1 * inverse_sizes
+        return result
+
+    def take_sample(self, data: TrainingData) -> None:
+        magnitudes = self.magnitudes
+        width = len(self.space.labels) + len(magnitudes.spread.columns)
+        size = max(min(SAMPLE_TOKENS, SAMPLE_CELLS // width), LEAST_SAMPLE)
+        chance = min(size / magnitudes.tokens, 1)
+        self.sampled = data.sample(chance, magnitudes.spread)
+        self.missed = MISSED_TOKENS * magnitudes.token_weight / chance
+
     def start(self) -> None:
         """The rest of the set-up, which waits until the fit has let go of the whole data."""
-        left_out = np.empty(0, np.intp) if self.columns_fit else self.spread.columns
-        self.sample = Sample(self.sampled, self.spread, self.space, left_out)
+        self.columns = columns = Columns(self.magnitudes, self.space.features, self.sampled)
+        room = VALLEY_WEIGHTS if columns.has_valley else COLUMN_WEIGHTS
+        self.columns_fit = len(columns.panels) == 1 and columns.num_weights <= room
+        self.sample = Sample(
+            self.sampled, self.magnitudes, self.space, with_columns=self.columns_fit
+        )
 
     def refresh(self, weights: Vector, gradient: Vector, *, is_cautious: bool = False) -> None:
         """Choose and measure the bundles anew. If it `is_cautious`, even unlikely tags count."""
@@ -101,28 +110,27 @@ class Preconditioner:
         importance = sample.variances(doubts) * is_free
         if self.columns_fit:
             importance[sample.places.searchsorted(self.columns.panels[0].places)] = np.inf
-        among = _highest(importance, SHARED_WEIGHTS + self.columns_fit * self.columns.num_weights)
+        among = highest(importance, SHARED_WEIGHTS + self.columns_fit * self.columns.num_weights)
         places, hessian = sample.places[among], sample.hessian(doubts, among)
 
         # A weight may change a score by about 1 in a step, or by as much as it adds to it already.
         typical = self.typical[places].astype(np.float64)
         reach = np.maximum(abs(weights[places]) * typical, 1)
         damping = (self.missed * typical**2 + MISSED_SHARE * hessian.diagonal()) / reach**2
-        damping += 2 * self.c2 + L1_DAMPING * self.c1 * typical / reach
+        damping += self._of_penalties(typical / reach)
         if self.columns_fit:  # that would block their valleys, so they are damped along with them
             count = self.columns.num_weights
             of_token = self.columns.token_hessian(allows_shift=self.c1 > 0)
             hessian[:count, :count] += self.missed * of_token
             damping[:count] = self._column_damping(weights, places[:count])
         rows = np.arange(len(places), dtype=np.int64)
-        return places, Bundle(hessian, rows, np.ones(len(rows)), damping)
+        return places, Bundle(isa.kernels, hessian, rows, np.ones(len(rows)), damping)
 
     def _column_damping(self, weights: Vector, places: Places) -> Vector:
         """That of the penalties. In a valley, any weight may go as far as the largest has."""
         typical = self.typical[places].astype(np.float64)
         reach = (abs(weights[places]) * typical).max(initial=1)
-        result: Vector = 2 * self.c2 + L1_DAMPING * self.c1 * typical / reach
-        return result
+        return self._of_penalties(typical / reach)
 
     def smallest_pivot(self) -> float:
         return min((bundle.smallest_pivot for _, bundle in self.bundles), default=1)
@@ -141,6 +149,12 @@ class Preconditioner:
         result /= scale
         return result
 
+    def square(self, vector: Vector, whole_square: float) -> float:
+        """v . M^-1 v over all the weights, from the bundled part of v and from v . v."""
+        others = max(whole_square - dot(vector, vector * self.shares), 0)
+        vector = vector / self.scale[self.places]
+        return others + sum(bundle.square(vector[part]) for part, bundle in self.bundles)
+
     def stop_at_zero(self, weights: Vector, signs: Vector, c1: float, direction: Vector) -> Vector:
         """The nearest direction in which a whole step takes no weight past 0. See `Bundle`."""
         scale = self.scale[self.places]
@@ -150,10 +164,3 @@ class Preconditioner:
         step[step == -weights] *= 1 + 1e-6  # so that rounding cannot leave them short of 0
         result: Vector = step / scale
         return result
-
-
-def _highest(values: Vector, count: int) -> NDArray[Any]:
-    """The indices of up to so many that are above 0, highest first. Ties go to the earlier."""
-    least = np.partition(values, -count)[-count] if len(values) > count else 0
-    among = np.flatnonzero((values >= least) & (values > 0))
-    return among[np.argsort(-values[among], kind="stable")[:count]]

@@ -30,7 +30,8 @@ LEAST_BUNDLE = 64
 OUTLIER = 100
 # A column is in a valley if the others explain all but this share of its square.
 VALLEY = 0.02
-CHUNK_TOKENS = 512
+# The medians are those of so many tokens.
+MEDIAN_TOKENS = 512
 
 
 class _Panel(NamedTuple):
@@ -73,11 +74,8 @@ class Columns:
     ) -> Iterator[Placed]:
         """One for each panel and tag. Each weight has its own curvature, but the correlations are
         the same for all tags."""
-        p = doubts.marginals[doubts.chosen]
-        variances = np.ascontiguousarray((p * (1 - p)).T * doubts.token_weights)
         for columns, products, places, rows, tags, is_in_valley in self.panels:
-            squares = self.sample.matrix(columns, doubts.chosen) ** 2
-            curvatures = matrix_product(isa.kernels, variances, squares)[tags, rows]
+            curvatures = self._curvatures(columns, doubts)[tags, rows]
             scales = np.sqrt(curvatures / products.diagonal()[rows] + missed)
             for tag in range(self.num_tags):
                 own = np.flatnonzero(tags == tag)
@@ -85,7 +83,18 @@ class Columns:
                     scales[in_valley] = scales[in_valley].mean()
                 for part in [own] if len(in_valley) else _split(own, self.bundle_size):
                     damping = damping_at(places[part])
-                    yield places[part], Bundle(products, rows[part], scales[part], damping)
+                    bundle = Bundle(isa.kernels, products, rows[part], scales[part], damping)
+                    yield places[part], bundle
+
+    def _curvatures(self, columns: NDArray[np.intp], doubts: Doubts) -> NDArray[np.float64]:
+        """For each tag and column."""
+        total = np.zeros((self.num_tags, len(columns)))
+        for chunk, values in self.sample.matrices(columns, doubts.chosen):
+            p = doubts.marginals[doubts.chosen[chunk]].astype(np.float64)
+            p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
+            variances = (p * (1 - p)).T * doubts.token_weights[chunk]
+            total += matrix_product(isa.kernels, np.ascontiguousarray(variances), values**2)
+        return total
 
     def centre(
         self, weights: NDArray[np.float64], c1: float, c2: float
@@ -123,30 +132,27 @@ def _panel(columns: NDArray[np.intp], features: Features, sample: Labelled) -> _
 
 def _are_in_valley(products: NDArray[np.float64], rows: NDArray[np.int64]) -> NDArray[np.bool_]:
     """The diagonal of the inverse of their correlations has 1 / (1 - R^2) for each column."""
-    size = len(rows)
-    correlations = Bundle(products, rows, products.diagonal()[rows] ** -0.5, np.zeros(size))
+    size, scales = len(rows), products.diagonal()[rows] ** -0.5
+    correlations = Bundle(isa.kernels, products, rows, scales, np.zeros(size))
     correlations.set_free(np.ones(size, bool))
     if correlations.smallest_pivot > VALLEY:
         return np.zeros(size, bool)
-    inverse = np.eye(size)
-    for row in inverse:
-        correlations.solve(row)
-    return inverse.diagonal() * VALLEY > 1
+    return np.array([correlations.square(row) * VALLEY > 1 for row in np.eye(size)])
 
 
 def _mean_products(columns: NDArray[np.intp], data: Labelled) -> NDArray[np.float64]:
     """A token with an outlier is shrunk as a whole, which keeps it in the valley."""
     sample, weights = data.examples, data.sample_weights.repeat(data.examples.lengths)
-    products, tokens = np.zeros((len(columns), len(columns))), np.arange(len(weights))
+    products = np.zeros((len(columns), len(columns)))
     if not (len(columns) and weights.any()):
         return products
-    chunks = len(tokens) // CHUNK_TOKENS + 1
-    sizes = np.sort(abs(sample.matrix(columns, tokens[::chunks])), axis=0)
+    tokens = np.arange(len(weights), dtype=np.int64)
+    few = tokens[:: len(tokens) // MEDIAN_TOKENS + 1].copy()
+    sizes = np.sort(abs(sample.matrix(columns, few)), axis=0)
     middles = (np.count_nonzero(sizes == 0, axis=0) + len(sizes) - 1) // 2
     medians = sizes[middles, np.arange(len(columns))]  # of the values that are not 0
     limits = np.where(medians > 0, OUTLIER * medians, np.inf)
-    for chunk in np.array_split(tokens, chunks):
-        values = sample.matrix(columns, chunk)
+    for chunk, values in sample.matrices(columns, tokens):
         values /= (abs(values) / limits).max(axis=1, initial=1, keepdims=True)
         values *= np.sqrt(weights[chunk, None] / weights.sum())
         products += matrix_product(isa.kernels, values.T.copy(), values)

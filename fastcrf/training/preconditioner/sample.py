@@ -1,19 +1,25 @@
 """The curvature of the loss on a sample of the data."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native.training.hessian import add_hessian, add_variances
+from fastcrf._native import threads
+from fastcrf._native.training.hessian import add_hessian, add_variances, fold
 from fastcrf.chain.constraints import Constraints
-from fastcrf.encoding.examples import Features, Tokens, bounds_of, emissions_of
+from fastcrf.encoding.examples import Examples, Features, Tokens, bounds_of, chunks, emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
+from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.features.space import FeatureSpace
-from fastcrf.training.sampling import Spread, lots
+from fastcrf.training.sampling import lots
+from fastcrf.training.vectors import highest
 
+# Only so many of the most used attributes may have weights in the Hessian.
+MOST_ATTRIBUTES = 2000
 # The Hessian is summed over about so many of the sample's tokens, mostly the doubtful ones.
 DOUBTFUL_TOKENS = 2500
 # Tags that are less likely are left out, which is nearly all of them in a trained model. That also
@@ -22,12 +28,15 @@ UNLIKELY = 2e-4
 # Where the model is sure and wrong there is no curvature yet, but a step will meet some. So the
 # marginals are mixed with this share of the right tag.
 GOLD_SHARE = 0.2
+# A lower emission is raised to this, so that no tag turns impossible in float32.
+LOWEST_SCORE = -1e6
+TOKENS_PER_THREAD = 600
 
 
 class Doubts(NamedTuple):
     """The sample's marginals, and some tokens that stand for the whole corpus."""
 
-    marginals: NDArray[Any]
+    marginals: NDArray[np.float32]  # their sums may fall short of 1
     chosen: NDArray[np.int64]
     token_weights: NDArray[np.float64]  # of all the corpus's tokens that each stands for
 
@@ -39,19 +48,23 @@ class Sample:
     """
 
     def __init__(
-        self, data: Labelled, spread: Spread, space: FeatureSpace, left_out: NDArray[Any]
+        self, data: Labelled, magnitudes: Magnitudes, space: FeatureSpace, *, with_columns: bool
     ) -> None:
-        """Without the attributes that are `left_out`."""
         if space.constraints:  # a run may start and end inside a sequence
             space = replace(space, constraints=Constraints(space.constraints.transitions))
         self.examples, self.tags, self.space = data.examples, data.targets.tags, space
         is_labelled = data.targets.tags != UNKNOWN
         self.token_weights = data.sample_weights.repeat(data.examples.lengths) * is_labelled
-        self.extremeness = spread.extremeness(data.examples)
+        self.extremeness = magnitudes.spread.extremeness(data.examples)
 
-        rows, attributes, values = data.examples.entries(without=left_out)
-        is_used = np.bincount(attributes, minlength=1) > 0
-        used, features = np.flatnonzero(is_used), space.features
+        columns, features = magnitudes.spread.columns, space.features
+        entries = data.examples.entries(without=columns[:0] if with_columns else columns)
+        used, which = np.unique(entries[1], return_inverse=True)
+        uses = np.bincount(which, self.token_weights[entries[0]]).astype(np.float64)
+        uses[np.isin(used, columns) | np.isin(used, magnitudes.biases)] = np.inf
+        used = used[np.sort(highest(uses, MOST_ATTRIBUTES))]
+        is_kept = np.isin(entries[1], used)
+        rows, attributes, values = (each[is_kept] for each in entries)
         of_states = features.of(used)
         self.places = np.r_[of_states, space.sections.states.stop : space.size]
 
@@ -62,22 +75,22 @@ class Sample:
         self.indices = np.r_[: len(of_states), len(of_states) + of_chain].astype(np.int32)
 
         more_rows, around = _labels_around(data, features.num_tags)
-        rows, attributes = np.r_[rows, more_rows], (is_used.cumsum() - 1)[attributes]
+        rows, attributes = np.r_[rows, more_rows], used.searchsorted(attributes)
         order = rows.argsort(kind="stable")
         self.tokens = Tokens(
             bounds_of(np.bincount(rows, minlength=len(is_labelled))),
             np.r_[attributes, len(used) + around][order].astype(np.int32),
-            np.r_[values, np.ones(len(around))][order],
+            None if (values == 1).all() else np.r_[values, np.ones(len(around))][order],
         )
 
     def doubts(self, point: NDArray[np.float64], is_cautious: bool) -> Doubts:
         marginals = self.space.chain(point).marginals(
-            emissions_of(self.examples, self.space.features, point), lengths=self.examples.lengths
+            self._emissions(point), lengths=self.examples.lengths
         )
         known = np.flatnonzero(self.tags >= 0)
-        marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1)[:, None]
+        marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1).astype(np.float32)[:, None]
         marginals[known, self.tags[known]] += GOLD_SHARE
-        doubt = self.token_weights * (1 - np.einsum("tk,tk->t", marginals, marginals))
+        doubt = self.token_weights * np.maximum(1 - np.einsum("tk,tk->t", marginals, marginals), 0)
         # Each token is chosen with a chance that follows its doubt, and counts for 1 / chance.
         # An extreme token's chance is higher, since a little doubt there makes much curvature.
         chances = np.ones(len(doubt))
@@ -87,8 +100,19 @@ class Sample:
             chances = np.minimum(chances + excess * min(DOUBTFUL_TOKENS / (excess.sum() + 1), 1), 1)
         chosen = np.flatnonzero(lots(np.arange(1, len(doubt) + 1)) < chances).astype(np.int64)
         marginals *= marginals > (0 if is_cautious else UNLIKELY)
-        marginals /= np.maximum(marginals.sum(axis=1, keepdims=True), UNLIKELY)
         return Doubts(marginals, chosen, self.token_weights[chosen] / chances[chosen])
+
+    def _emissions(self, point: NDArray[np.float64]) -> NDArray[np.float32]:
+        """Less each token's highest, so that float32 holds their differences."""
+        lengths, (bounds, attributes, values), dense, columns = self.examples
+        emissions = np.empty((len(dense), self.features.num_tags), np.float32)
+        for chunk in chunks(len(dense), self.features.num_tags + len(columns)):
+            tokens = Tokens(bounds[chunk.start :], attributes, values)
+            some = Examples(lengths, tokens, dense[chunk], columns)
+            scores = emissions_of(some, self.space.features, point)
+            scores -= scores.max(axis=1, keepdims=True)
+            np.maximum(scores, LOWEST_SCORE, out=emissions[chunk], casting="same_kind")
+        return emissions
 
     def variances(self, doubts: Doubts) -> NDArray[np.float64]:
         """For each of the `places`, its curvature if its values were 1."""
@@ -104,9 +128,12 @@ class Sample:
         kept = np.flatnonzero(rows >= 0)
         bounds, tags, num_tags = self.features
         features = Features(bounds_of(rows >= 0)[bounds], tags[kept], num_tags)
-        half = np.zeros((len(among), len(among)))
-        add_hessian(self.tokens, features, rows[kept], *doubts, half)
-        return half + half.T
+        hessian, parts = np.zeros((len(among), len(among))), threads.get_num_threads()
+        parts = min(parts, len(doubts.chosen) // TOKENS_PER_THREAD + 1)
+        add = partial(add_hessian, self.tokens, features, rows[kept], *doubts, hessian)
+        threads.run_parts(lambda part: add(part=part, parts=parts), parts)
+        fold(hessian)
+        return hessian
 
 
 def _labels_around(data: Labelled, num_tags: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -121,7 +148,7 @@ def _labels_around(data: Labelled, num_tags: int) -> tuple[NDArray[np.intp], NDA
 def _chain_features(space: FeatureSpace) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """How many features those attributes have, their tags, and which of the chain's weights."""
     num_tags = len(space.labels)
-    numbers = np.arange(space.size) - space.sections.states.stop
+    numbers = np.arange(space.size - space.sections.states.stop, dtype=np.int32)
     transitions, start, end = space.chain_arrays(numbers, missing=-1)
     table = np.vstack([transitions, start, transitions.T, end])
     attributes, tags = np.nonzero(table >= 0)

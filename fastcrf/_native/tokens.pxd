@@ -67,6 +67,7 @@ cdef inline void add_emissions(double *out, const Tokens *tokens, Py_ssize_t cou
             value = value_of(tokens, entry)
             terms[size].out, terms[size].value = out + t * features.num_tags, value
             terms[size].attribute = tokens.attributes[entry]
+            PREFETCH(features.bounds + tokens.attributes[entry])
             size += (tokens.attributes[entry] >= 0) & (value != 0)  # a branch would be mispredicted
             if size == TERMS:
                 add_terms(terms, size, features, weights)

@@ -90,3 +90,15 @@ def test_a_crowded_table_finds_what_a_dict_finds(count):
     for each in (vocabulary, vocabulary.copy(), adopted, pickle.loads(pickle.dumps(vocabulary))):
         assert numbers_of([names], each, False) == expected
         assert np.frombuffer(each.numbers(names, False), np.int32).tolist() == expected
+
+
+def test_a_dict_is_read_however_python_holds_it():
+    class Holder:
+        def __init__(self):
+            self.a, self.b = "x", "y"
+
+    shrunk = dict.fromkeys("cab", "x") | {"b": "y"}
+    del shrunk["c"]
+    large = dict.fromkeys(map(str, range(70_000)), "x")
+    tokens = [{}, shrunk, vars(Holder()), {b"a": "x", "b": "y"}, large] * 2
+    assert numbers_of(tokens, Vocabulary(), True) == ([0, 1] * 3 + [*range(2, 70_002)]) * 2

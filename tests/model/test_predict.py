@@ -162,3 +162,10 @@ def test_one_sequence_gives_the_error_that_it_gives_in_a_batch(tokens):
             model.predict(X)
         errors.append(repr(caught.value))
     assert errors[0] == errors[1]
+
+
+def test_an_attribute_that_is_false_adds_nothing_but_is_still_known():
+    X, y = [[{"up": True}, {"up": False, "end": True}]] * 5, [["A", "B"]] * 5
+    model = fastcrf.train(X, y)
+    assert model.predict(X) == y
+    assert model.predict([[{"up": False}]]) == model.predict([[{"up": 0.0}]])

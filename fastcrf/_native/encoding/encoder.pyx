@@ -15,7 +15,12 @@ from libc.math cimport NAN, fabs
 
 from fastcrf._native.arrays cimport check_size
 from fastcrf._native.encoding.vocabulary cimport decode_name
-from fastcrf._native.tokens cimport PREFETCH
+
+
+cdef extern from "<dict_prefetch.h>":
+    void prefetch_object(const PyObject *)
+    void prefetch_dict_table(PyObject *)
+    void prefetch_dict_items(PyObject *)
 
 
 cdef enum:
@@ -89,9 +94,8 @@ cdef class Encoder:
         cdef Py_ssize_t t = 0, fetched = 0, length
         while t < (length := PyList_Size(tokens)):
             # A corpus is far larger than the cache, so tokens are asked for ahead of their turn.
-            PREFETCH(PyList_GetItem(tokens, min(t + 3, length - 1)))
-            while fetched < min(t + 2, length):
-                prefetch_texts(PyList_GetItem(tokens, fetched))
+            while fetched < t + 6:
+                prefetch_token(tokens, fetched, length)
                 fetched += 1
             token = <object> PyList_GetItem(tokens, t)
             self.add_token(token)
@@ -125,6 +129,8 @@ cdef class Encoder:
             self.names.append_text(prefix)
             raise ValueError(f"dicts nest over {<int> MAX_DEPTH} deep; does one contain itself?")
         while PyDict_Next(mapping, &position, &key, &value):
+            if self.skips_false and <object> value is False and type(<object> key) is str:
+                continue
             end = self.start_name(prefix)
             if not is_text(<object> key):
                 refuse("keys must be strings", key)
@@ -218,21 +224,19 @@ cdef class Encoder:
         return <int32_t *> self.attributes.extend(count * sizeof(int32_t))
 
 
-cdef inline void prefetch_text(const PyObject *value) noexcept:
-    """A string's header and its text often lie in two cache lines."""
-    PREFETCH(value)
-    PREFETCH(<const char *> value + 64)
-
-
-cdef inline int prefetch_texts(PyObject *token) except -1:
-    cdef Py_ssize_t position = 0
-    cdef PyObject *value
-    if type(<object> token) is dict:
-        while PyDict_Next(<object> token, &position, NULL, &value):
-            prefetch_text(value)
-    elif type(<object> token) is list:
-        for position in range(PyList_Size(<object> token)):
-            prefetch_text(PyList_GetItem(<object> token, position))
+cdef inline int prefetch_token(object tokens, Py_ssize_t t, Py_ssize_t length) except -1:
+    """Token t itself, and of earlier ones what has come within reach since they were asked for."""
+    cdef Py_ssize_t i
+    cdef PyObject *token
+    if t < length:
+        prefetch_object(PyList_GetItem(tokens, t))
+    if 0 <= t - 2 < length:
+        prefetch_dict_table(PyList_GetItem(tokens, t - 2))
+    if 0 <= t - 4 < length:
+        token = PyList_GetItem(tokens, t - 4)
+        prefetch_dict_items(token)
+        for i in range(PyList_Size(<object> token) if type(<object> token) is list else 0):
+            prefetch_object(PyList_GetItem(<object> token, i))
     return 0
 
 

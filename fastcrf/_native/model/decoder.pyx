@@ -50,7 +50,7 @@ cdef class Decoder:
         read_from(&self.weights, weights, len(features.tags))
 
     def decode(self, list X not None, Encoder encoder not None):
-        """The best labels, how many attributes were known, and the last part's float64 emissions.
+        """The best labels, the known attributes but for False ones, and the last part's float64 emissions.
 
         None if a sequence is not a short list, has a vector, or has a failure to report.
         """
@@ -62,6 +62,7 @@ cdef class Decoder:
         cdef list paths = []
         cdef Py_ssize_t known = 0
         cdef Part part
+        encoder.skips_false = True
         while len(paths) < len(X) and not (scheduler.has_failed or scheduler.worker.stopped):
             self.read(X, len(paths), encoder, &part)
             if encoder.has_vectors:

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 
 from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
-from fastcrf._native.training.hessian import add_hessian, add_variances, fold
+from fastcrf._native.training.hessian import add_hessian, add_variances
 from fastcrf.encoding.examples import Features, Tokens, bounds_of
 from fastcrf.training.sampling import lots
 
@@ -54,8 +54,7 @@ def test_a_bent_step_is_the_best_that_takes_no_weight_past_zero(rng, bundle_and_
     np.testing.assert_allclose(weights + step, best[:SIZE] - best[SIZE:], atol=1e-4)
 
 
-@pytest.mark.parametrize("parts", [1, 3])
-def test_the_hessian_is_the_covariance_of_the_features_values(rng, parts):
+def test_the_hessian_is_the_covariance_of_the_features_values(rng):
     values = rng.normal(size=(30, 5)) * (rng.random((30, 5)) < 0.6)
     is_feature, marginals = rng.random((5, 4)) < 0.7, rng.random((30, 4), np.float32)
     chosen, shares = np.arange(0, 30, 2, dtype=np.int64), rng.uniform(1, 3, 15)
@@ -74,9 +73,7 @@ def test_the_hessian_is_the_covariance_of_the_features_values(rng, parts):
 
     places = np.arange(len(tags), dtype=np.int32)
     hessian, variances = np.zeros((len(tags), len(tags))), np.zeros(len(tags))
-    for part in range(parts):
-        add_hessian(tokens, features, places, marginals, chosen, shares, hessian, part, parts)
-    fold(hessian)
+    add_hessian(tokens, features, places, marginals, chosen, shares, hessian)
     add_variances(tokens, features, places, marginals, chosen, shares, variances)
     np.testing.assert_allclose(hessian, covariance(values), atol=1e-12)
     np.testing.assert_allclose(variances, covariance(values != 0).diagonal())

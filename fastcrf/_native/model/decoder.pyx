@@ -50,9 +50,10 @@ cdef class Decoder:
         read_from(&self.weights, weights, len(features.tags))
 
     def decode(self, list X not None, Encoder encoder not None):
-        """The best labels, the known attributes but for False ones, and the last part's float64 emissions.
+        """The best labels, a count of known attributes, and the last part's float64 emissions.
 
         None if a sequence is not a short list, has a vector, or has a failure to report.
+        The count leaves out attributes that are False.
         """
         for sequence in X:
             if type(sequence) is not list or len(<list> sequence) > SHORT_SEQUENCE:

@@ -34,17 +34,14 @@ def add_variances(tokens, features, const int32_t[::1] places, const float[:, ::
 
 
 def add_hessian(tokens, features, const int32_t[::1] places, const float[:, ::1] marginals,
-                const int64_t[::1] chosen, const double[::1] shares, double[:, ::1] out,
-                int part, int parts):
-    """Each pair of features adds to just one side of the diagonal, until `fold`.
-
-    Threads share the work as `parts`, each with rows of its own, so their number changes no bit.
-    """
+                const int64_t[::1] chosen, const double[::1] shares, double[:, ::1] out):
+    """`out` must start as zeros."""
     cdef Tokens rows = tokens_of(tokens, len(marginals))
     cdef Features pairing = features_of(features)
     check_size(len(places), len(features.tags))
     check_size(marginals.shape[1], pairing.num_tags)
     check_size(len(shares), len(chosen))
+    check_size(out.shape[1], out.shape[0])
 
     # One token's features whose tag is possible
     most = np.diff(tokens.bounds).max(initial=0) * np.diff(features.bounds).max(initial=0)
@@ -64,22 +61,14 @@ def add_hessian(tokens, features, const int32_t[::1] places, const float[:, ::1]
                     p, value[count] = marginals[t, tag[count]] * factor, value_of(&rows, entry)
                     expected[count] = p * value[count]
                     count += p > 0
-            for a in range(count):
-                if place[a] % parts != part:
-                    continue
+            for a in range(count):  # each pair adds to one side of the diagonal
                 row, scaled = &out[place[a], 0], shares[i] * expected[a]
                 for b in range(a):
                     row[place[b]] += scaled * ((tag[a] == tag[b]) * value[b] - expected[b])
                 row[place[a]] += scaled * (value[a] - expected[a]) / 2
-
-
-def fold(double[:, ::1] half):
-    """half += half.T, with no copy."""
-    cdef Py_ssize_t i, j
-    check_size(half.shape[1], half.shape[0])
-    for i in range(half.shape[0]):
-        for j in range(i + 1):
-            half[i, j] = half[j, i] = half[i, j] + half[j, i]
+        for a in range(out.shape[0]):
+            for b in range(a + 1):
+                out[a, b] = out[b, a] = out[a, b] + out[b, a]
 
 
 cdef inline double inverse_sum(const float *values, int count) noexcept nogil:

@@ -1,14 +1,12 @@
 """The curvature of the loss on a sample of the data."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import threads
-from fastcrf._native.training.hessian import add_hessian, add_variances, fold
+from fastcrf._native.training.hessian import add_hessian, add_variances
 from fastcrf.chain.constraints import Constraints
 from fastcrf.encoding.examples import Examples, Features, Tokens, bounds_of, chunks, emissions_of
 from fastcrf.encoding.labelled import Labelled
@@ -30,7 +28,6 @@ UNLIKELY = 2e-4
 GOLD_SHARE = 0.2
 # A lower emission is raised to this, so that no tag turns impossible in float32.
 LOWEST_SCORE = -1e6
-TOKENS_PER_THREAD = 600
 
 
 class Doubts(NamedTuple):
@@ -128,11 +125,8 @@ class Sample:
         kept = np.flatnonzero(rows >= 0)
         bounds, tags, num_tags = self.features
         features = Features(bounds_of(rows >= 0)[bounds], tags[kept], num_tags)
-        hessian, parts = np.zeros((len(among), len(among))), threads.get_num_threads()
-        parts = min(parts, len(doubts.chosen) // TOKENS_PER_THREAD + 1)
-        add = partial(add_hessian, self.tokens, features, rows[kept], *doubts, hessian)
-        threads.run_parts(lambda part: add(part=part, parts=parts), parts)
-        fold(hessian)
+        hessian = np.zeros((len(among), len(among)))
+        add_hessian(self.tokens, features, rows[kept], *doubts, hessian)
         return hessian
 
 

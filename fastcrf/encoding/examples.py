@@ -64,7 +64,7 @@ class Examples(NamedTuple):
     def matrices(
         self, attributes: NDArray[Any], chosen: NDArray[np.int64]
     ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
-        """For each chunk of the chosen tokens, their values of some attributes, in rising order."""
+        """For each chunk of the chosen tokens, their values of some distinct attributes."""
         columns = np.full(attributes.max(initial=-1) + 1, -1, np.int32)
         columns[attributes] = np.arange(len(attributes))
         _, targets, found = np.intersect1d(attributes, self.dense_attributes, return_indices=True)
@@ -156,7 +156,7 @@ def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def chunks(rows: int, width: int) -> list[slice]:
-    """At least one."""
+    """Slices that cover so many rows of that width. Even no rows make one."""
     size = max(CHUNK_CELLS // max(width, 1), LEAST_CHUNK)
     return [slice(first, first + size) for first in range(0, max(rows, 1), size)]
 

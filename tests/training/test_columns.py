@@ -206,6 +206,30 @@ def test_one_huge_cell_is_no_reason_to_stop(size):
     assert fit(case, "arrays", 0, 1).history[-1].loss < 1.001 * best
 
 
+@pytest.mark.parametrize("penalties", [(0.1, 1e-6), (0, 1e-3)])
+@pytest.mark.parametrize("seed", [5, 6, 19, 22])
+def test_outliers_that_hold_some_weights_together_do_not_end_the_fit(seed, penalties):
+    """The words alone tell the labels, so the column has little to gain against its outliers."""
+    rng = np.random.default_rng(seed)
+    means, X, y = rng.normal(size=9), [], []
+    for index in range(60):
+        tag = int(rng.integers(9))
+        value = means[tag] * (1e6 * rng.choice([-1, 1]) if index < 3 else 1)
+        X.append([{"word": f"{tag}.{rng.integers(3)}", "v": np.array([value]), "bias": 1}])
+        y.append([tag])
+    options = dict(zip(["c1", "c2"], penalties, strict=True))
+    model = fastcrf.train(X, y, **options)
+    further = fastcrf.train(X, y, **options, **TIGHT, warm_start=model, max_iterations=200)
+    assert model.history[-1].loss < 1.001 * further.history[-1].loss
+
+
+def test_the_last_loss_is_that_of_the_model_where_float32_would_lose_it():
+    case = make_case("plain", 0, constant="bias")
+    case.values[..., :3] += 1e5
+    model = fit(case, "arrays", 0, 0, warm_start=fit(case, "arrays", 0, 0), epsilon=10)
+    assert model.history[-1].loss == pytest.approx(objective(case, model, 0, 0), rel=2e-5)
+
+
 def test_a_fit_without_a_limit_gives_up_in_the_end_and_says_so(monkeypatch):
     monkeypatch.setattr(stopping, "MOST_ITERATIONS", 3)
     case = make_case("plain", 0, constant="bias")

@@ -79,6 +79,15 @@ def test_the_hessian_is_the_covariance_of_the_features_values(rng):
     np.testing.assert_allclose(variances, covariance(values != 0).diagonal())
 
 
+def test_a_tag_that_is_all_but_sure_keeps_its_curvature_at_an_outlier():
+    tokens = Tokens(bounds_of(np.array([1])), np.zeros(1, np.int32), np.array([2.0**40]))
+    features = Features(bounds_of(np.array([2])), np.arange(2, dtype=np.uint16), 2)
+    marginals, hessian = np.array([[1, 2.0**-80]], np.float32), np.zeros((2, 2))
+    places, chosen = np.arange(2, dtype=np.int32), np.zeros(1, np.int64)
+    add_hessian(tokens, features, places, marginals, chosen, np.ones(1), hessian)
+    np.testing.assert_allclose(hessian, [[1, -1], [-1, 1]])
+
+
 @pytest.mark.parametrize("period", [1, 2, 7, 10, 100])
 def test_a_sample_takes_its_share_of_a_corpus_that_repeats(period):
     is_chosen = lots(np.arange(1000 * period)) < 0.1

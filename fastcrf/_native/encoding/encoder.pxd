@@ -16,7 +16,7 @@ cdef enum:
 cdef class Encoder:
     cdef Vocabulary vocabulary
     cdef bint grow
-    cdef bint skips_false       # such a value adds to no score, but does show a known attribute
+    cdef bint skips_false       # for a caller that only wants scores, to which False adds nothing
     cdef object interpret
     cdef Growing bounds         # int64: token t has the entries from bounds[t] to bounds[t + 1]
     cdef Growing attributes     # int32

@@ -47,6 +47,7 @@ class FeatureSpace:
         return int(self.sections.end.stop)
 
     def chain(self, weights: NDArray[np.float64], *, constrained: bool = True) -> LinearChain:
+        """Of the `chain_arrays`."""
         constraints = self.constraints if constrained else None
         return LinearChain(*self.chain_arrays(weights), constraints=constraints)
 
@@ -56,6 +57,7 @@ class FeatureSpace:
             *(np.full(each.shape, missing, vector.dtype) for each in self.is_learnt)
         )
         skipped = self.size - len(vector)
+        assert skipped in (0, self.sections.states.stop)
         for array, is_learnt, part in zip(chain, self.is_learnt, self.sections[1:], strict=True):
             array[is_learnt] = vector[part.start - skipped : part.stop - skipped]
         return chain

@@ -24,8 +24,8 @@ WEIGHTS_PER_THREAD = 16_384
 WORK_PER_TOKEN = 1024
 
 FLOAT32_NOISE, FLOAT64_NOISE = 1e-7, 1e-15
-# A transition on this grid stays exact in float32 when the highest is subtracted. Otherwise log Z
-# would have its rounding error once for each use, and the gold path would not.
+# The kernels take the highest of a chain's scores off the others. On this grid, differences up to
+# 32 are exact in float32. Off it, log Z has their rounding error, and the gold path does not.
 FLOAT32_GRID = 2.0**-19
 
 
@@ -68,7 +68,7 @@ class ThreadedLikelihood(Likelihood):
     def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
         space, shards = self.space, self.shards
         of_chain = weights[space.sections.states.stop :]
-        if not (abs(of_chain) < 1e300).all():
+        if not (abs(of_chain) < 1e300).all():  # or rounding them would overflow
             return math.inf
         if self.noise == FLOAT32_NOISE:
             of_chain = np.round(of_chain / FLOAT32_GRID) * FLOAT32_GRID

@@ -58,6 +58,7 @@ class Curvature:
         """In terms of g and then each s and y; and for the bundled weights, as a vector.
 
         For the other weights the preconditioner is the identity, since their scale is in the rows.
+        It comes after `update_gamma`, and takes the same arguments.
         """
         count, sy, shares = self.written, self.sy, preconditioner.shares
         g, s, y = bundled[0], bundled[1::2], bundled[2::2]

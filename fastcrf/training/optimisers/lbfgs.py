@@ -30,7 +30,7 @@ from fastcrf.training.vectors import dot
 FAR = 1e-3
 # The preconditioner is measured again whenever the iterations have doubled, within these gaps,
 LEAST_GAP, MOST_GAP = 2, 48
-# and after a line search of so many trials.
+# and with caution after a line search of so many trials, which may have hit an outlier's wall.
 TROUBLED_SEARCH = 3
 # A bundle with a smaller pivot has a valley that is too narrow to follow in float32.
 FLOAT32_PIVOT = 1e-7
@@ -38,13 +38,14 @@ FLOAT32_PIVOT = 1e-7
 
 class Lbfgs(Optimiser):
     def __init__(self, problem: Problem) -> None:
-        self.space, self.point, counts, tokens, self.vocabulary, self.options = problem
+        self.space, self.vocabulary = problem.space, problem.vocabulary
+        self.point, self.options, counts = problem.initial, problem.options, problem.counts
         self.c1, self.c2 = self.options["c1"], self.options["c2"]
         self.rule = StoppingRule(self.options)
         # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
         self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
 
-        magnitudes = magnitudes_of(counts, self.space, tokens)
+        magnitudes = magnitudes_of(counts, self.space, problem.tokens)
         observed = occurrences(counts, self.space, magnitudes)
         self.preconditioner = Preconditioner(problem, magnitudes, observed)
         self.scale, self.guess = self.preconditioner.scale, None
@@ -58,8 +59,10 @@ class Lbfgs(Optimiser):
 
     def steps(self) -> Iterator[Step]:
         self.start()
-        yield self.report()
+        yield (last := self.report())
         while not self.rule.is_at_limit() and (self.try_guess() or self.iterate()):
+            yield (last := self.report())
+        if not math.isclose(self.loss, last.loss, rel_tol=1e-5):  # float64 has put it right since
             yield self.report()
 
     def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:
@@ -69,7 +72,7 @@ class Lbfgs(Optimiser):
         gradient = self.gradient + self.c1 * np.sign(self.point)
         step, attributes = step_along_narrow_valleys(self.preconditioner, gradient)
         lowest = min(self.loss, *(self.loss_at(self.point + size * step) for size in (1, 4, 16)))
-        if lowest < (1 - FAR / 10) * self.loss:
+        if self.loss - lowest > FAR / 10 * (self.loss + 1):
             names = brief(self.vocabulary.names(attributes))
             why = f"as the values of {names} are copies of each other, or constant, to six digits"
             warn_unconverged(self.loss, f"{why}. Subtract what they have in common")
@@ -122,8 +125,9 @@ class Lbfgs(Optimiser):
             warn_unconverged(self.loss, f"after {rule.iterations:,} iterations. Raise c2")
             return False
         has_stalled = rule.has_stalled(self.loss)
-        if has_stalled or rule.iterations >= self.next_refresh or self.trials >= TROUBLED_SEARCH:
-            self.preconditioner.refresh(self.point, self.gradient)
+        has_hit_a_wall = self.trials >= TROUBLED_SEARCH and not has_stalled
+        if has_stalled or has_hit_a_wall or rule.iterations >= self.next_refresh:
+            self.preconditioner.refresh(self.point, self.gradient, is_cautious=has_hit_a_wall)
             self.next_refresh = rule.iterations + min(max(rule.iterations, LEAST_GAP), MOST_GAP)
         if has_stalled:
             self.curvature.forget()
@@ -156,7 +160,8 @@ class Lbfgs(Optimiser):
                 self.curvature.forget()  # it may have misled
             else:
                 why = f"as the line search found no lower loss in {trials} trials"
-                self.warn_if_far(f"{why}. Raise max_linesearch or c2")
+                has_run_out = trials == self.options["max_linesearch"]
+                self.warn_if_far(f"{why}. Raise {'max_linesearch or ' * has_run_out}c2")
                 return False
 
     def warn_if_far(self, why: str) -> None:

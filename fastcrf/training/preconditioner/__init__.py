@@ -68,9 +68,9 @@ class Preconditioner:
             curvature = typical**2 * doubt * magnitudes.token_weight + self._of_penalties(typical)
             self.scale[chunk] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37)
 
-    def _of_penalties(self, inverse_sizes: Vector) -> Vector:
-        """Their curvature, for weights of those sizes."""
-        result: Vector = 2 * self.c2 + L1_DAMPING * self.c1 * inverse_sizes
+    def _of_penalties(self, inverse_weights: Vector) -> Vector:
+        """Their curvature, given 1 / |w| for the size that each weight is expected to have."""
+        result: Vector = 2 * self.c2 + L1_DAMPING * self.c1 * inverse_weights
         return result
 
     def take_sample(self, data: TrainingData) -> None:
@@ -119,18 +119,17 @@ class Preconditioner:
         damping = (self.missed * typical**2 + MISSED_SHARE * hessian.diagonal()) / reach**2
         damping += self._of_penalties(typical / reach)
         if self.columns_fit:  # that would block their valleys, so they are damped along with them
-            count = self.columns.num_weights
+            count, sizes = self.columns.num_weights, self.columns.panels[0].sizes()
             of_token = self.columns.token_hessian(allows_shift=self.c1 > 0)
             hessian[:count, :count] += self.missed * of_token
-            damping[:count] = self._column_damping(weights, places[:count])
+            damping[:count] = self._column_damping(weights, places[:count], sizes)
         rows = np.arange(len(places), dtype=np.int64)
         return places, Bundle(isa.kernels, hessian, rows, np.ones(len(rows)), damping)
 
-    def _column_damping(self, weights: Vector, places: Places) -> Vector:
+    def _column_damping(self, weights: Vector, places: Places, sizes: Vector) -> Vector:
         """That of the penalties. In a valley, any weight may go as far as the largest has."""
-        typical = self.typical[places].astype(np.float64)
-        reach = (abs(weights[places]) * typical).max(initial=1)
-        return self._of_penalties(typical / reach)
+        reach = (abs(weights[places]) * sizes).max(initial=1)
+        return self._of_penalties(sizes / reach)
 
     def smallest_pivot(self) -> float:
         return min((bundle.smallest_pivot for _, bundle in self.bundles), default=1)

@@ -18,6 +18,7 @@ from fastcrf.encoding.examples import Features
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.preconditioner.sample import Doubts
+from fastcrf.training.vectors import Vector
 
 Places = NDArray[np.int64]  # in the vector of weights
 Placed = tuple[Places, Bundle]
@@ -27,7 +28,7 @@ PANEL = 1024
 # Without a valley, a bundle only saves time, so its size is kept to what the corpus's tokens repay.
 LEAST_BUNDLE = 64
 # A value this many times its column's median is an outlier, which a model soon becomes sure of.
-OUTLIER = 100
+OUTLIER = 10
 # A column is in a valley if the others explain all but this share of its square.
 VALLEY = 0.02
 # The medians are those of so many tokens.
@@ -41,6 +42,11 @@ class _Panel(NamedTuple):
     rows: NDArray[np.int64]  # of each weight's column in `products`
     tags: NDArray[np.uint16]
     is_in_valley: NDArray[np.bool_]
+
+    def sizes(self) -> Vector:
+        """For each weight, the root mean square of its column, on which outliers tell little."""
+        result: Vector = np.sqrt(self.products.diagonal())[self.rows]
+        return result
 
 
 class Columns:
@@ -70,19 +76,20 @@ class Columns:
         return result
 
     def bundles(
-        self, doubts: Doubts, missed: float, damping_at: Callable[[Places], NDArray[np.float64]]
+        self, doubts: Doubts, missed: float, damping_at: Callable[[Places, Vector], Vector]
     ) -> Iterator[Placed]:
         """One for each panel and tag. Each weight has its own curvature, but the correlations are
         the same for all tags."""
-        for columns, products, places, rows, tags, is_in_valley in self.panels:
+        for panel in self.panels:
+            (columns, products, places, rows, tags, is_in_valley), sizes = panel, panel.sizes()
             curvatures = self._curvatures(columns, doubts)[tags, rows]
-            scales = np.sqrt(curvatures / products.diagonal()[rows] + missed)
+            scales = np.sqrt(curvatures / sizes**2 + missed)
             for tag in range(self.num_tags):
                 own = np.flatnonzero(tags == tag)
                 if len(in_valley := own[is_in_valley[own]]):  # unequal scales would turn it
                     scales[in_valley] = scales[in_valley].mean()
                 for part in [own] if len(in_valley) else _split(own, self.bundle_size):
-                    damping = damping_at(places[part])
+                    damping = damping_at(places[part], sizes[part])
                     bundle = Bundle(isa.kernels, products, rows[part], scales[part], damping)
                     yield places[part], bundle
 

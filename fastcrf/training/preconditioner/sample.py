@@ -58,6 +58,7 @@ class Sample:
         entries = data.examples.entries(without=columns[:0] if with_columns else columns)
         used, which = np.unique(entries[1], return_inverse=True)
         uses = np.bincount(which, self.token_weights[entries[0]]).astype(np.float64)
+        uses *= features.bounds[used + 1] > features.bounds[used]
         uses[np.isin(used, columns) | np.isin(used, magnitudes.biases)] = np.inf
         used = used[np.sort(highest(uses, MOST_ATTRIBUTES))]
         is_kept = np.isin(entries[1], used)
@@ -101,11 +102,11 @@ class Sample:
 
     def _emissions(self, point: NDArray[np.float64]) -> NDArray[np.float32]:
         """Less each token's highest, so that float32 holds their differences."""
-        lengths, (bounds, attributes, values), dense, columns = self.examples
+        _, (bounds, attributes, values), dense, columns = self.examples
         emissions = np.empty((len(dense), self.features.num_tags), np.float32)
         for chunk in chunks(len(dense), self.features.num_tags + len(columns)):
             tokens = Tokens(bounds[chunk.start :], attributes, values)
-            some = Examples(lengths, tokens, dense[chunk], columns)
+            some = Examples(np.array([len(dense[chunk])]), tokens, dense[chunk], columns)
             scores = emissions_of(some, self.space.features, point)
             scores -= scores.max(axis=1, keepdims=True)
             np.maximum(scores, LOWEST_SCORE, out=emissions[chunk], casting="same_kind")

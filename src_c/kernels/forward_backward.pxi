@@ -183,8 +183,6 @@ cdef void sum_paths(const Job *job, const void *prepared, Worker *worker, Sequen
         forward_backward(job, chain, worker, sequences, size, 2)
     elif vectors == 3:
         forward_backward(job, chain, worker, sequences, size, 3)
-    elif vectors == 4:
-        forward_backward(job, chain, worker, sequences, size, 4)
     else:
         forward_backward(job, chain, worker, sequences, size, vectors)
     restore_denormals(mode)

@@ -24,6 +24,7 @@ if PLATFORM.endswith("universal2"):
 # Never -march=native or -ffast-math: a wheel must run anywhere, and -inf and NaN carry meaning.
 # Contraction is off so that a sum rounds the same wherever it is inlined.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-wrapv"]
+FLAGS += ["-falign-loops=64"]  # or an edit elsewhere can move a kernel's speed by a tenth
 if MSVC:
     FLAGS = ["/O2", "/std:c11"]  # which brings the standard preprocessor that vector_x86.h expects
 FLAGS += os.environ.get("FASTCRF_CFLAGS", "").split()  # unlike CFLAGS, these have the last word

@@ -13,6 +13,8 @@ cdef enum:
     # Sequences that step through time together. More of them hide each other's latency and share
     # each pass over the transitions; fewer keep the trellis in cache.
     GROUP = 8
+    # Sparse steps have a sequence in each lane of a vector, which may take more.
+    LARGEST_GROUP = 16
     CACHE_LINE = 64
 
 
@@ -137,7 +139,7 @@ cdef enum Form:
     SCORES              # for the rest
 
 
-# Takes a prepared chain, and at most GROUP sequences, longest first.
+# Takes a prepared chain, and at most its group_size of sequences, longest first.
 ctypedef void (*Solve)(const Job *, const void *, Worker *, Sequence **, int) noexcept nogil
 
 
@@ -146,6 +148,7 @@ cdef struct Kernels:
     int lanes
     size_t (*prepared_size)(int num_tags) noexcept nogil
     void (*prepare)(const Chain *, Form, void *prepared) noexcept nogil
+    int (*group_size)(const void *prepared) noexcept nogil
     Solve fast[2]               # by Algorithm; leaves PENDING what it cannot vouch for
     void (*flush_counts)(const Job *, Worker *) noexcept nogil
     TrainingKernels training

@@ -33,11 +33,11 @@ include "kernels/features.pxi"
 include "kernels/history.pxi"
 include "kernels/triangle.pxi"
 
-assert <int> GROUP == <int> ABREAST
+assert <int> GROUP <= <int> ABREAST <= <int> LARGEST_GROUP
 
 cdef Kernels kernels
 kernels.lanes = LANES
-kernels.prepared_size, kernels.prepare = prepared_size, prepare
+kernels.prepared_size, kernels.prepare, kernels.group_size = prepared_size, prepare, group_size
 kernels.fast[<int> SUM_PATHS] = sum_paths
 kernels.fast[<int> BEST_PATHS] = best_path
 kernels.flush_counts = flush_counts

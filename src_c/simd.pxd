@@ -70,3 +70,6 @@ cdef extern from "<simd/sparse.h>" nogil:
     void columns_to_rows(real *rows, Py_ssize_t stride, int count, const real *columns, int vectors)
     void work_out_sums(real *columns, const short_sum *sums, Py_ssize_t count)
     void transpose_rows(real *out, Py_ssize_t out_stride, const real *rows, int count, int vectors)
+    void add_dot_products(real *out, const real *gate, real weight, const uint16_t *pairs,
+                          Py_ssize_t count, const real *x, const real *y, Py_ssize_t stride,
+                          int vectors)

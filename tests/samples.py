@@ -60,3 +60,11 @@ def assert_same_weights(actual, expected, tolerance=1e-4):
     assert expected
     for key in actual.keys() | expected.keys():
         assert abs(actual.get(key, 0) - expected.get(key, 0)) <= tolerance, key
+
+
+def walks(rng, num_labels=128):
+    """Each label is followed by one of the next two. One sequence is long, and the rest short."""
+    y = [np.cumsum(rng.integers(1, 3, length)) for length in [200, *rng.integers(1, 9, 30)]]
+    y = [(tags + rng.integers(num_labels)) % num_labels for tags in y]
+    X = [[[f"a{tag // 3}", f"b{rng.integers(4)}"] for tag in tags] for tags in y]
+    return X, [list(map(str, tags)) for tags in y]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from distributed import Client, Future
-from numpy.typing import NDArray
 
 from fastcrf.dask._shards import add, evaluate
 from fastcrf.dask._tasks import BRANCHES, keep, results, submit, task
-from fastcrf.training.objective.likelihood import FLOAT32_NOISE, Likelihood
+from fastcrf.training.objective.likelihood import FLOAT32_NOISE, Likelihood, Wanted
+from fastcrf.training.vectors import Vector
 
 
 class ClusterLikelihood(Likelihood):
@@ -29,12 +29,12 @@ class ClusterLikelihood(Likelihood):
     ) -> None:
         self.client, self.shards, self.homes, self.locate = client, shards, homes, locate
 
-    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
+    def __call__(self, weights: Vector, gradient: Vector, wanted: Wanted = None) -> float:
         self._rehouse()
         with np.errstate(over="ignore"):
             sent = weights.astype(np.float32 if self.noise == FLOAT32_NOISE else np.float64)
         try:
-            tops = [self._subtree(node, sent) for node in self._below(-1)]
+            tops = [self._subtree(node, (sent, wanted)) for node in self._below(-1)]
             loss, gradient[:] = add(*results(self.client, tops))
         except ValueError as error:
             if not hasattr(error, "place"):
@@ -47,13 +47,13 @@ class ClusterLikelihood(Likelihood):
         """The client is node -1."""
         return range(len(self.shards))[(node + 1) * BRANCHES : (node + 2) * BRANCHES]
 
-    def _subtree(self, node: int, weights: Any) -> Any:
-        """The task that sums a shard and those below it, from its parent's copy of the weights."""
+    def _subtree(self, node: int, request: Any) -> Any:
+        """The task that sums a shard and those below it, from its parent's copy of the request."""
         shard, home = self.shards[node], self.homes[node]
         if below := self._below(node):
-            weights = keep("weights", weights, on=home)
-        own = task(evaluate, shard, weights, is_start=self.is_start, on=home)
-        others = [self._subtree(child, weights) for child in below]
+            request = keep("weights", request, on=home)
+        own = task(evaluate, shard, request, is_start=self.is_start, on=home)
+        others = [self._subtree(child, request) for child in below]
         return task(add, own, *others, on=home) if others else own
 
     def _rehouse(self) -> None:

@@ -15,7 +15,7 @@ from fastcrf.encoding.examples import Tokens, bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Label
 from fastcrf.training.features.space import FeatureSpace
-from fastcrf.training.objective.likelihood import ThreadedLikelihood
+from fastcrf.training.objective.likelihood import ThreadedLikelihood, Wanted
 from fastcrf.training.sampling import Spread, sample_of
 
 
@@ -86,8 +86,9 @@ def sample(shard: WorkerShard, chance: float, spread: Spread) -> Labelled:
     return sample_of(shard.data, shard.numbers, chance, spread)
 
 
-def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:
-    """In the precision of `weights`, on all of the worker's threads."""
+def evaluate(shard: WorkerShard, request: tuple[NDArray[Any], Wanted], is_start: bool) -> Sum:
+    """At the request's weights and in their precision, on all of the worker's threads."""
+    weights, wanted = request
     gradient = np.zeros(len(weights))
     with shard.lock:
         if shard.likelihood is None:
@@ -97,7 +98,7 @@ def evaluate(shard: WorkerShard, weights: NDArray[Any], is_start: bool) -> Sum:
             shard.likelihood.refine()
         shard.likelihood.is_start = is_start  # a recomputed shard may begin at a wild step
         try:
-            loss = shard.likelihood(weights.astype(np.float64), gradient)
+            loss = shard.likelihood(weights.astype(np.float64), gradient, wanted)
         except ValueError as error:
             if (place := getattr(error, "place", None)) is None:
                 raise

@@ -54,61 +54,72 @@ cdef void count_group(const Dense *matrix, const Job *job, Worker *worker, Seque
 
 cdef void count_in_parts(const Dense *matrix, const Job *job, Worker *worker, Steps steps,
                          real *room) noexcept nogil:
-    cdef int K = job.chain.num_tags
+    """The counts wait in the worker, where those of many groups gather, until `flush_counts`."""
+    cdef int K = job.chain.num_tags, vectors = vectors_for(K)
     cdef Py_ssize_t left = steps.count
+    cdef Waiting *waiting = &worker.waiting[sizeof(real) == sizeof(double)]
+    if not waiting.memory:
+        waiting.memory = malloc(K * matrix.stride * sizeof(real) + CACHE_LINE)
+    if not waiting.memory:
+        worker.stopped = worker.out_of_memory = True
+    cdef real *sums = <real *> align(waiting.memory)
     while left > 0:
         steps.count = min(<Py_ssize_t> STEPS_PER_PRODUCT, left)
         if should_stop(worker, steps.count * token_work(K)):
             return
+        if waiting.steps == 0:
+            clear_sums(matrix, job, sums)
         if counts_only_wanted(job):
-            count_wanted(matrix, job, steps, room)
+            count_wanted(job, sums, steps, room)
         else:
-            count_all(matrix, job, worker, steps)
-        steps.alpha += steps.count * vectors_for(K) * LANES
-        steps.ahead += steps.count * vectors_for(K) * LANES
+            add_outer_products(sums, matrix.outgoing, matrix.stride, steps.weight, steps.alpha,
+                               steps.ahead, vectors * LANES, steps.count, K, vectors)
+        waiting.steps += steps.count
+        if waiting.steps >= FLUSH_EVERY:
+            flush_counts(job, worker)
+        steps.alpha += steps.count * vectors * LANES
+        steps.ahead += steps.count * vectors * LANES
         left -= steps.count
 
 
-cdef void count_wanted(const Dense *matrix, const Job *job, Steps steps, real *room) noexcept nogil:
+cdef void clear_sums(const Dense *matrix, const Job *job, real *sums) noexcept nogil:
+    """They are a matrix, or else a list for the wanted counts and then a list of their E[i, j]."""
     cdef Counts counts = job.out.counts
-    cdef int K = job.chain.num_tags, vectors = vectors_for(K), i, j
-    cdef int step_vectors = vectors_for(<int> steps.count)
-    cdef Py_ssize_t stride = odd_lines(steps.count), n
+    cdef Py_ssize_t size = odd_lines(counts.num_wanted), n
+    if not counts_only_wanted(job):
+        memset(sums, 0, job.chain.num_tags * matrix.stride * sizeof(real))
+        return
+    memset(sums, 0, 2 * size * sizeof(real))
+    for n in range(counts.num_wanted):
+        sums[size + n] = matrix.outgoing[cell_of(counts, n, matrix.stride)]
+
+
+cdef inline Py_ssize_t cell_of(Counts counts, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
+    """Where wanted count number n is in a matrix."""
+    return counts.wanted[2 * n] * stride + counts.wanted[2 * n + 1]
+
+
+cdef void count_wanted(const Job *job, real *sums, Steps steps, real *room) noexcept nogil:
+    cdef Counts counts = job.out.counts
+    cdef int vectors = vectors_for(job.chain.num_tags)
+    cdef Py_ssize_t stride = odd_lines(steps.count)
     cdef real *alpha = room
     cdef real *ahead = room + vectors * LANES * stride
     transpose_rows(alpha, stride, steps.alpha, <int> steps.count, vectors)
     transpose_rows(ahead, stride, steps.ahead, <int> steps.count, vectors)
-    for n in range(counts.num_wanted):
-        i, j = counts.wanted[2 * n], counts.wanted[2 * n + 1]
-        counts.transitions[i * K + j] += steps.weight * matrix.outgoing[i * matrix.stride + j] * (
-            row_dot(alpha + i * stride, ahead + j * stride, step_vectors))
-
-
-cdef void count_all(const Dense *matrix, const Job *job, Worker *worker,
-                    Steps steps) noexcept nogil:
-    """The counts wait in the worker, where those of many groups gather, until `flush_counts`."""
-    cdef int K = job.chain.num_tags, vectors = vectors_for(K)
-    cdef Waiting *waiting = &worker.waiting[sizeof(real) == sizeof(double)]
-    cdef size_t size = K * matrix.stride * sizeof(real)
-    if not waiting.memory:
-        waiting.memory = malloc(size + CACHE_LINE)
-    if not waiting.memory:
-        worker.stopped = worker.out_of_memory = True
-        return
-    if waiting.steps == 0:
-        memset(align(waiting.memory), 0, size)
-    add_outer_products(<real *> align(waiting.memory), matrix.outgoing, matrix.stride, steps.weight,
-                       steps.alpha, steps.ahead, vectors * LANES, steps.count, K, vectors)
-    waiting.steps += steps.count
-    if waiting.steps >= FLUSH_EVERY:
-        flush_counts(job, worker)
+    add_dot_products(sums, sums + odd_lines(counts.num_wanted), steps.weight, counts.wanted,
+                     counts.num_wanted, alpha, ahead, stride, vectors_for(<int> steps.count))
 
 
 cdef void flush_counts(const Job *job, Worker *worker) noexcept nogil:
-    cdef int K = job.chain.num_tags, i
+    cdef Counts counts = job.out.counts
+    cdef int K = job.chain.num_tags, n
     cdef Waiting *waiting = &worker.waiting[sizeof(real) == sizeof(double)]
-    if waiting.steps:
-        for i in range(K):
-            add_to_counts(job.out.counts.transitions + i * K,
-                          <real *> align(waiting.memory) + i * odd_lines(K), 1, K)
+    cdef real *sums = <real *> align(waiting.memory)
+    if waiting.steps and counts_only_wanted(job):
+        for n in range(counts.num_wanted):
+            counts.transitions[cell_of(counts, n, K)] += sums[n]
+    elif waiting.steps:
+        for n in range(K):
+            add_to_counts(counts.transitions + n * K, sums + n * odd_lines(K), 1, K)
     waiting.steps = 0

@@ -138,7 +138,7 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
     trellis.factors, trellis.scales_stride = grid_of(trellis.group, 2), scales_stride
     trellis.doubt = trellis.scales + size * scales_stride
     cdef real *spare = trellis.doubt + size * LANES
-    cdef bint[GROUP] is_ordinary
+    cdef bint[LARGEST_GROUP] is_ordinary
     cdef int s
 
     for s in range(size):

@@ -14,7 +14,7 @@ cdef struct Grid:
 # Lengths never increase, so the sequences that have a token t are the first few: the active ones.
 cdef struct Group:
     int size
-    Py_ssize_t length[GROUP]
+    Py_ssize_t length[LARGEST_GROUP]
     Grid first_grid
 
 

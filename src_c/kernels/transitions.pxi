@@ -25,6 +25,10 @@ cdef inline Transitions transitions_for(const Job *job, const Prepared *chain,
                        job.chain.num_tags, chain.step_shift, NULL)
 
 
+cdef int group_size(const void *prepared) noexcept nogil:
+    return ABREAST if (<const Prepared *> prepared).is_sparse else GROUP
+
+
 cdef inline bint has_sparse_steps(Transitions transitions, int vectors) noexcept nogil:
     """For a constant number of vectors that is too small, the compiler knows the answer."""
     return vectors * LANES >= SPARSE_FROM and transitions.is_sparse

@@ -9,7 +9,8 @@
 #include "vector.h"
 
 /* A column is one number for each of the ABREAST sequences that take a step together. */
-#define ABREAST 8
+#define ABREAST (LANES > 8 ? LANES : 8)
+#define PARTS (ABREAST / LANES) /* the vectors of a column */
 #define TERMS 4
 
 /* columns[target] = the sum of coefficient * columns[source], plus the last sum if `goes_on` is 1.
@@ -20,26 +21,6 @@ typedef struct {
     real goes_on;
     uint32_t target;
 } short_sum;
-
-/* A column is a whole number of parts. */
-#if LANES > ABREAST
-typedef __m256 part;
-#define PART(operation) _mm256_##operation##_ps
-#define part_load PART(loadu)
-#define part_store PART(storeu)
-#define part_splat PART(set1)
-#define part_mul PART(mul)
-#define part_fma PART(fmadd)
-#else
-typedef vec part;
-#define part_load vload
-#define part_store vstore
-#define part_splat vsplat
-#define part_mul vmul
-#define part_fma vfma
-#endif
-#define PART_LANES ((int)(sizeof(part) / sizeof(real)))
-#define PARTS (ABREAST / PART_LANES)
 
 /* Read `count` vectors as a matrix of `rows` rows, and transpose it. Both are powers of two.
  * Each round is a perfect shuffle, which moves the top bit of every index to the bottom. */
@@ -80,22 +61,22 @@ NOINLINE void columns_to_rows(real *rows, ptrdiff_t stride, int count, const rea
 
 /* In order, since a sum may read the targets of earlier ones. */
 NOINLINE void work_out_sums(real *columns, const short_sum *sums, ptrdiff_t count) {
-    part total[PARTS];
-    UNROLL for (int p = 0; p < PARTS; p++) total[p] = part_splat(0);
+    vec total[PARTS];
+    UNROLL for (int p = 0; p < PARTS; p++) total[p] = vsplat(0);
     for (const short_sum *sum = sums; sum < sums + count; sum++) {
-        part own[PARTS];
+        vec own[PARTS];
         UNROLL for (int k = 0; k < TERMS; k++) {
-            const part coefficient = part_splat(sum->coefficients[k]);
+            const vec coefficient = vsplat(sum->coefficients[k]);
             UNROLL for (int p = 0; p < PARTS; p++) {
-                part x = part_load(columns + (size_t)sum->sources[k] * ABREAST + p * PART_LANES);
-                own[p] = k ? part_fma(x, coefficient, own[p]) : part_mul(x, coefficient);
+                vec x = vload(columns + (size_t)sum->sources[k] * ABREAST + p * LANES);
+                own[p] = k ? vfma(x, coefficient, own[p]) : vmul(x, coefficient);
             }
         }
-        const part goes_on = part_splat(sum->goes_on);
+        const vec goes_on = vsplat(sum->goes_on);
         real *target = columns + (size_t)sum->target * ABREAST;
         UNROLL for (int p = 0; p < PARTS; p++) {
-            total[p] = part_fma(total[p], goes_on, own[p]);
-            part_store(target + p * PART_LANES, total[p]);
+            total[p] = vfma(total[p], goes_on, own[p]);
+            vstore(target + p * LANES, total[p]);
         }
     }
 }
@@ -113,6 +94,35 @@ NOINLINE void transpose_rows(real *out, ptrdiff_t out_stride, const real *rows, 
             UNROLL for (int k = 0; k < LANES; k++)
                 vstore(out + (j * LANES + k) * out_stride + first, v[k]);
         }
+    }
+}
+
+/* Lane k of the result is the sum of the lanes of v[k]. Each round halves the number of vectors. */
+INLINE vec sum_each(vec *v) {
+    UNROLL for (int round = 1; round <= lowest_bit(LANES); round++) {
+        const int half = LANES >> round;
+        UNROLL for (int k = 0; k < half; k++)
+            v[k] = vadd(vzip_low(v[k], v[half + k]), vzip_high(v[k], v[half + k]));
+    }
+    return v[0];
+}
+
+/* out[n] += weight gate[n] (x[i, :] . y[j, :]) for pair n = (i, j), with rows of `vectors` vectors.
+ * `out` and `gate` are padded to whole vectors. */
+NOINLINE void add_dot_products(real *out, const real *gate, real weight, const uint16_t *pairs,
+                               ptrdiff_t count, const real *x, const real *y, ptrdiff_t stride,
+                               int vectors) {
+    for (ptrdiff_t first = 0; first < count; first += LANES) {
+        vec totals[LANES];
+        UNROLL for (int k = 0; k < LANES; k++) {
+            const uint16_t *pair = pairs + 2 * (first + k < count ? first + k : first);
+            const real *a = x + pair[0] * stride, *b = y + pair[1] * stride;
+            totals[k] = vmul(vload(a), vload(b));
+            for (int v = 1; v < vectors; v++)
+                totals[k] = vfma(vload(a + v * LANES), vload(b + v * LANES), totals[k]);
+        }
+        const vec gated = vmul(sum_each(totals), vload(gate + first));
+        vstore(out + first, vfma(gated, vsplat(weight), vload(out + first)));
     }
 }
 

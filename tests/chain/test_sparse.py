@@ -29,8 +29,8 @@ def check_sparse_chain(chain, emissions, mask=None):
 @pytest.mark.parametrize("num_tags", [128, 131])
 def test_few_scores_of_either_sign(rng, dtype, num_tags):
     chain = LinearChain(few_scores(rng, num_tags), *rng.standard_normal((2, num_tags)))
-    emissions = 2 * rng.standard_normal((11, 5, num_tags)).astype(dtype)
-    check_sparse_chain(chain, emissions, np.arange(5) < rng.integers(1, 6, (11, 1)))
+    emissions = 2 * rng.standard_normal((19, 5, num_tags)).astype(dtype)
+    check_sparse_chain(chain, emissions, np.arange(5) < rng.integers(1, 6, (19, 1)))
 
 
 @pytest.mark.parametrize("scheme", [("BIO", "BI", 80), ("BIOES", "BIES", 40)], ids=str)

@@ -11,6 +11,7 @@ import scipy.sparse
 import fastcrf
 from fastcrf.dask import train
 from tests.dask.helpers import LABELS, alone, assert_same_optimum, bag_of, cluster, sentences
+from tests.samples import walks
 
 PARTITIONS = [sentences(seed, count) for seed, count in enumerate([40, 5, 20, 1, 9, 30])]
 TOKEN = {"word": "w0"}
@@ -29,6 +30,13 @@ TOKEN = {"word": "w0"}
 def test_two_workers_reach_the_optimum_of_one_machine(client, options):
     model = train(bag_of(PARTITIONS), client=client, **options)
     assert_same_optimum(model, alone(PARTITIONS, **options))
+
+
+def test_many_labels_under_l1(client, rng):
+    pairs = list(zip(*walks(rng), strict=True))
+    partitions, options = [pairs[:1], pairs[1:]], {"c1": 0.2, "all_possible_transitions": True}
+    model = train(bag_of(partitions), client=client, **options)
+    assert_same_optimum(model, alone(partitions, **options))
 
 
 def test_labels_and_attributes_of_one_shard_and_empty_partitions(client):

@@ -5,18 +5,12 @@ import pytest
 import sklearn_crfsuite
 
 import fastcrf
+from fastcrf.training.objective.likelihood import ThreadedLikelihood
+from fastcrf.training.optimisers import screening
 from tests.fast_paths import kernel_use
-from tests.samples import assert_same_weights, weights_of
+from tests.samples import assert_same_weights, walks, weights_of
 
 TIGHT = {"epsilon": 1e-9, "delta": 0.0, "max_iterations": 1000}
-
-
-def walks(rng, num_labels=128):
-    """Each label is followed by one of the next two. One sequence is long, and the rest short."""
-    y = [np.cumsum(rng.integers(1, 3, length)) for length in [200, *rng.integers(1, 9, 30)]]
-    y = [(tags + rng.integers(num_labels)) % num_labels for tags in y]
-    X = [[[f"a{tag // 3}", f"b{rng.integers(4)}"] for tag in tags] for tags in y]
-    return X, [list(map(str, tags)) for tags in y]
 
 
 @pytest.mark.parametrize("options", [{}, {"c1": 0.2, "all_possible_transitions": True}], ids=str)
@@ -29,6 +23,30 @@ def test_the_weights_are_crfsuites(rng, each_isa, options):
     assert used["sparse groups"] > 2 * len(model.history)
     assert model.history[-1].loss == pytest.approx(peer.training_log_.last_iteration["loss"])
     assert_same_weights(weights_of(model), peer.state_features_ | peer.transition_features_)
+
+
+def test_idle_transitions_are_left_out_of_most_evaluations(rng, monkeypatch):
+    evaluate, is_whole = ThreadedLikelihood.__call__, []
+
+    def watched(self, weights, gradient, wanted=None):
+        is_whole.append(wanted is None)
+        return evaluate(self, weights, gradient, wanted)
+
+    monkeypatch.setattr(ThreadedLikelihood, "__call__", watched)
+    fastcrf.train(*walks(rng), c1=0.2, all_possible_transitions=True, max_iterations=12)
+    assert 3 <= sum(is_whole) < len(is_whole) / 2
+
+
+@pytest.mark.parametrize("rule", [TIGHT, {"epsilon": 1e-4, "delta": 0.0}, {"delta": 1e-8}], ids=str)
+def test_no_fit_ends_while_an_idle_transition_should_wake(rng, monkeypatch, rule):
+    """Here every transition at 0 is idle, and only the look before the end can wake it."""
+    X, y = walks(rng)
+    options = {"c1": 0.05, "c2": 0.01, "all_possible_transitions": True}
+    peer = sklearn_crfsuite.CRF(**options, **TIGHT).fit(X, y)
+    monkeypatch.setattr(screening, "FIRMLY", np.inf)
+    monkeypatch.setattr(screening, "WHOLE_EVERY", 10**6)
+    model = fastcrf.train(X, y, **options, **rule)
+    assert model.history[-1].loss == pytest.approx(peer.training_log_.last_iteration["loss"], 1e-5)
 
 
 def test_a_weight_of_two_counts_as_a_second_copy(rng, each_isa):

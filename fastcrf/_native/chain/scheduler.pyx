@@ -165,7 +165,7 @@ cdef class Scheduler:
         cdef Form form = FACTORS if algorithm == SUM_PATHS and not is_careful else SCORES
         cdef const void *prepared = self.prepared(is_double, form)
         while done < count and not self.worker.stopped:
-            size = min(<int> GROUP, count - done)
+            size = min(kernels.group_size(prepared), count - done)
             while size > 1 and size * pending[done].length * job.chain.num_tags > GROUP_CELLS:
                 size //= 2
             kernel(job, prepared, &self.worker, pending + done, size)

@@ -47,20 +47,16 @@ class FeatureSpace:
         return int(self.sections.end.stop)
 
     def chain(self, weights: NDArray[np.float64], *, constrained: bool = True) -> LinearChain:
-        """Of the `chain_arrays`."""
         constraints = self.constraints if constrained else None
-        return LinearChain(*self.chain_arrays(weights), constraints=constraints)
+        arrays = self.chain_arrays(weights[self.sections.states.stop :])
+        return LinearChain(*arrays, constraints=constraints)
 
-    def chain_arrays(self, vector: NDArray[Any], *, missing: int = 0) -> ChainArrays:
-        """From a vector, or just its chain's sections. Scores that are not learnt are `missing`."""
-        chain = ChainArrays(
-            *(np.full(each.shape, missing, vector.dtype) for each in self.is_learnt)
-        )
-        skipped = self.size - len(vector)
-        assert skipped in (0, self.sections.states.stop)
-        for array, is_learnt, part in zip(chain, self.is_learnt, self.sections[1:], strict=True):
-            array[is_learnt] = vector[part.start - skipped : part.stop - skipped]
-        return chain
+    def chain_arrays(self, values: NDArray[Any], *, missing: int = 0) -> ChainArrays:
+        """From the chain's sections of a vector. Scores that are not learnt are `missing`."""
+        arrays = [np.full(each.shape, missing, values.dtype) for each in self.is_learnt]
+        for array, is_learnt, part in zip(arrays, self.is_learnt, self.sections[1:], strict=True):
+            array[is_learnt], values = np.split(values, [part.stop - part.start])
+        return ChainArrays(*arrays)
 
     def put_chain(self, vector: NDArray[Any], chain: Sequence[NDArray[Any]]) -> None:
         """Fill the chain's sections of a vector from `ChainArrays`."""

@@ -12,10 +12,14 @@ from fastcrf._native.chain.scheduler import Scheduler
 from fastcrf._native.training.quasi_newton import WEIGHTS_PER_PIECE
 from fastcrf.chain.arrays import ChainArrays
 from fastcrf.chain.dispatch import run_side_by_side
+from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.shard import Shard, raise_if_forbidden
+from fastcrf.training.vectors import Vector
+
+Wanted = NDArray[np.bool_] | None  # for each weight of the transitions; None stands for all
 
 # Multiply-adds of one evaluation that repay another thread, and weights that do in one pass.
 WORK_PER_THREAD = 4_000_000
@@ -36,8 +40,11 @@ class Likelihood(ABC):
     is_start = True  # the first call raises for a label that the constraints forbid
 
     @abstractmethod
-    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
-        """Fill `gradient` and return the loss, which is not finite if the scores overflow."""
+    def __call__(self, weights: Vector, gradient: Vector, wanted: Wanted = None) -> float:
+        """Fill `gradient` and return the loss, which is not finite if the scores overflow.
+
+        If just some of the transitions are `wanted`, the others' gradient may be wrong.
+        """
 
     def refine(self) -> bool:
         """Work in float64 from now on. Returns whether that is a change."""
@@ -59,27 +66,26 @@ class ThreadedLikelihood(Likelihood):
         self.shards = threads.run_parts(
             lambda part: Shard(data, runs[part], space.features, online=False), parts
         )
-        self.wanted = np.argwhere(space.is_learnt.transitions).astype(np.uint16, order="C")
+        self.tag_pairs = np.argwhere(space.is_learnt.transitions).astype(np.uint16, order="C")
         self.ranges = split_weights(space.sections.states.stop, parts)
         self.cuts = [
             shard.used_features.searchsorted(self.ranges).tolist() for shard in self.shards
         ]
 
-    def __call__(self, weights: NDArray[np.float64], gradient: NDArray[np.float64]) -> float:
+    def __call__(self, weights: Vector, gradient: Vector, wanted: Wanted = None) -> float:
         space, shards = self.space, self.shards
         of_chain = weights[space.sections.states.stop :]
         if not (abs(of_chain) < 1e300).all():  # or rounding them would overflow
             return math.inf
         if self.noise == FLOAT32_NOISE:
             of_chain = np.round(of_chain / FLOAT32_GRID) * FLOAT32_GRID
-        chain, chain_gradient = (
-            space.chain(of_chain)._prepared,
-            ChainArrays.zeros(len(space.labels)),
-        )
+        chain = LinearChain(*space.chain_arrays(of_chain), constraints=space.constraints)._prepared
+        chain_gradient = ChainArrays.zeros(len(space.labels))
+        tag_pairs = self.tag_pairs if wanted is None else self.tag_pairs.compress(wanted, axis=0)
         schedulers = [Scheduler(chain) for _ in shards]
 
         def evaluate(part: int, counts: Any) -> None:
-            shards[part].kernel.evaluate(schedulers[part], weights, self.wanted, *counts)
+            shards[part].kernel.evaluate(schedulers[part], weights, tag_pairs, *counts)
 
         def gather(part: int) -> None:
             gradient[self.ranges[part] : self.ranges[part + 1]] = 0

@@ -21,6 +21,8 @@ GROUP = 8  # sequences that the kernels take together
 NEIGHBOURS = 1024  # sequences that stay together: they share rare attributes, and so the cache
 BLOCK_CELLS = 1 << 14  # emission scores in a block: they and their gradient stay in cache
 MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups
+# Rows this wide may well take sparse steps, which are fastest on two groups at once.
+SPARSE_WIDTH, SPARSE_BLOCK_CELLS = 128, 1 << 17
 
 # Rough cycles: for each use of a pair, for each use of a vector of a row, and for that vector's
 # place in the cache, however rarely it is used.
@@ -127,13 +129,14 @@ def _arrange(
     for first, last in pairwise(bounds_of(np.unique(runs, return_counts=True)[1]).tolist()):
         while first < last:
             cuts.append(first)
-            first += 1 if online else _sequences_per_block(int(lengths[ordered[first]]) * width)
+            first += 1 if online else _sequences_per_block(int(lengths[ordered[first]]), width)
     return ordered, np.array([*cuts, len(ordered)], np.int64), len(ordered) - is_partial.sum()
 
 
-def _sequences_per_block(cells: int) -> int:
-    """Where the longest has so many emission scores."""
-    groups = max(BLOCK_CELLS // (GROUP * cells), 1)
+def _sequences_per_block(longest: int, width: int) -> int:
+    cells = longest * width
+    suits_sparse_steps = width >= SPARSE_WIDTH and 2 * GROUP * cells <= SPARSE_BLOCK_CELLS
+    groups = max(BLOCK_CELLS // (GROUP * cells), 2 if suits_sparse_steps else 1)
     return max(min(groups * GROUP, MAX_GROUP_CELLS // cells), 1)
 
 

@@ -21,6 +21,7 @@ from fastcrf.training.objective.likelihood import split_weights
 from fastcrf.training.optimisers.base import Optimiser, Problem, Step, warn_unconverged
 from fastcrf.training.optimisers.curvature import Curvature
 from fastcrf.training.optimisers.line_search import Trial, search
+from fastcrf.training.optimisers.screening import Screen
 from fastcrf.training.optimisers.stopping import MOST_PLATEAUS, StoppingRule
 from fastcrf.training.preconditioner import Preconditioner
 from fastcrf.training.preconditioner.near_copies import TOO_NARROW, step_along_narrow_valleys
@@ -42,6 +43,7 @@ class Lbfgs(Optimiser):
         self.point, self.options, counts = problem.initial, problem.options, problem.counts
         self.c1, self.c2 = self.options["c1"], self.options["c2"]
         self.rule = StoppingRule(self.options)
+        self.screen = Screen(self.space.sections.transitions, self.c1)
         # Under L1, weights stop at 0, so a step is not along a line and has no slope to test.
         self.line_search = "Armijo" if self.c1 else self.options["linesearch"]
 
@@ -110,9 +112,10 @@ class Lbfgs(Optimiser):
             return False
         np.divide(guess, self.scale, out=self.direction)
         # At the start many slopes are exactly c1. Rounding must not decide which weights leave 0.
-        self.direction *= (self.gradient >= 1.001 * self.c1) | (self.gradient <= -1.001 * self.c1)
+        steep = 1.001 * self.c1
+        self.direction *= (self.gradient >= steep) | (self.gradient <= -steep)  # abs() would copy
         trial = self.attempt(1)
-        if not (trial.loss < self.loss and math.isfinite(trial.slope)):
+        if not (trial.loss < self.loss and math.isfinite(trial.slope)):  # or it overflowed
             return False
         self.advance(trial, trials=1)
         self.curvature.forget()  # so long a step says little about the curvature at its end
@@ -125,6 +128,8 @@ class Lbfgs(Optimiser):
             warn_unconverged(self.loss, f"after {rule.iterations:,} iterations. Raise c2")
             return False
         has_stalled = rule.has_stalled(self.loss)
+        if has_stalled:
+            self.stop_screening()
         has_hit_a_wall = self.trials >= TROUBLED_SEARCH and not has_stalled
         if has_stalled or has_hit_a_wall or rule.iterations >= self.next_refresh:
             self.preconditioner.refresh(self.point, self.gradient, is_cautious=has_hit_a_wall)
@@ -146,6 +151,8 @@ class Lbfgs(Optimiser):
                 self.restart()
                 continue
             if self.rule.is_flat(steepness, self.loss):
+                if self.stop_screening():
+                    continue
                 return False
             found, trials = search(
                 self.attempt, Trial(0, self.loss, self.slope, 0), self.line_search,
@@ -154,6 +161,8 @@ class Lbfgs(Optimiser):
             if found:
                 self.advance(found, trials)
                 return True
+            if self.stop_screening():
+                continue
             if self.slope < 0 and self.likelihood.refine():
                 self.restart()
             elif self.curvature.pairs:
@@ -163,6 +172,12 @@ class Lbfgs(Optimiser):
                 has_run_out = trials == self.options["max_linesearch"]
                 self.warn_if_far(f"{why}. Raise {'max_linesearch or ' * has_run_out}c2")
                 return False
+
+    def stop_screening(self) -> bool:
+        """A fit may end only on a whole gradient. Returns whether that took an evaluation."""
+        if was_stale := self.screen.turn_off():
+            self.restart()
+        return was_stale
 
     def warn_if_far(self, why: str) -> None:
         """An optimum may lie against the wall that an outlier makes, which only caution sees."""
@@ -176,6 +191,7 @@ class Lbfgs(Optimiser):
         self.step, self.trials = trial.step, trials
         self.rule.add(self.loss - trial.loss)
         self.accept(trial)
+        self.screen.choose(self.point, self.gradient, self.rule.iterations)
 
     def aim(self) -> float:
         """Set the direction and its slope. Returns the steepness g . M^-1 g.
@@ -222,7 +238,8 @@ class Lbfgs(Optimiser):
         centred = self.preconditioner.columns.centre(point, self.c1, self.c2) if step else 0
         square, active, absolute = np.add(sums, centred).tolist()
         self.trial_norm, self.trial_active = math.sqrt(max(square, 0)), int(active)
-        loss = self.likelihood(point, gradient)
+        loss = self.likelihood(point, gradient, self.screen.wanted)
+        self.screen.carry_over(self.gradient, gradient)
         (slope,) = self.in_parts(self.passes.add_l2_gradient, point, gradient)
         promised = change if self.c1 else step * self.slope
         return Trial(step, loss + self.c1 * absolute + self.c2 * square, slope, promised)

@@ -10,6 +10,7 @@ Where bundles overlap, their steps add up.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,20 +54,24 @@ class Preconditioner:
         self, problem: Problem, magnitudes: Magnitudes, occurrences: NDArray[np.float32]
     ) -> None:
         self.space, self.c1, self.c2 = problem.space, problem.options["c1"], problem.options["c2"]
-        self.magnitudes, self.typical = magnitudes, magnitudes.typical
+        self.magnitudes = magnitudes
         self.bundles: list[tuple[slice, Bundle]] = []
         self.places, self.shares = np.empty(0, np.int64), np.empty(0)
+        self.scale = self._scales(problem.counts.uses, occurrences)
 
-        # Of each feature's count, if just the attribute were known.
-        variances, states = occurrences.copy(), self.space.sections.states
-        uses = self.space.features.repeat(problem.counts.uses.astype(np.float32))
+    def _scales(self, uses: NDArray[Any], occurrences: NDArray[np.float32]) -> NDArray[np.float32]:
+        """1 / sqrt(M) for each weight, as if it were in no bundle. `uses` are the attributes'."""
+        magnitudes, states = self.magnitudes, self.space.sections.states
+        uses = self.space.features.repeat(uses.astype(np.float32))
+        variances = occurrences.copy()  # of each feature's count, if just the attribute were known
         variances[states] *= np.maximum(1 - occurrences[states] / (uses + 1), 0)
-        self.scale = np.empty_like(variances)  # 1 / sqrt(M) for a weight that is in no bundle
+        scales = np.empty_like(variances)
         for chunk in chunks(len(variances), 1):
-            typical = self.typical[chunk].astype(np.float64)
+            typical = magnitudes.typical[chunk].astype(np.float64)
             doubt = DOUBT * (variances[chunk] + MISSED_TOKENS) ** DOUBT_POWER
             curvature = typical**2 * doubt * magnitudes.token_weight + self._of_penalties(typical)
-            self.scale[chunk] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37)
+            scales[chunk] = np.clip((CROWDING * curvature) ** -0.5, 1e-37, 1e37)
+        return scales
 
     def _of_penalties(self, inverse_weights: Vector) -> Vector:
         """Their curvature, given 1 / |w| for the size that each weight is expected to have."""
@@ -114,7 +119,7 @@ class Preconditioner:
         places, hessian = sample.places[among], sample.hessian(doubts, among)
 
         # A weight may change a score by about 1 in a step, or by as much as it adds to it already.
-        typical = self.typical[places].astype(np.float64)
+        typical = self.magnitudes.typical[places].astype(np.float64)
         reach = np.maximum(abs(weights[places]) * typical, 1)
         damping = (self.missed * typical**2 + MISSED_SHARE * hessian.diagonal()) / reach**2
         damping += self._of_penalties(typical / reach)

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._native import isa
 from fastcrf._native.encoding import sums
+from fastcrf._native.products import matrix_product
 
 # Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
 WORK_PER_CALL = 1 << 28
@@ -134,8 +136,8 @@ def emissions_of(
     for first in range(0, count, step):
         rows = scores[first : first + step]
         if columns:
-            dense = examples.dense[first : first + step].astype(np.float64, copy=False)
-            np.matmul(dense, matrix, out=rows)
+            dense = np.ascontiguousarray(examples.dense[first : first + step], np.float64)
+            rows[:] = matrix_product(isa.kernels, dense, matrix)
         sums.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
     return scores
 

@@ -263,18 +263,3 @@ cpdef aligned_zeros(Py_ssize_t size, dtype):
     memory = np.zeros(size + 16, dtype)
     skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
     return memory[skip:skip + size]
-
-
-def matrix_product(InstructionSet isa not None, const double[:, ::1] left, right):
-    """left @ right in float64. Not by BLAS, whose idle threads would spin against ours."""
-    cdef Block block
-    memset(&block, 0, sizeof(block))
-    block.tokens, block.columns, block.dense = left.shape[0], left.shape[1], &left[0, 0]
-    block.width = isa.row_width(right.shape[1])
-    cdef const int64_t[::1] no_rows = np.zeros(block.tokens + 1, np.int64)
-    block.row_bounds = &no_rows[0]
-    padded, out = np.zeros((block.columns, block.width)), np.zeros((block.tokens, block.width))
-    padded[:, :right.shape[1]] = right
-    isa.kernels[1].training.emit(&block, reals(padded, True, 0, 0),
-                                 reals(out, True, 0, PyBUF_WRITABLE))
-    return out[:, :right.shape[1]]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native import isa
+from fastcrf._native.products import matrix_product
 from fastcrf._native.training.bundle import Bundle
-from fastcrf._native.training.shard import matrix_product
 from fastcrf.encoding.examples import Features
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.magnitudes import Magnitudes

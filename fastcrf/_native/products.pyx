@@ -1,6 +1,6 @@
 """The product of two matrices, by the kernels.
 
-NumPy's would wake the threads of BLAS, which then spin for a long while on the cores that ours need.
+NumPy's would wake the threads of BLAS, which then spin for a while on the cores that ours need.
 """
 
 from cpython.buffer cimport PyBUF_WRITABLE

@@ -62,6 +62,7 @@ cdef void count_in_parts(const Dense *matrix, const Job *job, Worker *worker, St
         waiting.memory = malloc(K * matrix.stride * sizeof(real) + CACHE_LINE)
     if not waiting.memory:
         worker.stopped = worker.out_of_memory = True
+        return
     cdef real *sums = <real *> align(waiting.memory)
     while left > 0:
         steps.count = min(<Py_ssize_t> STEPS_PER_PRODUCT, left)
@@ -83,7 +84,10 @@ cdef void count_in_parts(const Dense *matrix, const Job *job, Worker *worker, St
 
 
 cdef void clear_sums(const Dense *matrix, const Job *job, real *sums) noexcept nogil:
-    """They are a matrix, or else a list for the wanted counts and then a list of their E[i, j]."""
+    """They are a matrix, or else a list for the wanted counts and then a list of their E[i, j].
+
+    Those two fit into the matrix's memory as long as well under half of the counts are wanted.
+    """
     cdef Counts counts = job.out.counts
     cdef Py_ssize_t size = odd_lines(counts.num_wanted), n
     if not counts_only_wanted(job):

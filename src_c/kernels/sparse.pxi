@@ -39,7 +39,10 @@ cdef void sparse_step(const Sparse *step, real *out, const real *x, Py_ssize_t s
 
 
 cdef Py_ssize_t most_sums(int K) noexcept nogil:
-    """With more, a sparse step would take over three quarters of a dense step's cycles."""
+    """With more, a sparse step would take over three quarters of a dense step's cycles.
+
+    That is for a GROUP, since a call may not have the sequences to fill a larger one.
+    """
     cdef Py_ssize_t dense = GROUP * K * vectors_for(K) // 2, turning = 4 * K * PARTS
     cdef Py_ssize_t each_sum = 3 + 2 * PARTS
     return (3 * dense // 4 - turning) // each_sum if K >= SPARSE_FROM else 0

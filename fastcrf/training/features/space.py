@@ -56,6 +56,7 @@ class FeatureSpace:
         arrays = [np.full(each.shape, missing, values.dtype) for each in self.is_learnt]
         for array, is_learnt, part in zip(arrays, self.is_learnt, self.sections[1:], strict=True):
             array[is_learnt], values = np.split(values, [part.stop - part.start])
+        assert not len(values)
         return ChainArrays(*arrays)
 
     def put_chain(self, vector: NDArray[Any], chain: Sequence[NDArray[Any]]) -> None:

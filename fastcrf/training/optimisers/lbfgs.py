@@ -129,7 +129,7 @@ class Lbfgs(Optimiser):
             return False
         has_stalled = rule.has_stalled(self.loss)
         if has_stalled:
-            self.stop_screening()
+            self.make_gradient_whole()
         has_hit_a_wall = self.trials >= TROUBLED_SEARCH and not has_stalled
         if has_stalled or has_hit_a_wall or rule.iterations >= self.next_refresh:
             self.preconditioner.refresh(self.point, self.gradient, is_cautious=has_hit_a_wall)
@@ -151,7 +151,7 @@ class Lbfgs(Optimiser):
                 self.restart()
                 continue
             if self.rule.is_flat(steepness, self.loss):
-                if self.stop_screening():
+                if self.make_gradient_whole():
                     continue
                 return False
             found, trials = search(
@@ -161,7 +161,7 @@ class Lbfgs(Optimiser):
             if found:
                 self.advance(found, trials)
                 return True
-            if self.stop_screening():
+            if self.make_gradient_whole():
                 continue
             if self.slope < 0 and self.likelihood.refine():
                 self.restart()
@@ -173,9 +173,10 @@ class Lbfgs(Optimiser):
                 self.warn_if_far(f"{why}. Raise {'max_linesearch or ' * has_run_out}c2")
                 return False
 
-    def stop_screening(self) -> bool:
-        """A fit may end only on a whole gradient. Returns whether that took an evaluation."""
-        if was_stale := self.screen.turn_off():
+    def make_gradient_whole(self) -> bool:
+        """Only then can it show convergence. Returns whether that took an evaluation."""
+        if was_stale := self.screen.is_stale:
+            self.screen.lift()
             self.restart()
         return was_stale
 

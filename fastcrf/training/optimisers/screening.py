@@ -21,14 +21,15 @@ class Screen:
     """`wanted` marks the transitions whose gradient the next trials need, or is None for all."""
 
     def __init__(self, transitions: slice, c1: float) -> None:
-        self.transitions, self.c1, self.is_on = transitions, c1, c1 > 0
+        self.transitions, self.c1 = transitions, c1
         self.wanted: NDArray[np.bool_] | None = None
         self.is_stale = False  # whether the accepted gradient has values from an earlier point
 
     def choose(self, weights: Vector, gradient: Vector, iterations: int) -> None:
         """After a step to these weights."""
-        self.is_stale, self.wanted = self.wanted is not None, None
-        if self.is_on and iterations % WHOLE_EVERY:
+        self.is_stale = self.wanted is not None  # as it was for that step's trials
+        self.wanted = None
+        if self.c1 and iterations % WHOLE_EVERY:
             part = self.transitions
             wanted = (weights[part] != 0) | (abs(gradient[part]) > FIRMLY * self.c1)
             count = np.count_nonzero(wanted)
@@ -41,8 +42,6 @@ class Screen:
             part = self.transitions
             np.copyto(new_gradient[part], old_gradient[part], where=~self.wanted)
 
-    def turn_off(self) -> bool:
-        """For the rest of the fit. Returns whether the gradient must be worked out again."""
-        was_stale, self.is_stale = self.is_stale, False
-        self.is_on, self.wanted = False, None
-        return was_stale
+    def lift(self) -> None:
+        """For the evaluations up to the next step, of which the first is at the same weights."""
+        self.wanted, self.is_stale = None, False

@@ -1,6 +1,7 @@
 """The curvature of the loss on a sample of the data."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,9 +83,7 @@ class Sample:
         )
 
     def doubts(self, point: NDArray[np.float64], is_cautious: bool) -> Doubts:
-        marginals = self.space.chain(point).marginals(
-            self._emissions(point), lengths=self.examples.lengths
-        )
+        marginals = self._marginals(point)
         known = np.flatnonzero(self.tags >= 0)
         marginals *= np.where(self.tags >= 0, 1 - GOLD_SHARE, 1).astype(np.float32)[:, None]
         marginals[known, self.tags[known]] += GOLD_SHARE
@@ -100,17 +99,25 @@ class Sample:
         marginals *= marginals > (0 if is_cautious else UNLIKELY)
         return Doubts(marginals, chosen, self.token_weights[chosen] / chances[chosen])
 
-    def _emissions(self, point: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Less each token's highest, so that float32 holds their differences."""
-        _, (bounds, attributes, values), dense, columns = self.examples
-        emissions = np.empty((len(dense), self.features.num_tags), np.float32)
-        for chunk in chunks(len(dense), self.features.num_tags + len(columns)):
-            tokens = Tokens(bounds[chunk.start :], attributes, values)
-            some = Examples(np.array([len(dense[chunk])]), tokens, dense[chunk], columns)
+    def _marginals(self, point: NDArray[np.float64]) -> NDArray[np.float32]:
+        """A few sequences at a time, since with many tags the emissions take much memory."""
+        lengths, (bounds, attributes, values), dense, columns = self.examples
+        chain, starts, num_tags = (
+            self.space.chain(point),
+            bounds_of(lengths),
+            len(self.space.labels),
+        )
+        marginals = np.empty((len(dense), num_tags), np.float32)
+        cuts = [chunk.start for chunk in chunks(len(dense), num_tags + len(columns))]
+        for first, last in pairwise(np.unique(starts.searchsorted([*cuts, len(dense)]))):
+            rows = slice(starts[first], starts[last])
+            tokens = Tokens(bounds[rows.start :], attributes, values)
+            some = Examples(lengths[first:last], tokens, dense[rows], columns)
             scores = emissions_of(some, self.space.features, point)
-            scores -= scores.max(axis=1, keepdims=True)
-            np.maximum(scores, LOWEST_SCORE, out=emissions[chunk], casting="same_kind")
-        return emissions
+            scores -= scores.max(axis=1, keepdims=True)  # so that float32 holds their differences
+            emissions = np.maximum(scores, LOWEST_SCORE, out=scores).astype(np.float32)
+            marginals[rows] = chain.marginals(emissions, lengths=some.lengths)
+        return marginals
 
     def variances(self, doubts: Doubts) -> NDArray[np.float64]:
         """For each of the `places`, its curvature if its values were 1."""

@@ -1,4 +1,4 @@
-# Viterbi, for a group of sequences in lockstep.
+# Viterbi, for up to GROUP sequences in lockstep: only sparse steps take more, and it has none.
 #
 # Going forward only adds and takes maxima. Predecessors are found on the way back, for the winner
 # alone, by redoing one column's additions and looking for the maximum that was stored.
@@ -71,7 +71,7 @@ cdef inline void backtrack(Lattice lattice, Transitions transitions, const real 
     cdef const real *best
     cdef Py_ssize_t t
     cdef int active = 0, s
-    cdef int *tags[LARGEST_GROUP]
+    cdef int *tags[GROUP]
 
     for s in range(lattice.group.size):
         t = lattice.group.length[s] - 1
@@ -100,7 +100,7 @@ cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
     if not open_group(&lattice.group, worker, sequences, size, vectors, 2, 0):
         return
     lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
-    cdef bint[LARGEST_GROUP] is_precise
+    cdef bint[GROUP] is_precise
     cdef Sequence *sequence
     cdef real *best
     cdef int s

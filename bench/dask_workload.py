@@ -19,10 +19,11 @@ TEMPLATES = "B\n" + "".join(
 
 
 def train_alone(paths, **options):
-    from fastcrf.corpus.files import Corpus
-    from fastcrf.corpus.sentence import Request
+    from fastcrf.corpus.files import CorpusFile
+    from fastcrf.corpus.request import Request
+    from fastcrf.corpus.stream import Corpus
 
-    corpus = Corpus(paths, Request())
+    corpus = Corpus([CorpusFile(path, Request()) for path in paths])
     return fastcrf.train(corpus.X, corpus.y, **options)
 
 

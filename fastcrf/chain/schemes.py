@@ -1,6 +1,8 @@
 """Tag schemes: how labels such as ``B-PER`` mark spans."""
 
-from typing import NamedTuple
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 
 class Scheme(NamedTuple):
@@ -26,6 +28,13 @@ _SCHEMES = {
 }
 _ALIASES = {"IOB2": "BIO", "IOBES": "BIOES", "BIOUL": "BILOU", "BMEOS": "BMES"}
 
+# Every scheme's prefixes together. This is how the CoNLL evaluation script reads labels: any label
+# but O is part of some span, so an I that follows O opens one.
+LENIENT = Scheme("BIO, BIOES, BILOU or BMES", "BSU", "IMEL", extendable="BIM", unfinished="")
+
+_PREFIX = f"[{LENIENT.opens}{LENIENT.continues}]"
+_ENTITY_TAG = re.compile(f"O|{_PREFIX}[-_].+|.+[-_]{_PREFIX}")
+
 
 def get_scheme(name: str) -> Scheme:
     if not isinstance(name, str):
@@ -37,13 +46,37 @@ def get_scheme(name: str) -> Scheme:
 
 
 def split_label(label: object, scheme: Scheme) -> tuple[str, str]:
-    """The prefix and the type: ("B", "PER") for B-PER or B_PER, and ("B", "") for a bare B."""
+    """The prefix and the type: ("B", "PER") for B-PER, B_PER or PER-B, and ("B", "") for B."""
     if not isinstance(label, str):
         raise TypeError(f"labels in the {scheme.name} scheme must be strings, got {label!r}")
     prefixes = list(dict.fromkeys(scheme.opens + scheme.continues))
     if label == "O" or (label[:1] in prefixes and label[1:2] in ("", "-", "_")):
         return label[0], label[2:]
+    if len(label) > 2 and label[-1] in prefixes and label[-2] in "-_":
+        return label[-1], label[:-2]
     raise ValueError(
         f"label {label!r} is not in the {scheme.name} scheme: expected O, or one of "
         f"{', '.join(prefixes)} with an optional -TYPE"
     )
+
+
+def is_entity_tag(label: object) -> bool:
+    """Whether it is O, or has a prefix and a type. A bare B could be anything."""
+    return isinstance(label, str) and _ENTITY_TAG.fullmatch(label) is not None
+
+
+def strays(labels: Collection[Any]) -> list[Any]:
+    """The few of these distinct labels that keep the many others from following a scheme."""
+    bare = list(LENIENT.opens + LENIENT.continues)
+    tags = [label for label in labels if label in bare or is_entity_tag(label)]
+    others = [label for label in labels if label not in tags and label is not None]
+    is_scheme = len(tags) > 2 or any(len(tag) > 1 for tag in tags)
+    is_few = len(others) <= min(3, len(tags) // 2)
+    return others if is_scheme and is_few and not marks_only_starts(labels) else []
+
+
+def marks_only_starts(labels: Collection[Any]) -> bool:
+    """Whether they are like GROBID's, where I-<title> opens a field and <title> continues it."""
+    starts = {label[2:] for label in labels if str(label).startswith("I-")}
+    others = {label for label in labels if not str(label).startswith("I-")}
+    return bool(others) and others <= starts

@@ -3,43 +3,73 @@
 import argparse
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
-from fastcrf.corpus.files import FORMATS
+from fastcrf.corpus.choice import is_number
+from fastcrf.corpus.formats import FORMATS
 from fastcrf.corpus.lines import STDIN
-from fastcrf.corpus.sentence import Request
+from fastcrf.corpus.request import Request, for_each_file, parted_names
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.templates import columns_used
 from fastcrf.model.files import is_model
+from fastcrf.model.model import Model, contents_of, layout_of, load
 from fastcrf.model.saving import check_writable
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    group = parser.add_argument_group("corpus files")
-    group.add_argument(
-        "--format", choices=FORMATS, help="default: what the name or the first row shows"
+    group = parser.add_argument_group(
+        "corpus files",
+        "A model remembers these, but for --labels-from, and reads other files alike.",
     )
-    group.add_argument(
+    add = group.add_argument
+    add("--format", choices=FORMATS, help="default: what the name or the first row shows")
+    add(
         "--columns",
-        type=_names,
+        type=parted_names,
         default=(),
         metavar="A,B",
-        help="the token's columns, its text first: numbers from 1, CoNLL-U's names or JSON keys "
-        "(default: the model's, or those before the label, or FORM)",
+        help="the token's columns, its text first: numbers from 1, names or JSON keys "
+        "(default: those before the label, or FORM)",
     )
-    group.add_argument(
+    add(
         "--label",
-        type=_names,
+        type=parted_names,
         default=(),
         metavar="A",
-        help="the label's column (default: the model's, or the last, or UPOS)",
+        help="the label's column, or a key such as MISC.name (default: the last, or UPOS)",
     )
-    group.add_argument("--encoding", default="utf-8", help="default: utf-8")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="the first row names the columns (default: in CSV, and if a column is named)",
+    )
+    add("--sequence", metavar="COLUMN", help="the column that names each row's sequence")
+    add("--comment", metavar="PREFIX", help="leave out the lines that start so")
+    add("--separator", metavar="CHARACTER", help="between CSV's cells, or before a word's tag")
+    add(
+        "--labels-from",
+        action="append",
+        metavar="FILE",
+        help="a file with the labels, line for line; once for each file that is read",
+    )
+    add(
+        "--label-names",
+        type=parted_names,
+        default=(),
+        metavar="A,B",
+        help="the names of the labels 0, 1, 2, ...",
+    )
+    add("--encoding", help="default: utf-8")
     return group
 
 
 def request_from(options: argparse.Namespace, model: Layout | None = None) -> Request:
     """How to read files, in the way of a model's training files if there is one."""
-    request = Request(options.format, options.columns, options.label, options.encoding)
+    request = Request(
+        options.format, options.columns, options.label, options.encoding, header=options.header,
+        sequence=options.sequence, comment=options.comment, separator=options.separator,
+        label_names=options.label_names, trained_on=model.file if model else None,
+    )  # fmt: skip
     if model is None:
         return request
     if model.templates is None or model.token_columns is None:
@@ -48,9 +78,23 @@ def request_from(options: argparse.Namespace, model: Layout | None = None) -> Re
         return request._replace(format="crfsuite")
     return request._replace(
         segment=bool(model.file and model.file.segment),
-        trained_on=model.file,
         token_columns=columns_used(model.templates, model.token_columns),
     )
+
+
+def model_and_request(options: argparse.Namespace) -> tuple[Model, Request]:
+    """For a command that runs a model on one file. A model of numbers takes `--label-names`."""
+    model, names = load(options.model), options.label_names
+    if names and all(is_number(str(label)) for label in model.labels):
+        numbers = [int(label) for label in model.labels]
+        if not all(0 <= n < len(names) for n in numbers) or len(set(names)) < len(names):
+            raise ValueError(
+                f"the model's labels go from {min(numbers)} to {max(numbers)}; give --label-names "
+                "a name of its own for each number, from 0"
+            )
+        model = Model(replace(contents_of(model), labels=[names[n] for n in numbers]))
+    (request,) = for_each_file(request_from(options, layout_of(model)), options.labels_from, 1)
+    return model, request
 
 
 def add_force_option(parser: argparse.ArgumentParser) -> None:
@@ -90,7 +134,3 @@ def positive(text: str) -> int:
     if not (text.isdecimal() and int(text) > 0):
         raise argparse.ArgumentTypeError(f"expected a whole number from 1, got {text!r}")
     return int(text)
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(","))

@@ -1,10 +1,11 @@
 """Feeds a file to a model, some sentences at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fastcrf.corpus.files import read_file
-from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf.corpus.files import CorpusFile
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.targets import Label
 from fastcrf.model.model import Model, layout_of, predictor_of
 
@@ -17,7 +18,7 @@ def labelled_batches(
 ) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
     """Sentences and their best labels."""
     is_checked = has_templates = layout_of(model).templates is not None
-    for batch in _batches(read_file(path, request), size):
+    for batch in _batches(CorpusFile(path, request), size):
         X = [sentence.tokens for sentence in batch]
         try:
             if not is_checked and any(map(any, X)):
@@ -42,7 +43,7 @@ def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
         )
 
 
-def _batches(sentences: Iterator[Sentence], size: int) -> Iterator[list[Sentence]]:
+def _batches(sentences: Iterable[Sentence], size: int) -> Iterator[list[Sentence]]:
     batch, room = [], size
     for sentence in sentences:
         batch.append(sentence)

@@ -12,7 +12,7 @@ with needs_extra("dask"):
     from distributed import Client, KilledWorker
 
 from fastcrf.cli.output import counted, note
-from fastcrf.corpus.sentence import Request
+from fastcrf.corpus.request import Request
 from fastcrf.dask._data import ClusterData, check_algorithm
 from fastcrf.dask._sources import file_source
 from fastcrf.encoding.layout import Layout
@@ -20,11 +20,11 @@ from fastcrf.encoding.layout import Layout
 
 @contextmanager
 def connected(
-    options: argparse.Namespace, request: Request, layout: Layout
+    options: argparse.Namespace, files: list[tuple[str, Request]], layout: Layout
 ) -> Iterator[tuple[ClusterData, Callable[..., tuple[str, int]]]]:
     """The files, yet to be read, and their `Locator`."""
     check_algorithm(options.algorithm)
-    address, source = options.scheduler, file_source(options.files, request, layout)
+    address, source = options.scheduler, file_source(files, layout)
     with Client(address, set_as_default=False) as client, ClusterData(source, client) as data:
         workers = len(client.nthreads())
         note(

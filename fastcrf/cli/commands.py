@@ -31,6 +31,8 @@ def run(arguments: Sequence[str] | None) -> int:
     options = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         with warnings.catch_warnings():
+            if not sys.warnoptions:  # whatever filters a program that calls `main` has set
+                warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             COMMANDS[options.command].run(options)
         sys.stdout.flush()

@@ -9,6 +9,7 @@ import numpy as np
 from fastcrf._escaping import visible
 from fastcrf.cli import arguments, figures
 from fastcrf.cli.output import counted, table
+from fastcrf.cli.summary import as_options
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import parse
@@ -79,10 +80,8 @@ def _input(layout: Layout) -> str:
         if preset
         else counted(len(parse(layout.templates).lines), "template")
     )
-    if file := layout.file:
-        text += f"; trained with --format {file.format}" + " --segment" * file.segment
-        for flag, names in [("--columns", file.columns), ("--label", file.label)]:
-            text += visible(f" {flag} {','.join(names)}") * bool(names)
+    if layout.file:
+        text += f"; trained with {as_options(layout.file)}"
     return text
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.interrupts import ctrl_c_put_off
-from fastcrf.cli.output import counted
+from fastcrf.cli.output import counted, note
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.evaluation.scheme_choice import SCHEMES
 from fastcrf.model.model import Model, contents_of, load
@@ -76,8 +76,9 @@ def training_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _check_paths(options: argparse.Namespace) -> None:
-    inputs = [*options.files, options.dev, options.template]
-    for path in filter(None, [*options.files, options.dev]):
+    corpora = [*options.files, options.dev, *(options.labels_from or [])]
+    inputs = [*corpora, options.template]
+    for path in filter(None, corpora):
         if path != "-":
             os.stat(path)
     if options.scheduler and not all(map(os.path.isfile, options.files)):
@@ -113,5 +114,7 @@ def _train(options: argparse.Namespace) -> Model:
         model.save(options.output)
         if options.dev:
             held_out = scores.score(model, files.y_dev, model.predict(files.X_dev))
+            if "f1" not in held_out:
+                note(scores.why_no_entities(model, files.y_dev))
             print(scores.as_text(held_out), end="\n\n")
     return model

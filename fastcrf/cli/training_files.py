@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,12 +15,14 @@ import numpy as np
 
 from fastcrf._escaping import visible
 from fastcrf.chain.constraints import Constraints
-from fastcrf.cli import arguments, scores
+from fastcrf.cli import arguments, scores, summary
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
-from fastcrf.corpus.files import Corpus
+from fastcrf.corpus.files import CorpusFile
+from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import display_name
-from fastcrf.corpus.sentence import Request
+from fastcrf.corpus.request import Request, for_each_file
+from fastcrf.corpus.stream import Corpus
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import TemplateSource
@@ -41,12 +44,12 @@ class TrainingFiles(ExitStack):
         self.options, self.settings = options, settings
 
     def read(self) -> TrainingData:
-        options, request = self.options, self._request()
-        corpus = Corpus(options.files, request)
+        options = self.options
+        files = list(zip(options.files, self._for_each_file(self._request()), strict=False))
+        corpus = Corpus([CorpusFile(*each, warns=not options.scheduler) for each in files])
         X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
-        assert corpus.layout is not None
-        encoding = self.settings.new_encoding(_templates(options, corpus.layout.format))
-        if encoding.layout.templates is None and corpus.layout.format != "crfsuite":
+        encoding = self.settings.new_encoding(_templates(options, str(corpus.format)))
+        if encoding.layout.templates is None and corpus.format != "crfsuite":
             raise ValueError(
                 "the warm start has no templates; pass --template, or CRFsuite's format"
             )
@@ -55,8 +58,12 @@ class TrainingFiles(ExitStack):
         if options.scheduler:
             with ctrl_c_put_off():
                 from fastcrf.cli.cluster import connected
-            files, locate = self.enter_context(connected(options, request, encoding.layout))
-            data = files.read(encoding)
+            cluster, locate = self.enter_context(connected(options, files, encoding.layout))
+            data = cluster.read(encoding)
+            found = [
+                replace(each, path=path)
+                for each, path in zip(cluster.findings, options.files, strict=True)
+            ]
         else:
             with corpus.placing_errors():
                 labelled = read_training(X, corpus.y, encoding).labelled
@@ -64,18 +71,25 @@ class TrainingFiles(ExitStack):
                 self.enter_context(corpus.placing_errors())
             data = LocalData(labelled._replace(sample_weights=np.array(corpus.weights)), encoding)
             encoding.layout.file, locate = corpus.file_layout(), lambda _, *at: corpus.place(*at)
-        _report(data, encoding, options)
+            found = [each.findings for each in corpus.files]
+        _report(data, encoding, found, options)
         if options.scheme != "NONE" and encoding.labels:
             self.scheme = _find_scheme(options.scheme, list(encoding.labels), data, locate)
         return data
 
     def read_held_out(self, encoding: Encoding) -> Labelled:
         request = arguments.request_from(self.options, encoding.layout)
-        corpus = Corpus([self.options.dev], request, weighted=False)  # scored as eval scores it
+        file = CorpusFile(self.options.dev, self._for_each_file(request)[-1])
+        corpus = Corpus([file], weighted=False)  # scored as eval scores it
         self.X_dev, self.y_dev = list(corpus.X), list(corpus.y)
         scores.check_labels(list(encoding.labels), self.y_dev, self.options.dev)
         with corpus.placing_errors():
             return read_held_out(self.X_dev, self.y_dev, encoding)
+
+    def _for_each_file(self, request: Request) -> list[Request]:
+        """The training files', and then that of any development file."""
+        options = self.options
+        return for_each_file(request, options.labels_from, len(options.files) + bool(options.dev))
 
     def _request(self) -> Request:
         """How to read the files: as the warm start's were, if its templates are to be used."""
@@ -87,8 +101,11 @@ class TrainingFiles(ExitStack):
         return request._replace(segment=request.segment or options.segment)
 
 
-def _report(data: TrainingData, encoding: Encoding, options: argparse.Namespace) -> None:
+def _report(
+    data: TrainingData, encoding: Encoding, files: list[Findings], options: argparse.Namespace
+) -> None:
     labels = encoding.labels
+    note("\n".join(summary.about_files(files)))
     if list(labels) in (["_"], ["-"]):
         raise ValueError(
             f"every label is {next(iter(labels))}; choose the labels' column with --label"
@@ -100,6 +117,8 @@ def _report(data: TrainingData, encoding: Encoding, options: argparse.Namespace)
         )
     sizes = data.sequences, data.tokens, len(labels)
     note("read {}, {} and {}".format(*map(counted, sizes, ["sequence", "token", "label"])))
+    counts = sum(data.survey(partial(summary.tag_counts, len(labels))))
+    note(summary.about_labels(dict(zip(labels, np.asarray(counts).tolist(), strict=True))))
     file = encoding.layout.file
     if options.template == "characters" and not (file and file.characters):
         note("the tokens are not single characters; to learn word segmentation, add --segment")

@@ -15,6 +15,12 @@ def read_corpus(
     label: Choice = None,
     encoding: str = "utf-8",
     segment: bool = False,
+    header: bool | None = None,
+    sequence: int | str | None = None,
+    comment: str | None = None,
+    separator: str | None = None,
+    labels_from: str | os.PathLike[str] | None = None,
+    label_names: Sequence[str] | None = None,
     return_weights: bool = False,
 ) -> tuple[list[Any], ...]:
     """Read a labelled corpus as the `X` and `y` that `fastcrf.train` takes.
@@ -23,15 +29,30 @@ def read_corpus(
     ----------
     path : path
         It is unzipped if its name ends in ``.gz``.
-    format : {"columns", "conllu", "jsonl", "crfsuite", "text"}, optional
-        By default, what the file's name or its first row shows.
+    format : str, optional
+        One of columns, csv, conllu, jsonl, json, tagged (``word/TAG``), parallel (words, a tab and
+        labels), crfsuite and text. By default, what the file's name or its first row shows.
     columns, label : int, str or a list of them, optional
-        The token's columns, its text first, and the label's: numbers from 1, CoNLL-U's names or
-        JSON keys. By default the label is the last column and the token is those before it; in
-        CoNLL-U, they are UPOS and FORM. A label from several columns is joined with ``|``.
+        The token's columns, its text first, and the label's: numbers from 1, a header's names,
+        CoNLL-U's names such as ``"MISC.name"``, or JSON keys. By default the label is the last
+        column and the token is those before it; in CoNLL-U, they are UPOS and FORM. A label from
+        several columns is joined with ``|``.
     encoding : str
     segment : bool
         Split the words into characters, and label those B, M, E and S.
+    header : bool, optional
+        Whether the first row names the columns. By default it does in CSV, unless it reads as a
+        row, and wherever a column is chosen by its name.
+    sequence : int or str, optional
+        The column that names each row's sequence. A blank cell continues the one above.
+    comment : str, optional
+        Lines that start so are left out.
+    separator : str, optional
+        The character between CSV's cells, or before the tag in ``word/TAG``.
+    labels_from : path, optional
+        A file with the labels, line for line.
+    label_names : list of str, optional
+        The names of the labels 0, 1, 2, ....
     return_weights : bool
         Also return each sequence's weight, which CRFsuite's format can give.
 
@@ -47,6 +68,11 @@ def read_corpus(
     ValueError
         With the file, the line and the remedy, if a row cannot be read as it was meant.
 
+    Warns
+    -----
+    UserWarning
+        If what was read does not look like tokens and their labels, with the options that help.
+
     Examples
     --------
     >>> path = getfixture("tmp_path") / "train.conll"
@@ -57,12 +83,16 @@ def read_corpus(
     ([['Ada', 'sings']], [['NNP', 'VBZ']])
     """
     # Imported here to keep `import fastcrf` quick.
-    from fastcrf.corpus.files import read_file
-    from fastcrf.corpus.sentence import Request
+    from fastcrf.corpus.files import CorpusFile
+    from fastcrf.corpus.request import for_each_file, from_keywords
 
-    request = Request(format, as_names(columns), as_names(label), encoding, segment)
+    request = from_keywords(
+        format=format, columns=columns, label=label, encoding=encoding, segment=segment,
+        header=header, sequence=sequence, comment=comment, separator=separator,
+        label_names=label_names,
+    )  # fmt: skip
     X, y, weights = [], [], []
-    for sentence in read_file(os.fsdecode(path), request):
+    for sentence in CorpusFile(os.fsdecode(path), for_each_file(request, labels_from, 1)[0]):
         if sentence.weight != 1 and not return_weights:
             raise sentence.error(None, "this sequence has a weight; pass return_weights=True")
         if sentence.tokens:
@@ -70,10 +100,3 @@ def read_corpus(
             y.append(sentence.labels)
             weights.append(sentence.weight)
     return (X, y, weights) if return_weights else (X, y)
-
-
-def as_names(choice: Choice) -> tuple[str, ...]:
-    if choice is None:
-        return ()
-    several = isinstance(choice, Sequence) and not isinstance(choice, str)
-    return tuple(map(str, choice if several else [choice]))  # type: ignore[arg-type]

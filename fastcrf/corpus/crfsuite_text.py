@@ -1,20 +1,21 @@
 """CRFsuite's text format: a label and then the token's attributes, parted by tabs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from fastcrf.corpus.lines import blocks, error_in
-from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf.corpus.lines import Source, blocks, error_in
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.layout import FileLayout
 
 
-def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence]:
-    if request.columns or request.label or request.segment:
-        raise ValueError("CRFsuite's format has no columns to choose, and no words to segment")
-    layout = FileLayout("crfsuite")
-    for first, block in blocks(path, lines):
+def read(source: Source, request: Request) -> Iterator[Sentence]:
+    path, layout, comment = source.path, FileLayout("crfsuite"), request.comment
+    for first, block in blocks(source, _lines(source)):
         tokens, labels, numbers, weight = [], [], [], 1.0
         for number, line in enumerate(block, first):
+            if comment and line.startswith(comment):
+                continue
             label, *fields = line.split("\t")
             try:
                 if label.startswith("@"):
@@ -32,6 +33,21 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
         if weight != 1 and not tokens and request.labelled:
             raise error_in(path, first, "this weight has no sequence; remove the blank line after")
         yield Sentence(tokens, labels, numbers, path, first, block, layout, weight=weight)
+
+
+def _lines(source: Source) -> Iterator[str]:
+    """An attribute may end with a space, as in `w= `. If every line does, that is padding."""
+    head = [line for line in source.only_head().lines(trimmed=False) if "\t" in line.strip(" \t")]
+    if all(line.endswith(" ") for line in head) and not all(line.endswith("= ") for line in head):
+        return source.lines()
+    return (
+        line if line[-1:] not in " \t" else _without_empty_end(line)
+        for line in source.lines(trimmed=False)
+    )
+
+
+def _without_empty_end(line: str) -> str:
+    return line.rstrip("\t") if "\t" in line.strip(" \t") else line.rstrip(" \t")
 
 
 def _weight(line: str) -> float:

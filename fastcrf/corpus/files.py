@@ -1,70 +1,138 @@
 """Reads a corpus file of any format, one sentence at a time."""
 
-import re
-from array import array
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, count, islice, tee
-from operator import itemgetter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from fastcrf.corpus import columns, conllu, crfsuite_text, json_lines, plain_text
-from fastcrf.corpus.lines import error_in, open_lines
-from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf._warnings import warn
+from fastcrf.corpus import formats, parallel, plain_text, sample
+from fastcrf.corpus.advice import advice
+from fastcrf.corpus.choice import is_number
+from fastcrf.corpus.findings import Findings
+from fastcrf.corpus.lines import Part, Source, error_in, open_text
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
+from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
-FORMATS = {
-    "columns": columns.read,
-    "conllu": conllu.read,
-    "jsonl": json_lines.read,
-    "crfsuite": crfsuite_text.read,
-    "text": plain_text.read,
-}
-_EXTENSIONS = {"conllu": "conllu", "jsonl": "jsonl", "ndjson": "jsonl", "crfsuite": "crfsuite"}
+_IGNORED = -100  # the number that trainers give a token with no label
 
 
-def read_file(path: str, request: Request) -> Iterator[Sentence]:
-    """Every line that is not blank is in some sentence's `text`. The path - is standard input.
+class CorpusFile:
+    """Iterate over it once. The path - is standard input.
 
-    The last sentence has no text, and starts just past the end of the file.
+    Every line that is not blank is in some sentence's `text`. The last sentence has no text, and
+    starts just past the end of the file. Unless it `warns`, doubts are only kept in `findings`.
     """
-    if request.format not in (None, *FORMATS):
-        raise ValueError(f"format must be one of {', '.join(FORMATS)}, got {request.format!r}")
-    with open_lines(path, request.encoding) as file:
-        head = []
-        for line in islice(file, 10_000 if request.format is None else 0):
-            head.append(line)
-            if line and not line.startswith("#"):
-                break
-        format = request.format or _format_of(path, head[-1] if head else "")
-        if format == "crfsuite" and request.token_columns:
-            raise ValueError(
-                "the model has templates, so it needs tokens and not CRFsuite's format"
-            )
-        if (trained := request.trained_on) and trained.format == format != "columns":
-            request = request._replace(
-                columns=request.columns or trained.columns[: request.token_columns],
-                label=request.label or trained.label,
-            )
-        # The labels of a segmentation come from the words.
-        asked = request._replace(labelled=False) if request.segment else request
-        is_empty, numbers = True, count(1)
-        lines = map(itemgetter(0), zip(chain(head, file), numbers, strict=False))
-        for sentence in FORMATS[format](path, lines, asked):
-            is_empty &= not sentence.tokens
-            yield _in_characters(sentence) if request.segment else sentence
-    if is_empty and request.labelled:
-        raise error_in(path, 1, "the file is empty, or has only comments; is it the right one?")
-    yield Sentence([], [], [], path, next(numbers), [], FileLayout(format))
+
+    def __init__(
+        self, path: str, request: Request, part: Part | None = None, *, warns: bool = True
+    ) -> None:
+        if request.format not in (None, *formats.FORMATS):
+            known = ", ".join(formats.FORMATS)
+            raise ValueError(f"format must be one of {known}, got {request.format!r}")
+        self.path, self.request, self.part, self.warns = path, request.checked(), part, warns
+        self.findings = Findings(path, self.request)
+
+    def __iter__(self) -> Iterator[Sentence]:
+        with opened(self.path, self.request, self.part) as (source, request):
+            try:
+                for sentence in self._judged(source, request):
+                    yield _in_characters(sentence) if request.segment else sentence
+            except ValueError as error:
+                finding = getattr(error, "finding", None)
+                if finding and (remedy := advice(source, self.request)):
+                    raise ValueError(f"{finding}; {remedy}") from None
+                raise
+        if request.labelled and not (self.findings.tokens or self.part):
+            problem = "the file is empty, or has only comments or a header; is it the right one?"
+            raise error_in(self.path, 1, problem)
+        for message in self.findings.closing_warnings() if self.warns else []:
+            warn(message)
+        layout = FileLayout(str(request.format), segment=request.segment)
+        yield Sentence([], [], [], self.path, source.next_line, [], layout)
+
+    def _judged(self, source: Source, request: Request) -> Iterator[Sentence]:
+        findings, names = self.findings, request.label_names
+        opening: list[Sentence] | None = [] if source.first_line == 1 else None
+        head_end = source.head_text.count("\n") + 1
+        for sentence in formats.read(source, request):
+            if names and sentence.labels:
+                sentence = sentence._replace(labels=_named(sentence, names))
+            if sentence.tokens and not findings.tokens:
+                findings.layout = _described(sentence.layout, request)
+            if opening is not None:
+                if findings.tokens and (
+                    findings.tokens >= sample.SIZE or sentence.first_line > head_end
+                ):
+                    self._judge(opening, source, request)
+                    opening = None
+                elif findings.tokens or sentence.tokens or sentence.first_line <= head_end:
+                    opening.append(sentence)
+            findings.tally(sentence)
+            yield sentence
+        if opening and findings.tokens:
+            self._judge(opening, source, request)
+
+    def _judge(self, opening: list[Sentence], source: Source, request: Request) -> None:
+        self.findings.judge(sample.Sample(opening, request), source)
+        if self.warns and self.findings.warning:
+            warn(self.findings.warning)
 
 
-def _format_of(path: str, first_row: str) -> str:
-    name = path.lower().removesuffix(".gz").removesuffix(".txt")
-    if format := _EXTENSIONS.get(name.rpartition(".")[2] if "." in name else ""):
-        return format
-    if name.endswith(".json") or re.match(r' *(\{ *".*" *:|\[ *\[ *")', first_row[:200]):
-        return "jsonl"
-    return "conllu" if re.fullmatch(r"(1|1-\d+|0\.1)(\t[^\t]+){9}", first_row) else "columns"
+@contextmanager
+def opened(
+    path: str, request: Request, part: Part | None = None
+) -> Iterator[tuple[Source, Request]]:
+    """The text, and the request as the file and the model settle it."""
+    trained, waits = request.trained_on, not request.in_dialogue
+    encoding = request.encoding or (trained.encoding if trained else "utf-8")
+    with ExitStack() as files:
+
+        def text_of(path: str, part: Part | None = None) -> Iterator[str]:
+            return files.enter_context(open_text(path, encoding, part))
+
+        source = Source(
+            path, text_of(path), request.comment or (trained and trained.comment), waits
+        )
+        request = formats.settled(source, request)._replace(encoding=encoding)
+        if request.labels_from and request.labelled:
+            if (
+                request.format not in ("columns", "parallel")
+                or request.segment
+                or request.separator
+            ):
+                raise ValueError(
+                    "--labels-from is for a file of words, a sentence or a token a line"
+                )
+            labels = Source(request.labels_from, text_of(request.labels_from))
+            source = Source(path, parallel.pasted(source, labels, request.format), request.comment)
+        yield source.with_text(text_of(path, part), part.first_line) if part else source, request
+
+
+def _described(layout: FileLayout, request: Request) -> FileLayout:
+    """A reader's layout, with what is the same in every format."""
+    return layout._replace(
+        segment=request.segment,
+        comment=request.comment,
+        encoding=str(request.encoding),
+        label_names=request.label_names,
+    )
+
+
+def _named(sentence: Sentence, names: tuple[str, ...]) -> list[Any]:
+    """Labels that are names already stay as they are."""
+    renamed: dict[Any, Any] = {}
+    for label in dict.fromkeys(sentence.labels):
+        if label in names or not is_number(str(label)):
+            renamed[label] = label
+        elif 0 <= (number := int(label)) < len(names) or number == _IGNORED:
+            renamed[label] = None if number == _IGNORED else names[number]
+        else:
+            problem = f"the label {label} has no name among {brief(list(names))}"
+            remedy = "give --label-names a name for each number, from 0"
+            raise sentence.error(sentence.labels.index(label), f"{problem}; {remedy}")
+    return list(map(renamed.__getitem__, sentence.labels))
 
 
 def _in_characters(sentence: Sentence) -> Sentence:
@@ -73,60 +141,3 @@ def _in_characters(sentence: Sentence) -> Sentence:
     lines = [line for word, line in zip(words, sentence.lines, strict=True) for _ in word]
     layout = sentence.layout._replace(segment=True, characters=True)
     return sentence._replace(tokens=tokens, labels=labels, lines=lines, layout=layout)
-
-
-class Corpus:
-    """Streams labelled files as `X` and `y`, which must be read side by side, and once.
-
-    It keeps each token's line, to say where an error arose, and each sequence's weight.
-    If `weighted`, a sequence of weight 0 is an empty one, as it is to `fastcrf.train`.
-    """
-
-    def __init__(self, paths: Iterable[str], request: Request, *, weighted: bool = True) -> None:
-        self.weighted = weighted
-        self.paths: list[str] = []  # one for each sequence
-        self.lines, self.starts, self.weights = array("q"), array("q"), array("d")
-        self.layout: FileLayout | None = None  # of the first file
-        self.characters = True  # whether each token so far is one character
-        first, second = tee(self._sentences(paths, request))
-        self.X: Iterator[list[Any]] = (sentence.tokens for sentence in first)
-        self.y: Iterator[list[Any]] = (sentence.labels for sentence in second)
-
-    def _sentences(self, paths: Iterable[str], request: Request) -> Iterator[Sentence]:
-        for path in paths:
-            for sentence in read_file(path, request):
-                if sentence.tokens:
-                    if self.weighted and not sentence.weight:
-                        sentence = sentence._replace(tokens=[], labels=[], lines=[])
-                    self._note(sentence)
-                    yield sentence
-
-    def _note(self, sentence: Sentence) -> None:
-        self.layout = self.layout or sentence.layout
-        if (sentence.layout.format == "crfsuite") != (self.layout.format == "crfsuite"):
-            raise sentence.error(None, "CRFsuite's format cannot be mixed with another")
-        self.paths.append(sentence.path)
-        self.starts.append(len(self.lines))
-        self.lines.extend(sentence.lines)
-        self.weights.append(sentence.weight)
-        self.characters = self.characters and all(
-            len(token[0] if isinstance(token, tuple) else token) == 1 for token in sentence.tokens
-        )
-
-    def file_layout(self) -> FileLayout | None:
-        return self.layout and self.layout._replace(characters=self.characters)
-
-    def place(self, sequence: int, token: int | None) -> tuple[str, int]:
-        """The file and the line."""
-        return self.paths[sequence], self.lines[self.starts[sequence] + (token or 0)]
-
-    @contextmanager
-    def placing_errors(self) -> Iterator[None]:
-        """Turn an error at a sequence and a token of this corpus into one at a file and a line."""
-        try:
-            yield
-        except (TypeError, ValueError) as error:
-            if (place := getattr(error, "place", None)) is None:
-                raise
-            problem = vars(error)["problem"]
-            raise error_in(*self.place(place.sequence, place.token), problem) from None

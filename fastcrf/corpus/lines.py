@@ -2,92 +2,106 @@
 
 import codecs
 import io
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
+from functools import cached_property
 from itertools import chain, islice, takewhile
+from typing import NamedTuple, Self
 
 MAX_LINE = 1_000_000  # characters
-MAX_BLOCK = 1_000_000  # lines with no blank one among them
+MAX_BLOCK = 1_000_000  # lines of one sequence
 
 _CHUNK = 1 << 16  # bytes
+# Characters from which a file's layout is settled and judged. More are surer, but delay a pipe.
+_HEAD = 1 << 15
 
 STDIN = "-"
+DOCUMENT_START = "-DOCSTART-"
 
 
-def error_in(path: str, line: int, problem: str) -> ValueError:
-    return ValueError(f"{display_name(path)}:{line}: {problem}")
+class Part(NamedTuple):
+    """Some whole sequences of an uncompressed file."""
+
+    start: int  # in bytes
+    size: int
+    first_line: int
+
+
+def error_in(path: str, line: int, problem: str, remedy: str = "") -> ValueError:
+    """Its `finding` is the message without the remedy, for a caller that knows a better one."""
+    finding = f"{display_name(path)}:{line}: {problem}"
+    error = ValueError(f"{finding}; {remedy}" if remedy else finding)
+    vars(error)["finding"] = finding
+    return error
 
 
 def display_name(path: str) -> str:
     return "<stdin>" if path == STDIN else path
 
 
-@contextmanager
-def open_lines(path: str, encoding: str) -> Iterator[Iterator[str]]:
-    """Each line, without its end or the spaces and tabs before that."""
-    try:
-        "a".encode(encoding)
-    except LookupError:
-        raise ValueError(f"there is no text encoding called {encoding!r}") from None
-    with _open(path) as file:
-        yield chain.from_iterable(_whole_lines(path, file, encoding))
+class Source:
+    """A file's text, to be read once, and its head, which shows how the file is laid out.
 
+    The head reaches past any comments to the first row. Unless it `waits`, it has no more than
+    had arrived by then.
+    """
 
-def _open(path: str) -> io.BufferedIOBase:
-    if path == STDIN:
-        return open(sys.stdin.fileno(), "rb", closefd=False)
-    if path.lower().endswith(".gz"):
-        import gzip
+    def __init__(
+        self, path: str, chunks: Iterator[str], comment: str | None = None, waits: bool = True
+    ) -> None:
+        self.path, self.chunks = path, chunks
+        self.first_line = self.next_line = 1
+        not_rows = "|".join(map(re.escape, filter(None, ["#", DOCUMENT_START, comment])))
+        self._row = re.compile(rf"^(?!{not_rows})[ \t]*[^ \t\n].*\n", re.MULTILINE)
+        text = ""
+        for chunk in chunks:
+            text += chunk
+            is_enough = not waits or text.find("\n", _HEAD) > 0
+            if len(text) > 2 * MAX_LINE or (is_enough and self._row.search(text)):
+                break
+        self.chunks = chain([text], chunks)
+        text = text.removeprefix("\ufeff")
+        row = self._row.search(text)
+        end = text.find("\n", max(_HEAD, row.end() - 1 if row else len(text)))
+        self.head_text = text[: end + 1 or text.rfind("\n") + 1 or None]
+        self.first_row = row[0].rstrip(" \t\n") if row else ""
 
-        return gzip.open(path)
-    return open(path, "rb")
+    @cached_property
+    def head(self) -> list[str]:
+        return list(self.only_head().lines())
 
+    def only_head(self) -> Self:
+        return self.with_text([self.head_text])
 
-def _whole_lines(path: str, file: io.BufferedIOBase, encoding: str) -> Iterator[list[str]]:
-    """As many lines at a time as have arrived, so that a pipe is never waited on for more."""
-    import zlib
+    def with_text(self, chunks: Iterable[str], first_line: int = 1) -> Self:
+        """The same head, before other lines of the file."""
+        other = copy(self)
+        other.chunks, other.first_line, other.next_line = iter(chunks), first_line, first_line
+        return other
 
-    # Bytes that do not decode come through as surrogates, so that their line is known.
-    codec = codecs.getincrementaldecoder(encoding)("surrogateescape")
-    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
-    number, unfinished, data = 1, "", None
-    while data != b"":
-        try:
-            data = file.read1(_CHUNK)
-            text = unfinished + decoder.decode(data, final=not data)
-        except UnicodeError:
-            raise error_in(path, number, _undecodable(encoding)) from None
-        except (EOFError, OSError, zlib.error) as error:
-            raise error_in(path, number, f"cannot read on: {error}") from None
-        if text and not data:
-            text = text.removesuffix("\n") + "\n"
-        lines = text.split("\n")
-        _check(path, number, text, lines[0], encoding)
-        unfinished = lines.pop()
-        if "\ufeff" in text:
-            lines = [_without_mark(line, at == 1) for at, line in enumerate(lines, number)]
-        if " \n" in text or "\t\n" in text:
-            lines = [line.rstrip(" \t") for line in lines]
-        number += len(lines)
-        yield lines
+    def lines(self, *, trimmed: bool = True) -> Iterator[str]:
+        """Each line without its end, and if `trimmed` without the spaces and tabs before that."""
+        return chain.from_iterable(self._whole_lines(trimmed))
 
-
-def _check(path: str, number: int, text: str, first_line: str, encoding: str) -> None:
-    """Only the first line can be longer than a chunk."""
-    stray = text.find("\0")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        stray = error.start
-    if stray >= 0:
-        raise error_in(path, number + text.count("\n", 0, stray), _undecodable(encoding))
-    if len(first_line) > MAX_LINE:
-        raise error_in(path, number, f"a line may have {MAX_LINE:,} characters; split this one")
-
-
-def _undecodable(encoding: str) -> str:
-    return f"this is not {encoding} text; name its encoding, as in --encoding latin-1 or utf-16"
+    def _whole_lines(self, trimmed: bool) -> Iterator[list[str]]:
+        """As many at a time as have arrived, so that a pipe is never waited on for more."""
+        unfinished = ""
+        for chunk in self.chunks:
+            text, number = unfinished + chunk, self.next_line
+            lines = text.split("\n")
+            if len(text) > MAX_LINE and len(longest := max(lines, key=len)) > MAX_LINE:
+                problem = f"a line may have {MAX_LINE:,} characters; split this one"
+                raise error_in(self.path, number + lines.index(longest), problem)
+            unfinished = lines.pop()
+            if "\ufeff" in text:
+                lines = [_without_mark(line, at == 1) for at, line in enumerate(lines, number)]
+            if trimmed and (" \n" in text or "\t\n" in text):
+                lines = [line.rstrip(" \t") for line in lines]
+            self.next_line += len(lines)
+            yield lines
 
 
 def _without_mark(line: str, is_first: bool) -> str:
@@ -95,18 +109,84 @@ def _without_mark(line: str, is_first: bool) -> str:
     return line.removeprefix("\ufeff") if is_first or line[1:2] not in " \t" else line
 
 
-def blocks(path: str, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+@contextmanager
+def open_text(path: str, encoding: str, part: Part | None = None) -> Iterator[Iterator[str]]:
+    """Chunks of text, in which every line ends with \\n."""
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise ValueError(f"there is no text encoding called {encoding!r}") from None
+    with _open(path) as file:
+        if part:
+            file.seek(part.start)
+        yield _decoded(path, file, encoding, part or Part(0, sys.maxsize, 1))
+
+
+def _open(path: str) -> io.BufferedIOBase:
+    if path == STDIN:
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    if is_zipped(path):
+        import gzip
+
+        return gzip.open(path)
+    return open(path, "rb")
+
+
+def is_zipped(path: str) -> bool:
+    return path.lower().endswith(".gz")
+
+
+def _decoded(path: str, file: io.BufferedIOBase, encoding: str, part: Part) -> Iterator[str]:
+    import zlib
+
+    # Bytes that do not decode come through as surrogates, so that their line is known.
+    codec = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
+    number, left, data, last = part.first_line, part.size, None, "\n"
+    while data != b"":
+        try:
+            data = file.read1(min(_CHUNK, left))
+            text = decoder.decode(data, final=not data)
+        except UnicodeError:
+            raise _undecodable(path, number, encoding) from None
+        except (EOFError, OSError, zlib.error) as error:
+            raise error_in(path, number, f"cannot read on: {error}") from None
+        if (stray := _first_stray(text)) >= 0:
+            raise _undecodable(path, number + text.count("\n", 0, stray), encoding)
+        number, left, last = number + text.count("\n"), left - len(data), text[-1:] or last
+        yield text
+    if last != "\n":
+        yield "\n"
+
+
+def _first_stray(text: str) -> int:
+    """The place of a byte that did not decode, or else of a NUL, or -1."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        return error.start
+    return text.find("\0")
+
+
+def _undecodable(path: str, line: int, encoding: str) -> ValueError:
+    others = "latin-1 or utf-16" if codecs.lookup(encoding).name == "utf-8" else "utf-8"
+    problem = f"this is not {encoding} text; name its encoding, as in --encoding {others}"
+    return error_in(path, line, problem)
+
+
+def blocks(source: Source, lines: Iterator[str] | None = None) -> Iterator[tuple[int, list[str]]]:
     """Each run of lines that are not blank, after the number of its first."""
-    lines, first = iter(lines), 1
+    lines, first = lines or source.lines(), source.first_line
     for line in lines:
         if line:
             block = [line, *takewhile(bool, islice(lines, MAX_BLOCK))]
             if len(block) > MAX_BLOCK:
-                raise error_in(
-                    path,
-                    first,
-                    f"a sequence may have {MAX_BLOCK:,} lines; put blank lines between sequences",
-                )
+                raise too_long(source.path, first)
             yield first, block
             first += len(block)
         first += 1
+
+
+def too_long(path: str, line: int) -> ValueError:
+    problem = f"a sequence may have {MAX_BLOCK:,} lines"
+    return error_in(path, line, problem, "put blank lines between sequences")

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from fastcrf.corpus.lines import display_name
-from fastcrf.corpus.sentence import Request, Sentence
+from fastcrf.corpus.lines import Source, display_name
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.layout import FileLayout
 
 
-def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence]:
+def read(source: Source, request: Request) -> Iterator[Sentence]:
+    path, comment = source.path, request.comment
     if request.labelled:
         raise ValueError(
-            f"{display_name(path)}: plain text has no labels; to learn its spaces, pass --segment"
+            f"{display_name(path)}: plain text has no labels; name their file with --labels-from"
+            + ", or learn the text's spaces with --segment" * (request.token_columns is None)
         )
-    if request.columns or request.label:
-        raise ValueError("plain text has no columns to choose")
     if not request.segment and (request.token_columns or 1) > 1:
         raise ValueError(
             f"the model needs {request.token_columns} columns for each token, so it cannot tag "
@@ -22,8 +23,10 @@ def read(path: str, lines: Iterable[str], request: Request) -> Iterator[Sentence
         )
     layout = FileLayout("text")
     characters = request.trained_on and request.trained_on.characters and not request.segment
-    for number, line in enumerate(lines, 1):
-        if tokens := re.findall(r"[^ \t]" if characters else r"[^ \t]+", line):
+    for number, line in enumerate(source.lines(), source.first_line):
+        if comment and line.startswith(comment):
+            yield Sentence([], [], [], path, number, [line], layout)
+        elif tokens := re.findall(r"[^ \t]" if characters else r"[^ \t]+", line):
             yield Sentence(tokens, [], [number] * len(tokens), path, number, [line], layout)
 
 

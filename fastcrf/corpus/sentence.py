@@ -1,23 +1,13 @@
-"""What the readers of every format take and give."""
+"""What the readers of every format give."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastcrf.corpus.lines import error_in
 from fastcrf.encoding.layout import FileLayout
 
-
-class Request(NamedTuple):
-    """How to read a file. What is left out comes from the model, if any, or is a default."""
-
-    format: str | None = None
-    columns: tuple[str, ...] = ()
-    label: tuple[str, ...] = ()
-    encoding: str = "utf-8"
-    segment: bool = False
-    labelled: bool = True  # whether to read labels
-    trained_on: FileLayout | None = None
-    token_columns: int | None = None  # how many a model needs
+if TYPE_CHECKING:
+    from fastcrf.corpus.table import Table
 
 
 class Sentence(NamedTuple):
@@ -28,14 +18,21 @@ class Sentence(NamedTuple):
     lines: Sequence[int]  # each token's, from 1
     path: str
     first_line: int
-    text: list[str]  # the lines from that one on
+    text: list[str]  # the lines from that one on; a record of CSV or JSON is one item
     layout: FileLayout
-    separator: str = "\t"
+    table: "Table | None" = None  # if the format has cells
+    blank_tokens: Sequence[int] = ()  # the lines of rows that were left out for having no token
     weight: float = 1.0
 
     def error(self, token: int | None, problem: str) -> ValueError:
         line = self.first_line if token is None else self.lines[token]
         return error_in(self.path, line, problem)
+
+    def numbered_text(self) -> Iterator[tuple[int, str]]:
+        number = self.first_line
+        for record in self.text:
+            yield number, record
+            number += record.count("\n") + 1
 
 
 def joined_labels(columns: Sequence[Sequence[Any]]) -> list[Any]:

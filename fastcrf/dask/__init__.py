@@ -1,6 +1,6 @@
 """Training on a Dask cluster, for corpora that outgrow one machine."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,8 +11,8 @@ with needs_extra("dask"):
     from distributed import Client, LocalCluster, get_client
 
 from fastcrf.chain.constraints import Constraints
-from fastcrf.corpus import Choice, as_names
-from fastcrf.corpus.sentence import Request
+from fastcrf.corpus import Choice
+from fastcrf.corpus.request import from_keywords
 from fastcrf.dask._data import ClusterData, check_algorithm
 from fastcrf.dask._sources import source_of
 from fastcrf.encoding.errors import brief
@@ -37,6 +37,12 @@ def train(
     label: Choice = None,
     encoding: str = "utf-8",
     segment: bool = False,
+    header: bool | None = None,
+    sequence: int | str | None = None,
+    comment: str | None = None,
+    separator: str | None = None,
+    labels_from: PathLike | Sequence[PathLike] | None = None,
+    label_names: Sequence[str] | None = None,
     algorithm: str | None = "lbfgs",
     labels: Iterable[Label] | None = None,
     constraints: str | Constraints | None = None,
@@ -57,14 +63,16 @@ def train(
     ----------
     data : dask.bag.Bag, path or list of paths
         A bag of ``(x, y)`` pairs: a sequence and its labels, in any form that `fastcrf.train`
-        takes. Or corpus files, which every worker can open; each is one partition. If a worker
-        dies its partitions are read again, and must give the same data.
+        takes. Or corpus files, which every worker can open; a large one is cut into
+        partitions. If a worker dies its partitions are read again, and must give the same data.
     client : distributed.Client, optional
         By default the current one, or else a cluster on this machine for the length of the call.
     templates : str or Path, optional
         As in `fastcrf.train`. For files of text the default is ``"words"``.
-    format, columns, label, encoding, segment
+    format, columns, label, encoding, segment, header, sequence, comment, separator, label_names
         How to read files, as in `fastcrf.read_corpus`.
+    labels_from : path or list of paths, optional
+        For each file, one with its labels.
     algorithm : {"lbfgs"}
         With ``c1 > 0`` it is OWL-QN. The online algorithms do not run on a cluster.
     X_dev, y_dev : optional
@@ -95,8 +103,12 @@ def train(
     )  # fmt: skip
     read_held_out = held_out_reader(X_dev, y_dev, settings)
     known = settings.new_encoding(templates, labels)
-    request = Request(format, as_names(columns), as_names(label), encoding, segment)
-    source = source_of(data, request, known.layout)
+    request = from_keywords(
+        format=format, columns=columns, label=label, encoding=encoding, segment=segment,
+        header=header, sequence=sequence, comment=comment, separator=separator,
+        label_names=label_names,
+    )  # fmt: skip
+    source = source_of(data, request, labels_from, known.layout)
     with _connect(client, settings.num_threads) as client, ClusterData(source, client) as corpus:
         return fit(settings, lambda: corpus.read(known), read_held_out)
 

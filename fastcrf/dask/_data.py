@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from distributed import Client, Future, as_completed
 
+from fastcrf._warnings import warn
 from fastcrf.dask import _shards, _tallies
 from fastcrf.dask._likelihood import ClusterLikelihood
 from fastcrf.dask._partitions import Outline, outline_of, survey
@@ -47,13 +48,17 @@ class ClusterData(ExitStack):
         """Add to the labels and the layout. Attributes are numbered when they are counted."""
         self.encoding, client = encoding, self.client
         index, layout = encoding.labels, encoding.layout
-        self.partitions = self._hold(self.source.partitions(copy(index), deepcopy(layout)))
+        self.partitions = self._hold(self.source.partitions(copy(index), deepcopy(layout), client))
         outlines = self._hold([task(outline_of, each) for each in self.partitions])
         for future in as_completed(outlines, loop=client.loop):
             if future.status == "error":
                 self._outcome(future.result, outlines.index(future))
         self.outlines: list[Outline] = client.gather(outlines)
         release(outlines)  # or Dask would read a partition again just to replace a lost outline
+        self.findings = self.source.findings(self.outlines)
+        for file in self.findings:
+            for message in filter(None, [file.warning, *file.closing_warnings()]):
+                warn(message)
         if not any(outline.is_labelled for outline in self.outlines):
             raise ValueError("there is no training data: the corpus holds no labelled token")
 
@@ -74,7 +79,7 @@ class ClusterData(ExitStack):
         A reader that knows those either finds the sequence at fault, or puts a frame's columns in
         their order.
         """
-        again = self.source.partitions(copy(index), deepcopy(layout))[number]
+        again = self.source.partitions(copy(index), deepcopy(layout), self.client)[number]
         self.partitions[number].release()
         (self.partitions[number],) = submit(self.client, [again])
         outline = partial(result, self.client, task(outline_of, self.partitions[number]))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf.corpus.findings import Findings
 from fastcrf.encoding.errors import Place, brief, error_at
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.layout import Layout
@@ -26,6 +27,7 @@ class Outline(NamedTuple):
     tokens: int
     is_labelled: bool
     checksum: int
+    findings: Findings | None = None  # if it is from a file
 
 
 @dataclass(frozen=True)

@@ -3,31 +3,39 @@
 import os
 import uuid
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.bag import Bag
 from dask.delayed import Delayed
 from distributed import Client
 
-from fastcrf.corpus.files import Corpus
-from fastcrf.corpus.lines import STDIN, error_in
-from fastcrf.corpus.sentence import Request
-from fastcrf.dask._partitions import Partition, read_pairs
-from fastcrf.dask._tasks import result, task
+from fastcrf.corpus.files import CorpusFile
+from fastcrf.corpus.findings import Findings
+from fastcrf.corpus.lines import STDIN, Part, error_in
+from fastcrf.corpus.parts import parts_of
+from fastcrf.corpus.request import Request, for_each_file
+from fastcrf.corpus.stream import Corpus
+from fastcrf.dask._partitions import Outline, Partition, read_pairs
+from fastcrf.dask._tasks import result, results, task
 from fastcrf.encoding.errors import brief, error_at, is_list_like
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.encoding.templates import template_text
+
+# Bytes of a file's part. Each part has a vocabulary to merge, so small ones do not pay; large ones
+# hold up the other workers, and take their memory.
+SMALLEST_PART, LARGEST_PART = 1 << 19, 1 << 25
 
 
 class BagSource:
     def __init__(self, bag: Bag) -> None:
         self.bag = bag
 
-    def partitions(self, index: LabelIndex, layout: Layout) -> list[Delayed]:
+    def partitions(self, index: LabelIndex, layout: Layout, client: Client) -> list[Delayed]:
         """A task for each `Partition`, which Dask can run again at any time."""
         # Dask fuses this with the bag's own steps, so the pairs stream into the encoder. A new
         # name keeps it from reusing what an earlier fit read.
@@ -44,16 +52,60 @@ class BagSource:
         place = error.place._replace(argument=f"partition {partition}")
         return error_at(type(error)(error.problem), place)
 
+    def findings(self, outlines: list[Outline]) -> list[Findings]:
+        return []
+
+
+class Piece(NamedTuple):
+    """A part of a file, or all of it."""
+
+    path: str
+    request: Request
+    part: Part | None
+
+    def corpus(self) -> Corpus:
+        """A worker's warnings would not reach the user, so they are left to the client."""
+        return Corpus([CorpusFile(*self, warns=False)])
+
 
 class FileSource:
-    """Each file is a partition."""
+    """A partition is a file, or a part of one that is large enough to share among workers."""
 
-    def __init__(self, paths: list[str], request: Request) -> None:
-        self.paths, self.request = paths, request
+    def __init__(self, files: list[tuple[str, Request]]) -> None:
+        self.files = files
+        self.pieces: list[Piece] = []
 
-    def partitions(self, index: LabelIndex, layout: Layout) -> list[Delayed]:
-        known: dict[str, Any] = {"request": self.request, "index": index, "layout": layout}
-        return [task(read_file, path=path, **known) for path in self.paths]
+    def partitions(self, index: LabelIndex, layout: Layout, client: Client) -> list[Delayed]:
+        self.pieces = self.pieces or self._cut(client)
+        return [task(read_piece, piece=each, index=index, layout=layout) for each in self.pieces]
+
+    def _cut(self, client: Client) -> list[Piece]:
+        """Into about one for each thread. Workers do it, as the client may not see the files."""
+        sizes = result(client, task(sizes_of, paths=[path for path, _ in self.files]))
+        share = sum(sizes) // max(sum(client.nthreads().values()), 1)
+        share = min(max(share, SMALLEST_PART), LARGEST_PART)
+        tasks = {
+            number: task(parts_of, path=path, request=request, size=size // count)
+            for number, ((path, request), size) in enumerate(zip(self.files, sizes, strict=True))
+            if (count := round(size / share)) > 1
+        }
+        parts = dict(zip(tasks, results(client, list(tasks.values())), strict=True))
+        return [
+            Piece(*file, part)
+            for number, file in enumerate(self.files)
+            for part in parts.get(number, [None])
+        ]
+
+    def findings(self, outlines: list[Outline]) -> list[Findings]:
+        """Those of each file."""
+        files: list[Findings] = []
+        for piece, outline in zip(self.pieces, outlines, strict=True):
+            assert outline.findings is not None
+            if piece.part and piece.part.start:
+                files[-1] = files[-1].joined(outline.findings)
+            else:
+                files.append(outline.findings)
+        return files
 
     def locate(self, error: Any, partition: int, client: Client) -> Any:
         if not hasattr(error, "place"):  # so it has its file and line already
@@ -65,18 +117,19 @@ class FileSource:
         self, partition: int, sequence: int, token: int | None, client: Client
     ) -> tuple[str, int]:
         """The file and the line, for which a worker reads that far again."""
-        path = self.paths[partition]
-        find = task(find_line, path=path, request=self.request, sequence=sequence, token=token)
-        return path, result(client, find)
+        piece = self.pieces[partition]
+        return piece.path, result(
+            client, task(find_line, piece=piece, sequence=sequence, token=token)
+        )
 
 
 Source = BagSource | FileSource
 
 
-def source_of(data: Any, request: Request, layout: Layout) -> Source:
+def source_of(data: Any, request: Request, labels_from: Any, layout: Layout) -> Source:
     if isinstance(data, Bag):
-        if request != Request():
-            raise ValueError("format, columns, label, encoding and segment are for corpus files")
+        if request != Request(encoding="utf-8", in_python=True) or labels_from is not None:
+            raise ValueError("format, columns and the other reading options are for corpus files")
         return BagSource(data)
     paths = list(data) if is_list_like(data) and not hasattr(data, "dask") else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
@@ -86,34 +139,45 @@ def source_of(data: Any, request: Request, layout: Layout) -> Source:
     if not paths:
         raise ValueError("there is no training data: data names no files")
     request = request._replace(trained_on=layout.file, token_columns=layout.token_columns)
-    return file_source(paths, request, layout)
+    requests = for_each_file(request, labels_from, len(paths))
+    return file_source(list(zip(map(os.fsdecode, paths), requests, strict=True)), layout)
 
 
-def file_source(paths: list[Any], request: Request, layout: Layout) -> FileSource:
+def file_source(files: list[tuple[str, Request]], layout: Layout) -> FileSource:
     """`layout` is the fit's, which is to describe these files and not those of a warm start."""
-    if STDIN in paths:
+    if any(STDIN in (path, request.labels_from) for path, request in files):
         raise ValueError("workers cannot read standard input; save it to a file that they can open")
     layout.file = None
-    # A worker's current folder need not be ours.
-    return FileSource([os.path.join(os.getcwd(), path) for path in paths], request)
+    from_here = partial(os.path.join, os.getcwd())  # a worker's current folder need not be ours
+    return FileSource(
+        [
+            (from_here(path), request._replace(labels_from=labels and from_here(labels)))
+            for path, request in files
+            for labels in [request.labels_from]
+        ]
+    )
 
 
-def read_file(path: str, request: Request, index: LabelIndex, layout: Layout) -> Partition:
-    corpus, layout = Corpus([path], request), deepcopy(layout)
-    corpus.layout = layout.file  # of earlier files, which this one must go with
+def sizes_of(paths: list[str]) -> list[int]:
+    return list(map(os.path.getsize, paths))
+
+
+def read_piece(piece: Piece, index: LabelIndex, layout: Layout) -> Partition:
+    corpus, layout = piece.corpus(), deepcopy(layout)
+    corpus.format = layout.file and layout.file.format  # of earlier files, which this must go with
     pairs = zip(corpus.X, corpus.y, strict=True)
-    first = next(pairs)  # which shows the format
-    if layout.templates is None and corpus.layout and corpus.layout.format != "crfsuite":
+    first = list(islice(pairs, 1))  # which shows the format; a part may have only comments
+    if layout.templates is None and corpus.format not in (None, "crfsuite"):
         layout.templates = template_text("words")
     with corpus.placing_errors():
-        partition = read_pairs(chain([first], pairs), index, layout)
+        partition = read_pairs(chain(first, pairs), index, layout)
     partition.data.sample_weights[:] = np.asarray(corpus.weights)
-    partition.outline.layout.file = corpus.file_layout()
-    return partition
+    partition.outline.layout.file = corpus.file_layout() if first else None
+    return replace(partition, outline=partition.outline._replace(findings=corpus.files[0].findings))
 
 
-def find_line(path: str, request: Request, sequence: int, token: int | None) -> int:
-    corpus = Corpus([path], request)
+def find_line(piece: Piece, sequence: int, token: int | None) -> int:
+    corpus = piece.corpus()
     for _ in zip(range(sequence + 1), corpus.X, corpus.y, strict=False):
         pass
     return corpus.place(sequence, token)[1]

@@ -14,9 +14,16 @@ class FileLayout(NamedTuple):
     format: str
     columns: tuple[str, ...] = ()  # numbers from 1, or names
     label: tuple[str, ...] = ()
-    width: int | None = None  # of a column file, whose label is the last column by default
+    width: int | None = None  # of a table, whose label is the last column by default
     segment: bool = False  # words were split into characters, with BMES labels
     characters: bool = False  # every token was one character
+    header: tuple[str, ...] = ()  # the columns' names
+    sequence: str | None = None  # the number of the column that names each row's sequence
+    comment: str | None = None
+    separator: str | None = None  # of CSV's cells, or before a word's tag
+    encoding: str = "utf-8"
+    label_names: tuple[str, ...] = ()  # of the labels 0, 1, 2, ...
+    unusual: bool = False  # the columns looked wrongly chosen, so that is no news in other files
 
 
 @dataclass

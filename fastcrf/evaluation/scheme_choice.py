@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcrf.chain.constraints import Constraints
-from fastcrf.chain.schemes import Scheme, get_scheme, split_label
+from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
 from fastcrf.encoding.examples import bounds_of, locate
 from fastcrf.encoding.labelled import Labelled
-from fastcrf.evaluation.spans import LENIENT
 
 SCHEMES = ("BIO", "IOB1", "BIOES", "BILOU", "BMES")  # a tie goes to the earlier
 
@@ -27,9 +26,12 @@ class Breaches(NamedTuple):
 def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
     """Whether each label is O or has one of the scheme's prefixes, and some are not O."""
     try:
-        return any([split_label(label, scheme)[0] != "O" for label in labels])  # noqa: C419
+        parts = {label: split_label(label, scheme) for label in labels}
     except (TypeError, ValueError):
         return False
+    # Beside PER-B, the label M-B has the type M, and would be misread as an M of type B.
+    leads = {label[2:] == kind for label, (_, kind) in parts.items() if kind}
+    return len(leads) < 2 and any(prefix != "O" for prefix, _ in parts.values())
 
 
 def breaches(allowed: Constraints, data: Labelled) -> Breaches | None:

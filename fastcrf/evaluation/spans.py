@@ -6,13 +6,9 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from fastcrf.chain.schemes import Scheme, get_scheme, split_label
+from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
 from fastcrf.encoding.errors import Place, error_at
 from fastcrf.evaluation.gold import paired, settled
-
-# Every scheme's prefixes together. This is how the CoNLL evaluation script reads labels: any label
-# but O is part of some span, so an I that follows O opens one.
-LENIENT = Scheme("BIO, BIOES, BILOU or BMES", "BSU", "IMEL", extendable="BIM", unfinished="")
 
 _split = lru_cache(4096)(split_label)
 

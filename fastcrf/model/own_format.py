@@ -130,8 +130,20 @@ def _read_layout(given: dict[str, Any]) -> Layout:
             None if file["width"] is None else int(file["width"]),
             bool(file["segment"]),
             bool(file["characters"]),
+            # Models of earlier releases lack the keys from here on.
+            tuple(map(str, file.get("header", ()))),
+            _text_or_none(file.get("sequence")),
+            _text_or_none(file.get("comment")),
+            _text_or_none(file.get("separator")),
+            str(file.get("encoding", "utf-8")),
+            tuple(map(str, file.get("label_names", ()))),
+            bool(file.get("unusual")),
         )
     return layout
+
+
+def _text_or_none(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _own_header(archive: "ZipFile") -> dict[str, Any] | None:

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from fastcrf._native.chain import operations
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.chain.schemes import split_label
+from fastcrf.chain.schemes import LENIENT, split_label
 from fastcrf.encoding.targets import Label
-from fastcrf.evaluation.spans import LENIENT
 
 
 class SpanScorer:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fastcrf
 from fastcrf.corpus import lines
-from fastcrf.corpus.files import FORMATS
+from fastcrf.corpus.formats import FORMATS
 
 
 @pytest.fixture

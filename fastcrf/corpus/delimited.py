@@ -1,0 +1,93 @@
+"""CSV and its kin: a token a row, in cells that may be in quotes."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fastcrf.corpus.lines import Source, error_in
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
+from fastcrf.corpus.table import Dialect, Record, Table, first_rows
+from fastcrf.encoding.errors import brief
+
+_QUOTING = 'write a quote in a cell as "", with quotes around the cell'
+
+
+def read(source: Source, request: Request) -> Iterator[Sentence]:
+    if (opened := open_table("csv", source, request)) is None:
+        return
+    table, records = opened
+    for sentence in table.sentences(records):
+        if "\n" in "".join(sentence.text):
+            _refuse_swallowed_rows(sentence, table)
+        yield sentence
+
+
+def open_table(
+    format: str, source: Source, request: Request
+) -> tuple[Table, Iterator[Record]] | None:
+    """None if the file has no rows."""
+    comment = request.comment
+    rows = (line for line in source.head if line and not (comment and line.startswith(comment)))
+    first_row = next(rows, "")
+    separator = request.separator or max(",\t;", key=first_row.count)
+    if "\t" in first_row and not request.separator:
+        separator = "\t"
+    # A space is a token, unless it follows every separator.
+    is_spaced = first_row.count(separator + " ") == first_row.count(separator) > 0
+    style = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
+
+    def split(record: str) -> list[str]:
+        return _trimmed(next(csv.reader([record + "\n"], **style)))  # type: ignore[arg-type]
+
+    def join(cells: Iterable[str]) -> str:
+        csv.writer(text := io.StringIO(), delimiter=separator).writerow(cells)
+        return text.getvalue().removesuffix("\r\n")
+
+    head = first_rows(_records(source.only_head(), style, comment), 500)
+    records = _records(source, style, comment)
+    if not head:
+        if row := next((each for each in records if each[2]), None):
+            raise error_in(source.path, row[0], "too much comes before the first row's end")
+        return None
+    return Table.of(
+        format, source.path, request, Dialect(separator, split, join, True), head
+    ), records
+
+
+def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iterator[Record]:
+    number, taken = source.first_line, []  # type: ignore[var-annotated]
+
+    def lines() -> Iterator[str]:
+        """Each is also kept in `taken`, until its record is whole."""
+        for line in source.lines():
+            is_comment = comment and not taken and line.startswith(comment)
+            taken.append(line)
+            yield "\n" if is_comment else line + "\n"
+
+    try:
+        for row in csv.reader(lines(), **style):
+            text = "\n".join(taken)
+            if " " in text:
+                row = _trimmed(row)
+            yield number, text, None if text and not row else row if any(row) else []
+            number += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        raise error_in(source.path, number, f"this is not CSV: {error}", _QUOTING) from None
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return [cell.strip(" ") or cell for cell in row]
+
+
+def _refuse_swallowed_rows(sentence: Sentence, table: Table) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for number, record in sentence.numbered_text():
+        if "\n" in record and number in sentence.lines:
+            row, choice = table.row(number, record), table.choice
+            for cell in [row[index] for index in choice.columns]:
+                if table.dialect.separator in cell.rpartition("\n")[0]:
+                    problem = f"a quote opens here and takes in the next rows, as {brief(cell)}"
+                    raise error_in(sentence.path, number, problem, _QUOTING)

@@ -1,0 +1,158 @@
+"""The formats, and which of them a file is in."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from fastcrf.corpus import (
+    columns,
+    conllu,
+    crfsuite_text,
+    delimited,
+    json_records,
+    parallel,
+    plain_text,
+    tagged,
+)
+from fastcrf.corpus.header import has_header_of
+from fastcrf.corpus.lines import DOCUMENT_START, Source, error_in
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence
+from fastcrf.encoding.layout import FileLayout
+
+
+class Format(NamedTuple):
+    read: Callable[[Source, Request], Iterator[Sentence]]
+    options: str  # those of `_PARTICULAR` that it takes
+    has_blocks: bool = False  # whether blank lines part its sequences, and not line ends
+
+
+FORMATS = {
+    "columns": Format(columns.read, "columns label segment header sequence comment", True),
+    "csv": Format(delimited.read, "columns label segment header sequence comment separator", True),
+    "conllu": Format(conllu.read, "columns label segment comment", True),
+    "jsonl": Format(json_records.read_lines, "columns label segment comment"),
+    "json": Format(json_records.read_array, "columns label segment"),
+    "tagged": Format(tagged.read, "columns label segment comment separator"),
+    "parallel": Format(parallel.read, "columns label segment header comment separator"),
+    "crfsuite": Format(crfsuite_text.read, "comment", True),
+    "text": Format(plain_text.read, "segment comment"),
+}
+_PARTICULAR = ["columns", "label", "segment", "header", "sequence", "comment", "separator"]
+_EXTENSIONS = {
+    **dict.fromkeys(["conllu", "conllup", "cupt"], "conllu"),
+    **dict.fromkeys(["jsonl", "ndjson", "json"], "jsonl"),
+    "crfsuite": "crfsuite",
+}
+
+
+def read(source: Source, request: Request) -> Iterator[Sentence]:
+    """For a `settled` request. The labels of a segmentation come later, from the words."""
+    asked = request._replace(labelled=False) if request.segment else request
+    return FORMATS[str(request.format)].read(source, asked)
+
+
+def settled(source: Source, request: Request) -> Request:
+    """With the file's format, and what a model remembers of files like it."""
+    format = request.format or _format_of(source, request)
+    if format in ("json", "jsonl"):  # the two go by each other's names
+        format = "json" if json_records.ARRAY_START.match(source.head_text) else "jsonl"
+    if format == "text" and request.labels_from and request.labelled:
+        format = "parallel"
+    for name in _PARTICULAR:
+        if getattr(request, name) and name not in FORMATS[format].options.split():
+            takers = [each for each in FORMATS if name in FORMATS[each].options.split()]
+            problem = f"this file is read as {format}, where --{name} has no meaning"
+            raise error_in(source.path, 1, problem, f"it is for {', '.join(takers)}")
+    if format == "crfsuite" and request.token_columns:
+        raise ValueError("the model has templates, so it needs tokens and not CRFsuite's format")
+
+    request = request._replace(format=format)
+    if trained := request.trained_on:
+        request = request._replace(label_names=request.label_names or trained.label_names)
+        if trained.format == format or {trained.format, format} == {"json", "jsonl"}:
+            request = _as_remembered(source, request, trained)
+    if format == "parallel" and not request.separator and _is_named_csv(source):
+        request = request._replace(separator=max(",;", key=source.first_row.count))
+    return request
+
+
+def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Request:
+    """A table's columns are left to `choice`, as they move if a file lacks the labels."""
+    if trained.width is None:
+        request = request._replace(
+            columns=request.columns or trained.columns[: request.token_columns],
+            label=request.label or trained.label,
+        )
+    if not request.separator and (trained.format == "tagged" or _is_parted_as(trained, source)):
+        request = request._replace(separator=trained.separator)
+    return request._replace(comment=request.comment or trained.comment)
+
+
+def _format_of(source: Source, request: Request) -> str:
+    """What the name or the first row shows, or else what a model was trained on."""
+    row, trained = source.first_row, request.trained_on
+    format = _EXTENSIONS.get(_extension(source.path))
+    if format in ("jsonl", "crfsuite"):
+        return format
+    if json_records.ARRAY_START.match(source.head_text) or json_records.LINE_START.match(row[:200]):
+        return "jsonl"
+    is_as_trained = trained and (trained.format, trained.width) == ("columns", row.count("\t") + 1)
+    if not is_as_trained and (format == "conllu" or _is_conllu(source, request)):
+        return "conllu"
+    if request.labels_from:
+        return "columns" if _is_table(source) else "parallel"
+    if trained and trained.format in ("tagged", "parallel", "text") and not _is_table(source):
+        if trained.format == "parallel" or not _is_named_csv(source):
+            return trained.format
+    if request.separator or _is_named_csv(source):
+        return "csv"
+    if trained and trained.format == "csv" and _is_parted_as(trained, source):
+        return "csv"
+    is_spaced_text = request.segment and "\t" not in row and len(_widths(source)) > 1
+    return "text" if is_spaced_text and not request.columns else "columns"
+
+
+def _extension(path: str) -> str:
+    name = path.lower().removesuffix(".gz").removesuffix(".txt")
+    return name.rpartition(".")[2] if "." in name else ""
+
+
+def _is_conllu(source: Source, request: Request) -> bool:
+    row, trained = source.first_row, request.trained_on
+    if not conllu.FIRST_ID.match(row) or request.header or request.sequence:
+        return False
+    if conllu.declared_names(source)[:2] == ["ID", "FORM"]:
+        return True
+    if trained and trained.format == "conllu":  # with more columns, as tag writes it
+        return row.count("\t") >= 9
+    return re.fullmatch(r"[^\t]+(\t[^\t]+){9}", row) is not None
+
+
+def _is_named_csv(source: Source) -> bool:
+    """Column files are given that name too."""
+    row = source.first_row or source.head_text.partition("\n")[0]
+    has_commas = " " not in row or re.search(r"[^ ][,;]|^[,;][^ ]", row) is not None
+    return _extension(source.path) == "csv" and "\t" not in row and has_commas
+
+
+def _is_parted_as(trained: FileLayout, source: Source) -> bool:
+    """Whether the first row has the separator of a model's CSV files, and their header if any."""
+    if not trained.separator or trained.separator not in source.first_row:
+        return False
+    cells = [cell.strip('" ') for cell in source.first_row.split(trained.separator)]
+    return not trained.header or has_header_of(trained, cells)
+
+
+def _is_table(source: Source) -> bool:
+    """Whether the head has rows of one width, in blocks that blank lines part."""
+    return len(_widths(source)) == 1 and "" in source.head[1:] and "\n".join(source.head) != ""
+
+
+def _widths(source: Source) -> set[int]:
+    rows = [line for line in source.head if line and not line.startswith(("#", DOCUMENT_START))]
+    if rows and all(row.count("\t") == rows[0].count("\t") > 0 for row in rows):
+        # Cells with spaces are whole sentences if most are so, and otherwise tokens.
+        if 2 * sum(" " in row for row in rows) < len(rows):
+            return {rows[0].count("\t") + 1}
+    return {len(columns.at_spaces(row)) for row in rows}

@@ -1,0 +1,39 @@
+"""Whether a table's first row names its columns, if the user has not said."""
+
+from collections.abc import Sequence
+
+from fastcrf.chain.schemes import is_entity_tag
+from fastcrf.corpus.choice import find, index_of, is_number
+from fastcrf.corpus.request import Request
+from fastcrf.encoding.layout import FileLayout
+
+TOKEN_NAMES = {"token", "tokens", "word", "words", "form", "text"}
+
+
+def starts_with_header(rows: list[list[str]], width: int, is_csv: bool, request: Request) -> bool:
+    first, trained = rows[0][:width], request.trained_on
+    asked = [*request.columns, *request.label, *filter(None, [request.sequence])]
+    if any(not is_number(name) and find(name, first) is not None for name in asked):
+        return True
+    if any(map(is_entity_tag, first)):
+        return False
+    if trained and has_header_of(trained, first):
+        return True
+    if not is_csv:
+        return False
+    # CSV has one, unless the first row has a label or a number that its column has again.
+    others = [row for row in rows if row != rows[0]]
+    for index, cell in enumerate(first):
+        is_telling = index == width - 1 or any(map(str.isdigit, cell))
+        if is_telling and any(row[index : index + 1] == [cell] for row in others):
+            return False
+    return request.labelled or any(cell.casefold() in TOKEN_NAMES for cell in first)
+
+
+def has_header_of(trained: FileLayout, row: Sequence[str]) -> bool:
+    """Whether the row has the token's name from a model's header, and one more if it can."""
+    if not (trained.columns and len(trained.header) == trained.width):
+        return False
+    token = trained.header[index_of(trained.columns[0], len(trained.header))]
+    shared = [name for name in trained.header if find(name, row) is not None]
+    return token in shared and len(shared) >= min(2, len(row))

@@ -1,0 +1,192 @@
+"""Rows of cells, whatever parts the cells, and the sentences that they make."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Self
+
+from fastcrf.corpus.choice import Choice, choose, if_sentences
+from fastcrf.corpus.header import starts_with_header
+from fastcrf.corpus.lines import MAX_BLOCK, error_in, too_long
+from fastcrf.corpus.request import Request
+from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.layout import FileLayout
+
+# Its line, its text and its cells. A comment has None for them, and a break between sequences [].
+Record = tuple[int, str, list[str] | None]
+Row = tuple[int, str, list[str]]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a row's text is parted into cells, and put together again."""
+
+    separator: str
+    split: Callable[[str], list[str]]
+    join: Callable[[Iterable[str]], str]
+    has_quotes: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    path: str
+    request: Request
+    dialect: Dialect
+    line: int  # of the first row, or of the header
+    first_text: str  # of the same
+    has_header: bool
+    width: int
+    names: Sequence[str]  # of the columns, if they have any
+    choice: Choice
+    layout: FileLayout
+
+    @classmethod
+    def of(
+        cls, format: str, path: str, request: Request, dialect: Dialect, head: list[Row],
+        names: Sequence[str] = (),
+    ) -> Self:  # fmt: skip
+        """From the first rows. `names` are those of the columns, unless a header gives them."""
+        (line, text, first), rows = head[0], [cells for _, _, cells in head]
+        width = len(first)
+        while width > 1 and not any(_cell(row, width - 1) for row in rows):
+            width -= 1  # a spreadsheet may end each row with empty cells
+        has_header = request.header
+        if has_header is None:
+            has_header = not names and starts_with_header(rows, width, dialect.has_quotes, request)
+        names = first[:width] if has_header else names if len(names) == width else ()
+        try:
+            choice = choose(format, width, names, request)
+        except ValueError as error:
+            problem, _, remedy = str(error).partition("; ")
+            if len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1:
+                remedy = "if this line is a title, remove it" + if_sentences(request)
+            raise error_in(path, line, problem, remedy) from None
+        for number, _, row in head[has_header : has_header + 1]:
+            if choice.sequence is not None and not _cell(row, choice.sequence):
+                raise error_in(path, number, "the first row has nothing in the --sequence column")
+        layout = FileLayout(
+            format,
+            tuple(str(index + 1) for index in choice.columns),
+            tuple(str(index + 1) for index in choice.label if request.labelled),
+            width,
+            header=tuple(names),
+            sequence=None if choice.sequence is None else str(choice.sequence + 1),
+            separator=dialect.separator if dialect.has_quotes or format == "tagged" else None,
+        )
+        return cls(path, request, dialect, line, text, has_header, width, names, choice, layout)
+
+    @property
+    def heading(self) -> str | None:
+        return self.first_text if self.has_header else None
+
+    def is_header(self, number: int, text: str) -> bool:
+        """Joined files repeat theirs, but a single name might be a token too."""
+        return text == self.heading and (self.width > 1 or number == self.line)
+
+    def sentences(self, records: Iterable[Record]) -> Iterator[Sentence]:
+        """They end at a break, or if a column names them, only where the name changes."""
+        width, sequence, heading = self.width, self.choice.sequence, self.heading
+        first, name, ends = 0, "", False
+        text: list[str] = []
+        cells: list[str] = []
+        numbers: list[int] = []
+        for number, record, row in records:
+            follows_end = ends and not numbers
+            if record == heading and self.is_header(number, record):
+                row, name, ends = None, "", True
+            elif row:
+                if len(row) != width:
+                    row = self.fitted(number, record, row)
+                ends = False
+                if sequence is not None and row[sequence] not in ("", name):
+                    name, ends = row[sequence], bool(numbers)
+            else:
+                ends = row is not None and (sequence is None or not numbers)
+            if text and (ends or follows_end):
+                yield self.sentence(first, text, cells, numbers)
+                text, cells, numbers = [], [], []
+            if text or record:
+                first = first if text else number
+                text.append(record)
+                if row:
+                    cells += row
+                    numbers.append(number)
+                if len(text) > MAX_BLOCK:
+                    raise too_long(self.path, first)
+        if text:
+            yield self.sentence(first, text, cells, numbers)
+
+    def sentence(
+        self, first: int, text: list[str], cells: list[str], numbers: Sequence[int],
+        is_full: bool = False,
+    ) -> Sentence:  # fmt: skip
+        """`cells` are the rows end to end. If it `is_full`, none is known to be empty."""
+        width, choice, blank = self.width, self.choice, []
+        if not is_full and not all(words := cells[choice.columns[0] :: width]):
+            blank = [number for number, word in zip(numbers, words, strict=True) if not word]
+            kept = [row for row, word in enumerate(words) if word]
+            cells = list(chain.from_iterable(cells[at * width : (at + 1) * width] for at in kept))
+            numbers = [numbers[row] for row in kept]
+        tokens, labels = joined_tokens([cells[index::width] for index in choice.columns]), []
+        if self.request.labelled:
+            columns = [cells[index::width] for index in choice.label]
+            for index, column in zip(choice.label, () if is_full else columns, strict=False):
+                if not all(column):
+                    raise self.empty_label(numbers[column.index("")], index)
+            labels = joined_labels(columns)
+        return Sentence(tokens, labels, numbers, self.path, first, text, self.layout, self, blank)
+
+    def empty_label(self, number: int, index: int) -> ValueError:
+        return error_in(self.path, number, f"column {index + 1} is empty", "fill it in")
+
+    def fitted(self, number: int, text: str, row: list[str]) -> list[str]:
+        """A row of the wrong width, if only empty cells at its end are to blame."""
+        width, separator = self.width, self.dialect.separator
+        if len(row) > width and not any(row[width:]):
+            return row[:width]
+        if separator == " ":
+            # Where rows are not indented, spaces in the token's place are the token, or its gap.
+            if len(row) == width - 1 and text[0] == " " != self.first_text[0]:
+                return [" " if text.startswith("  ") else "", *row]
+        elif len(row) < width and (
+            self.has_header or self.choice.sequence == len(row) == width - 1
+        ):
+            return row + [""] * (width - len(row))
+
+        if text.startswith("#"):
+            remedy = "write a comment as '# key = value', or name its start with --comment"
+        elif separator == " " and "\t" in text:
+            remedy = f"if line {self.line} is a title, remove it, or else give it tabs too"
+        elif separator == " " and len(row) > width:
+            remedy = "if a token has spaces in it, part the columns with tabs"
+        elif self.dialect.has_quotes and len(row) > width:
+            remedy = f"put a cell that has {separator!r} in quotes, and remove any title"
+        else:
+            parted = {"\t": "one tab", " ": "spaces"}.get(separator, repr(separator))
+            remedy = f"give each row the same columns, parted by {parted}"
+        problem = (
+            f"expected {width} column{'s' * (width > 1)} as on line {self.line}, "
+            f"got {len(row)} in {text[:60]!r}"
+        )
+        if separator == " " and self.request.labelled and number == self.line + 1:
+            remedy += ". If each line is a sentence, name the file of its labels with --labels-from"
+            remedy += ", or learn its spaces with --segment" * (self.request.token_columns is None)
+        raise error_in(self.path, number, problem, remedy + if_sentences(self.request))
+
+    def row(self, number: int, text: str) -> list[str]:
+        """The cells of a row that was read."""
+        row = self.dialect.split(text)
+        return row if len(row) == self.width else self.fitted(number, text, row)
+
+
+def first_rows(records: Iterable[Record], count: int) -> list[Row]:
+    """As many as can be read, as the head of a file may end inside quotes."""
+    rows: list[Row] = []
+    with suppress(ValueError):
+        rows += islice(((number, text, row) for number, text, row in records if row), count)
+    return rows
+
+
+def _cell(row: list[str], index: int) -> str:
+    return row[index] if index < len(row) else ""

@@ -12,95 +12,104 @@ from fastcrf.corpus.sample import Sample
 
 Options = dict[str, Any]
 
+_COMMENT_STARTS = ["# ", "#", "%%", "//"]
+
 
 def advice(source: Source, request: Request) -> str | None:
     """A remedy that names options to add, if some leave no error and no doubt in the head."""
-    for reading in _readings(source, request):
-        if (sample := _sample(source, request, reading)) is None:
-            continue
-        for columns in [{}, *_column_choices(sample, request)]:
-            options = reading | columns
-            doubt = _first_doubt(source, request, options)
-            if isinstance(doubt, check.HeaderDoubt):
-                options = {"header": True} | options
-                doubt = _first_doubt(source, request, options)
-            if doubt is None:
-                keywords = f" (in Python, {as_keywords(options)})" * request.in_python
-                return f"pass {as_flags(options)}{keywords}" if options else None
+    for options in _candidates(source, request):
+        sample = _sample(source, request, options)
+        if sample and isinstance(_first_doubt(sample, request), check.HeaderDoubt):
+            options = {"header": True} | options
+            sample = _sample(source, request, options)
+        if sample and not _first_doubt(sample, request):
+            if not (options := _fewest(source, request, options, sample)):
+                return None  # the fault lies past the head
+            return f"pass {as_flags(options)}" + (
+                f" (in Python, {as_keywords(options)})" if request.in_python else ""
+            )
     return None
 
 
-def _readings(source: Source, request: Request) -> Iterator[Options]:
-    """Ways to part the file into rows and cells. Each needs some sign of it in the head."""
-    try:
-        format = formats.settled(source, request).format
-    except ValueError:
-        return
+def _candidates(source: Source, request: Request) -> Iterator[Options]:
+    comments = [
+        {"comment": start}
+        for start in _COMMENT_STARTS
+        if not request.comment and any(line.startswith(start) for line in source.head)
+    ]
+    for comment in [{}, *comments]:
+        for format in _likely_formats(source, request):
+            options = format | comment
+            if sample := _sample(source, request, options):
+                yield options
+                yield from (options | columns for columns in _likely_columns(sample, request))
+
+
+def _likely_formats(source: Source, request: Request) -> list[Options]:
+    """Each needs some sign in the head, as a lenient reader finds no fault in a small file."""
+    format, row = formats.format_of(source, request), source.first_row
     if format in ("json", "jsonl"):  # whose errors name the keys that would do
-        return
-    starts = [] if request.comment else ["# ", "#", "%%", "//"]
-    comments = [{"comment": s} for s in starts if any(r.startswith(s) for r in source.head)]
-    row = source.first_row
+        return []
+    if request.labels_from:
+        return [{}]
+    has_tabs, words = "\t" in row.strip(), at_spaces(row)
     signs: list[tuple[Options, Any]] = [
         ({"format": "conllu"}, conllu.FIRST_ID.match(row) and row.count("\t") > 9),
         ({}, True),
-        ({"format": "csv"}, '"' in source.head_text if "\t" in row else "," in row or ";" in row),
-        ({"format": "csv", "separator": "|"}, "|" in row and "\t" not in row and " " not in row),
+        ({"format": "csv"}, '"' in source.head_text if has_tabs else "," in row or ";" in row),
+        ({"format": "csv", "separator": "|"}, len(words) == 1 and "|" in row),
+        ({"format": "parallel"}, format == "csv"),
         *(
-            (
-                {"format": "tagged"} | ({} if mark == "/" else {"separator": mark}),
-                all(mark in word for word in at_spaces(row)),
-            )
+            ({"format": "tagged", "separator": mark}, all(mark in word for word in words))
             for mark in "/_|"
         ),
-        ({"format": "crfsuite"}, "\t" in row and ("=" in row or ":" in row)),
+        ({"format": "crfsuite"}, has_tabs and ("=" in row or ":" in row)),
         ({"format": "columns"}, format != "conllu" and not request.format),
     ]
-    likely = [options for options, sign in signs if sign and options != {"format": format}]
-    for comment in [{}, *comments]:
-        yield from (options | comment for options in ([{}] if request.labels_from else likely))
+    return [options for options, sign in signs if sign]
 
 
-def _column_choices(sample: Sample, request: Request) -> Iterator[Options]:
-    """What the cells suggest, for the columns that the user has not chosen. Short ones first."""
+def _likely_columns(sample: Sample, request: Request) -> Iterator[Options]:
+    """What the cells suggest, for the columns that the user has not chosen."""
     if sample.layout.format == "conllu" and not request.label:
-        yield from ({"label": (name,)} for name, c in sample.unread.items() if check.holds_tags(c))
+        yield from ({"label": (name,)} for name in check.unread_tags(sample))
     if not (sample.cells and sample.table):
         return
-    fixed: Options = {}
-    columns = dict(enumerate(sample.cells, 1))
-    if (index := check.sequence_column(sample)) is not None:
-        fixed["sequence"] = str(index + 1)
-    columns.pop(int(fixed.get("sequence") or sample.layout.sequence or 0), None)
-    if any(2 * sum(" " in cell for cell in cells) > len(cells) for cells in columns.values()):
-        if sample.layout.format != "parallel":
-            fixed = {"format": "parallel"}
-            if sample.table.dialect.has_quotes:
-                fixed["separator"] = sample.table.dialect.separator
-        columns = {
-            at: [w for c in cells for w in items_of(c)] or [""] for at, cells in columns.items()
-        }
-    yield fixed
+    rows: Options = {}
+    columns = {str(number): cells for number, cells in enumerate(sample.cells, 1)}
+    if any(map(check.are_sentences, sample.cells)):
+        rows = {"format": "parallel"}
+        if sample.layout.separator:
+            rows["separator"] = sample.layout.separator
+        for number, cells in columns.items():
+            columns[number] = [item for cell in cells for item in items_of(cell) or [""]]
+    elif sequence := sample.layout.sequence or check.sequence_column(sample):
+        rows = {"sequence": sequence}
+        del columns[sequence]
+    yield rows
 
-    tags = [at for at, cells in columns.items() if check.holds_tags(cells[1:] * 2)]
-    text = [
-        at for at, cells in columns.items() if at not in tags and not _are_ids(cells[1:] or cells)
-    ]
+    columns = {number: cells[1:] or cells for number, cells in columns.items()}  # past any header
+    kinds = {number: len(set(cells)) for number, cells in columns.items()}
+    tags = [number for number, cells in columns.items() if check.holds_tags(cells)]
+    text = [n for n, cells in columns.items() if n not in tags and not check.are_ids(cells)]
     if not text:
         return
-    # Of the other columns, the words are the most varied, but lemmas come close.
-    kinds = {at: len(set(columns[at])) for at in text}
-    token = next(at for at in text if kinds[at] >= 0.8 * max(kinds.values()))
-    others = [at for at in reversed(columns) if at != token and len(set(columns[at])) > 1]
-    tokens = [] if request.columns else [{"columns": (str(token),)}]
-    for at in [] if request.label or not sample.labels else [*tags[:1], *others[:3]]:
-        label = {} if (str(at),) == sample.layout.label else {"label": (str(at),)}
-        yield from (fixed | choice | label for choice in [{}, *tokens])
-    yield from (fixed | choice for choice in tokens)
+    # The words are the most varied column, but lemmas come close.
+    token = next(n for n in text if kinds[n] >= 0.8 * max(map(kinds.__getitem__, text)))
+    rows |= {} if request.columns else {"columns": (token,)}
+    if sample.labels and not request.label:
+        labels = [n for n in [*tags, *reversed(columns)] if n != token and kinds[n] > 1]
+        yield from (rows | {"label": (number,)} for number in labels[:4])
+    yield rows
 
 
-def _are_ids(cells: list[str]) -> bool:
-    return check.are_numbers(cells) or check.names_sequences(cells)
+def _fewest(source: Source, request: Request, options: Options, sample: Sample) -> Options:
+    """Without those that make no difference."""
+    for name in reversed(list(options)):
+        fewer = {other: value for other, value in options.items() if other != name}
+        if (same := _sample(source, request, fewer)) and same.is_like(sample):
+            options = fewer
+    return options
 
 
 def _sample(source: Source, request: Request, options: Options) -> Sample | None:
@@ -112,9 +121,8 @@ def _sample(source: Source, request: Request, options: Options) -> Sample | None
     return Sample(sentences, tried) if any(each.tokens for each in sentences) else None
 
 
-def _first_doubt(source: Source, request: Request, options: Options) -> check.Doubt | None:
+def _first_doubt(sample: Sample, request: Request) -> check.Doubt | None:
     """The user's own options vouch for a reading, and those that are tried do not."""
-    if (sample := _sample(source, request, options)) is None:
-        return check.Doubt("it cannot be read", "")
-    vouched = request._replace(format=None) if "format" in options else request
-    return next((each for each in check.doubts(sample) if each.stands(vouched)), None)
+    if request.format != sample.layout.format:
+        request = request._replace(format=None)
+    return next((each for each in check.doubts(sample) if each.stands(request)), None)

@@ -9,200 +9,203 @@ from typing import Any, NamedTuple
 
 from fastcrf.chain.schemes import is_entity_tag, strays
 from fastcrf.corpus.header import TOKEN_NAMES
+from fastcrf.corpus.parallel import items_of
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sample import Sample
 from fastcrf.encoding.errors import brief
 
-_LABEL_NAME = re.compile(r"(?i)(\w*_)?(labels?|tags?|ner|u?pos)")
-_NUMBER = re.compile(r"\d+([-.]\d+)*")
-_COLUMNS = "choose the columns with --columns and --label"
+_CHOOSE = "choose the columns with --columns and --label"
+_LABEL_FIRST = "in CRFsuite's format the label comes first on each line"
+_LABEL_NAME = r"(?i)(\w*_)?(labels?|tags?|ner|u?pos)"
 
-# What is left in every token, and in every label too if a mark alone might be the token's own.
+# What another layout leaves in every token, and whether the labels must have it too.
 _LEFTOVERS = [
-    (re.compile(r'".*"'), False, "are in quotes"),
-    (re.compile(r".+[,;]|.*[,;].*[,;].*|.+[,;]\D+"), False, "have commas or semicolons in them"),
-    (re.compile(r".+/.+"), True, "have a / in them"),
-    (re.compile(r".+_[^a-z\d]+"), True, "have a _ in them"),
-    (re.compile(r".+\|.+"), True, "have a | in them"),
+    (r'".*"', False, "are in quotes"),
+    (r".+[,;]\D*|.*[,;].*[,;].*", False, "have commas or semicolons in them"),
+    (r".+/.+", True, "have a / in them"),
+    (r".+_[^a-z\d]+", True, "have a _ in them"),
+    (r".+\|.+", True, "have a | in them"),
 ]
 
 
 class Doubt(NamedTuple):
     problem: str
     remedy: str  # in general terms, for when no options are found that settle it
-    settled_by: tuple[str, ...] = ()  # options by which the user vouches for what was read
+    settled_by: tuple[str, ...] = ()  # options, any of which vouches for what was read
     line: int | None = None  # by default the first token's
 
+    @property
+    def is_about_columns(self) -> bool:
+        return "columns" in self.settled_by or "label" in self.settled_by
+
     def stands(self, request: Request) -> bool:
-        if self.settled_by and request.trained_on and request.trained_on.unusual:
+        if self.is_about_columns and request.trained_on and request.trained_on.unusual:
             return False
         return all(getattr(request, name) in (None, ()) for name in self.settled_by)
 
 
 class HeaderDoubt(Doubt):
-    pass
+    """The first row looks like a header."""
 
 
 def doubts(sample: Sample) -> Iterator[Doubt]:
     """The one that explains the most comes first."""
-    if sample.words:
-        for judge in (_about_rows, _about_tokens, _about_labels, _about_sequences):
-            yield from judge(sample)
+    for judge in (_about_text, _about_rows, _about_tokens, _about_labels, _about_sequences):
+        yield from judge(sample)
+
+
+def _about_text(sample: Sample) -> Iterator[Doubt]:
+    """A model's encoding may not be this file's. Other text is hardly ever valid UTF-8."""
+    encoding = sample.request.encoding or "utf-8"
+    if encoding != "utf-8" and (words := [word for word in sample.words if not word.isascii()]):
+        with suppress(UnicodeError):
+            if not " ".join(words).encode(encoding).decode().endswith(words[-1]):
+                problem = f"{brief(words[0])} looks like UTF-8, read as {encoding}"
+                yield Doubt(problem, "pass --encoding utf-8", ("encoding",))
 
 
 def _about_rows(sample: Sample) -> Iterator[Doubt]:
-    request, table, labels = sample.request, sample.table, sample.labels
-    if request.encoding and request.encoding != "utf-8" and (garbled := _garbled(sample)):
-        problem = f"{brief(garbled)} looks like UTF-8, read as {request.encoding}"
-        yield Doubt(problem, "pass --encoding utf-8", ("encoding",))
-    if not sample.cells or table is None:
+    table, labels = sample.table, sample.labels
+    if not (table and sample.cells):
         return
     first = [column[0] for column in sample.cells]
+    names_columns = TOKEN_NAMES & set(map(str.lower, first)) and _any_match(_LABEL_NAME, first)
+    is_odd = labels and labels[0] not in labels[1:] and strays(set(labels)) == labels[:1]
     problem = f"the first row, {brief(first)}, looks like a header"
-    remedy = "pass --header" if table.heading is None else "keep one line of names, at the top"
-    has_names = any(map(_LABEL_NAME.fullmatch, first)) and TOKEN_NAMES & set(map(str.lower, first))
-    if labels and strays(set(labels)) == labels[:1] and labels[0] not in labels[1:]:
-        yield HeaderDoubt(problem, remedy, ("header",) * (table.heading is None))
-    elif has_names:
-        yield HeaderDoubt(problem, remedy, ("header", "format") * (table.heading is None))
-    if table.heading and any(is_entity_tag(name) and name != "O" for name in table.names):
+    if table.has_header and (is_odd or names_columns):
+        yield Doubt(problem, "keep one line of names, at the top of the file")
+    elif is_odd or names_columns:
+        yield HeaderDoubt(problem, "pass --header", ("header",) if is_odd else ("header", "format"))
+    if table.has_header and any(is_entity_tag(name) and name != "O" for name in table.names):
         problem = f"the header, {brief(list(table.names))}, looks like a row"
         yield Doubt(problem, "pass --no-header", line=table.line)
     for number, row in sample.comments:
         if len(row) == table.width and (not labels or row[table.choice.label[0]] in labels):
             problem = f"{brief(row)} is left out as a comment, but looks like a row"
             yield Doubt(problem, "give --comment a longer start, which no token has", line=number)
-            break
-    if 2 * sample.blank_tokens >= len(sample.words):
-        yield Doubt("many rows have no token", _COLUMNS, ("columns",))
-
-
-def _garbled(sample: Sample) -> str | None:
-    """A word, if the text is also valid UTF-8, which that of another encoding hardly ever is."""
-    words = [word for word in sample.words if not word.isascii()]
-    with suppress(UnicodeError):
-        text = " ".join(words)
-        if text.encode(str(sample.request.encoding)).decode() not in (text, "\ufeff" + text):
-            return words[0]
-    return None
+    if 3 * sample.blank_tokens >= len(sample.cells[0]):
+        yield Doubt("many rows have no token", _CHOOSE, ("columns",))
 
 
 def _about_tokens(sample: Sample) -> Iterator[Doubt]:
-    words, labels, format = sample.words, sample.labels, sample.layout.format
-    shown = f"such as {brief(words[0])}"
-    if format == "crfsuite":
+    words, labels = sample.words, list(map(str, sample.labels))
+    example = f"such as {brief(words[0])}"
+    if sample.layout.format == "crfsuite":
         if holds_tags(words):
-            problem = f"the first attribute of each token looks like a tag, {shown}"
-            yield Doubt(problem, "in CRFsuite's format the label comes first on each line")
+            yield Doubt(f"each token's first attribute looks like a tag, {example}", _LABEL_FIRST)
         return
-    if len(words) > 1 or labels:
-        for pattern, in_labels_too, what in _LEFTOVERS:
-            cells = [*words, *map(str, labels)] if in_labels_too else words
-            if _nearly_all(pattern.fullmatch, cells):
-                remedy = "name the file's layout with --format"
-                yield Doubt(f"the tokens {what}, {shown}", remedy, ("format", "columns"))
-    if format == "columns":
-        if '""""' in words:
-            problem = 'the token \'""""\' looks like a quote as CSV writes it'
-            yield Doubt(problem, "pass --format csv", ("format",))
-        if labels and all(
-            _nearly_all(re.compile(r".+[=:].+").fullmatch, c) for c in sample.cells[1:]
-        ):
-            problem = (
-                f"every column but the first looks like attributes, such as {brief(labels[0])}"
-            )
-            yield Doubt(problem, "pass --format crfsuite", ("format", "columns", "label"))
-    for column in sample.inputs:
-        if _nearly_all(re.compile(r"\S+ \d+ [\d; ]+").fullmatch, column):
-            problem = f"an input column holds offsets, such as {brief(column[0])}, and not tokens"
-            yield Doubt(problem, "give each token of the text a row", ("columns",))
-    if _nearly_all(lambda word: word.count(" ") > 1, words, 1 / 2) or (
-        labels and _nearly_all(lambda label: " " in str(label), labels, 1 / 2) and " " in words[0]
-    ):
+    for pattern, in_labels_too, what in _LEFTOVERS if len(words) > 1 or labels else []:
+        if _all_match(pattern, words + labels if in_labels_too else words):
+            remedy = "name the file's layout with --format"
+            yield Doubt(f"the tokens {what}, {example}", remedy, ("format", "columns"))
+    is_columns = sample.layout.format == "columns"
+    if is_columns and labels and all(_all_match(".+[=:].+", each) for each in sample.cells[1:]):
+        problem = f"every column but the first looks like attributes, such as {brief(labels[0])}"
+        yield Doubt(problem, "pass --format crfsuite", ("format", "columns", "label"))
+    if are_sentences(words, 3) or (are_sentences(words) and are_sentences(labels)):
         remedy = "if a row has a sentence and a label for each word, pass --format parallel"
-        yield Doubt(f"the tokens look like whole sentences, {shown}", remedy, ("columns",))
-    if len(sample.cells) > 1 + bool(labels) and (are_numbers(words) or names_sequences(words)):
-        yield Doubt(f"the tokens are numbers, {shown}", _COLUMNS, ("columns",))
+        yield Doubt(f"the tokens look like whole sentences, {example}", remedy, ("columns",))
+    if len(sample.cells) > 1 + bool(labels) and are_ids(words):
+        yield Doubt(f"the tokens are numbers, {example}", _CHOOSE, ("columns",))
     for name, column in zip(sample.layout.columns, sample.inputs, strict=False):
+        if _all_match(r"\S+ \d+ [\d; ]+", column):
+            problem = f"the input column {name} holds offsets, such as {brief(column[0])}"
+            yield Doubt(problem, "give each token of the text a row", ("columns",))
         if holds_tags(column):
-            example = brief(max(column, key=lambda cell: (is_entity_tag(cell), cell != "O")))
-            problem = f"the input column {name} holds tags, such as {example}"
-            yield Doubt(problem, _COLUMNS, ("columns", "label"))
+            tag = max(column, key=lambda cell: (is_entity_tag(cell), cell != "O"))
+            problem = f"the input column {name} holds tags, such as {brief(tag)}"
+            yield Doubt(problem, _CHOOSE, ("columns", "label"))
 
 
 def _about_labels(sample: Sample) -> Iterator[Doubt]:
-    labels = [str(label) for label in sample.labels]
-    if labels and look_like_words(labels, sample.words):
+    labels = list(map(str, sample.labels))
+    if not labels or holds_tags(labels):
+        return
+    if _look_like_words(labels, sample.words):
+        remedy = _LABEL_FIRST if sample.layout.format == "crfsuite" else _CHOOSE
         problem = f"the labels look like words, such as {brief(labels[:3])}"
-        remedy = _COLUMNS
-        if sample.layout.format == "crfsuite":
-            remedy = "in CRFsuite's format the label comes first on each line"
         yield Doubt(problem, remedy, ("columns", "label"))
-    if labels and not holds_tags(labels):
-        for name, column in sample.unread.items():
-            if holds_tags(column) and set(column) != {"O"}:
-                problem = f"column {name} holds tags and is not read, while the labels are not tags"
-                yield Doubt(problem, f"pass --label {name}", ("label",))
+    for name in unread_tags(sample):
+        problem = f"column {name} holds tags and is not read, while the labels are not tags"
+        yield Doubt(problem, f"pass --label {name}", ("label",))
 
 
 def _about_sequences(sample: Sample) -> Iterator[Doubt]:
-    is_plain = sample.layout.format == "columns" and sample.layout.sequence is None
-    if (index := sequence_column(sample)) is not None:
-        problem = f"the rows make one sequence, but column {index + 1} seems to name several"
-        yield Doubt(problem, f"pass --sequence {index + 1}", ("columns", "label"))
-    least = 50 if is_plain or sample.layout.format in ("conllu", "json", "jsonl", "crfsuite") else 3
-    if len(sample.words) >= least and max(sample.lengths) == 1:
-        remedy = "look for blank lines between the rows, or name the file's layout with --format"
-        settled_by = ("format",) * (sample.layout.sequence is None)
-        yield Doubt("every sequence has just one token", remedy, settled_by)
-
-
-def _nearly_all(test: Callable[[Any], Any], cells: Sequence[Any], share: float = 0.9) -> bool:
-    """Whether more than that share pass. Most columns are far from it, and soon show it."""
-    if not any(map(test, cells[:: len(cells) // 20 + 1])):
-        return False
-    return sum(count for cell, count in Counter(cells).items() if test(cell)) > share * len(cells)
+    if number := sequence_column(sample):
+        problem = f"the rows make one sequence, but column {number} seems to name several"
+        yield Doubt(problem, f"pass --sequence {number}", ("columns", "label"))
+    if max(sample.lengths) == 1:
+        # Some formats show plainly where a sequence ends, so that only many short ones are odd.
+        layout = sample.layout
+        is_plain = layout.format not in ("csv", "tagged", "parallel") and not layout.sequence
+        if len(sample.lengths) >= (50 if is_plain and layout.format != "text" else 3):
+            remedy = "look for blank lines between the rows, or name the layout with --format"
+            yield Doubt("every sequence has just one token", remedy, ("format",) * is_plain)
 
 
 def holds_tags(cells: Sequence[str]) -> bool:
     """Those of entities. Syntactic chunks, as in CoNLL-2003, are a usual input."""
-    is_chunks = not {"B-NP", "I-NP", "B-NC", "I-NC"}.isdisjoint(cells)
-    return not is_chunks and len(cells) > 1 and _nearly_all(is_entity_tag, cells, 2 / 3)
-
-
-def are_numbers(cells: Sequence[str]) -> bool:
-    return _nearly_all(_NUMBER.fullmatch, cells)
-
-
-def look_like_words(labels: Sequence[str], words: Sequence[str]) -> bool:
-    """Words keep coming new, and tags soon repeat. Letters may have more labels than kinds."""
-    if len(labels) < 25 or holds_tags(labels):
+    if list(cells) == ["O"] or not _most(is_entity_tag, cells, 2 / 3):
         return False
-    kinds, word_kinds = len(set(labels)), len(set(words))
-    if kinds >= max(25, 0.15 * len(labels), 0.75 * word_kinds):
-        return True
-    is_text = _nearly_all(lambda label: label != label.upper(), labels, 1 / 2)
-    return is_text and kinds >= max(12, 1.5 * word_kinds) and max(map(len, words)) > 1
+    return {"B-NP", "I-NP", "B-NC", "I-NC"}.isdisjoint(cells)
 
 
-def names_sequences(cells: Sequence[str]) -> bool:
+def unread_tags(sample: Sample) -> list[str]:
+    """The columns that hold tags besides O, and are neither input nor label."""
+    return [name for name, c in sample.unread.items() if set(c) != {"O"} and holds_tags(c)]
+
+
+def are_sentences(cells: Sequence[str], least_words: int = 2) -> bool:
+    return _most(lambda cell: len(items_of(cell)) >= least_words, cells, 1 / 2)
+
+
+def are_ids(cells: Sequence[str]) -> bool:
+    return _all_match(r"\d+([-.]\d+)*", cells) or _name_sequences(cells)
+
+
+def sequence_column(sample: Sample) -> str | None:
+    """If the rows make one sequence, the number of the column that would make the most."""
+    has_spare = len(sample.cells) > 1 + bool(sample.labels)
+    if len(sample.lengths) > 1 or sample.layout.sequence or not has_spare:
+        return None
+    kinds = {n: len(set(c)) for n, c in enumerate(sample.cells, 1) if _name_sequences(c)}
+    return str(max(kinds, key=kinds.__getitem__)) if kinds else None
+
+
+def _name_sequences(cells: Sequence[str]) -> bool:
     """Whether they are numbered names that each last for some rows, written out or left blank."""
+    if not _any_match(r".*\d.*", cells[:2]):  # the first may be a header
+        return False
     names = [name for name, _ in groupby(filter(None, cells))]
     return (
-        bool(cells[0])
-        and 2 <= len(names) <= len(cells) / 2
+        2 <= len(names) <= (len(cells) + 1) / 2
         and 2 * len(set(names)) > len(names)
-        and all(re.search(r"\d", name) and not is_entity_tag(name) for name in names)
+        and all(re.search(r"\d", name) and not is_entity_tag(name) for name in names[1:])
     )
 
 
-def sequence_column(sample: Sample) -> int | None:
-    """If the rows make one sequence, the column that would make the most."""
-    if (
-        len(sample.lengths) > 1
-        or sample.layout.sequence
-        or len(sample.cells) < 2 + bool(sample.labels)
-    ):
-        return None
-    found = [index for index, column in enumerate(sample.cells) if names_sequences(column)]
-    return max(found, key=lambda index: len(set(sample.cells[index])), default=None)
+def _look_like_words(labels: Sequence[str], words: Sequence[str]) -> bool:
+    """Words keep coming new, and tags soon repeat. Letters may have more labels than kinds."""
+    kinds, word_kinds = len(set(labels)), len(set(words))
+    if kinds >= max(25, 0.15 * len(labels), 0.75 * word_kinds):
+        return True
+    outnumber = len(labels) >= 25 and kinds >= max(12, 1.5 * word_kinds)
+    return outnumber and max(map(len, words)) > 1 and _most(str.islower, labels, 1 / 2)
+
+
+def _any_match(pattern: str, cells: Sequence[str]) -> bool:
+    return any(re.fullmatch(pattern, cell[:200]) for cell in cells)
+
+
+def _all_match(pattern: str, cells: Sequence[str]) -> bool:
+    """All but a header or a few slips."""
+    match = re.compile(pattern).fullmatch
+    return _most(lambda cell: match(cell[:200]), cells, 0.9)
+
+
+def _most(test: Callable[[str], Any], cells: Sequence[str], share: float) -> bool:
+    """Whether more than that share pass. Most columns are far from it, and soon show it."""
+    spread = cells[:: len(cells) // 16 + 1]
+    if 4 * sum(map(bool, map(test, spread))) <= len(spread):
+        return False
+    return sum(count for cell, count in Counter(cells).items() if test(cell)) > share * len(cells)

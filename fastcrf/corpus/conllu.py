@@ -78,7 +78,7 @@ def _words(
         if row[0] == str(len(rows) + 1) and len(row) in widths:
             rows.append(row)
             numbers.append(number)
-        elif line.startswith(("#", comment)) or re.fullmatch(r"\d+[-.]\d+", row[0]) and row[1:]:
+        elif line.startswith(("#", comment)) or re.match(r"\d+[-.]\d+ *\t", line):
             continue
         elif len(row) not in widths:
             problem = (

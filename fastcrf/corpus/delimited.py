@@ -75,6 +75,8 @@ def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iter
             number += len(taken)
             taken.clear()
     except csv.Error as error:
+        if source.is_head and number + len(taken) == source.next_line:
+            return
         raise error_in(source.path, number, f"this is not CSV: {error}", _QUOTING) from None
 
 
@@ -88,6 +90,7 @@ def _refuse_swallowed_rows(sentence: Sentence, table: Table) -> None:
         if "\n" in record and number in sentence.lines:
             row, choice = table.row(number, record), table.choice
             for cell in [row[index] for index in choice.columns]:
-                if table.dialect.separator in cell.rpartition("\n")[0]:
+                is_list = cell.startswith("[")  # of a whole sentence, which NumPy wraps
+                if table.dialect.separator in cell.rpartition("\n")[0] and not is_list:
                     problem = f"a quote opens here and takes in the next rows, as {brief(cell)}"
                     raise error_in(sentence.path, number, problem, _QUOTING)

@@ -37,42 +37,43 @@ class CorpusFile:
     def __iter__(self) -> Iterator[Sentence]:
         with opened(self.path, self.request, self.part) as (source, request):
             try:
-                for sentence in self._judged(source, request):
-                    yield _in_characters(sentence) if request.segment else sentence
+                yield from self._sentences(source, request)
             except ValueError as error:
                 finding = getattr(error, "finding", None)
                 if finding and (remedy := advice(source, self.request)):
                     raise ValueError(f"{finding}; {remedy}") from None
                 raise
-        if request.labelled and not (self.findings.tokens or self.part):
-            problem = "the file is empty, or has only comments or a header; is it the right one?"
-            raise error_in(self.path, 1, problem)
         for message in self.findings.closing_warnings() if self.warns else []:
             warn(message)
         layout = FileLayout(str(request.format), segment=request.segment)
         yield Sentence([], [], [], self.path, source.next_line, [], layout)
 
-    def _judged(self, source: Source, request: Request) -> Iterator[Sentence]:
+    def _sentences(self, source: Source, request: Request) -> Iterator[Sentence]:
+        """The first ones are judged as they go by, so that none is held back."""
         findings, names = self.findings, request.label_names
-        opening: list[Sentence] | None = [] if source.first_line == 1 else None
-        head_end = source.head_text.count("\n") + 1
+        opening: list[Sentence] = []
+        is_judged, head_end = source.first_line > 1, source.head_text.count("\n") + 1
         for sentence in formats.read(source, request):
             if names and sentence.labels:
                 sentence = sentence._replace(labels=_named(sentence, names))
             if sentence.tokens and not findings.tokens:
                 findings.layout = _described(sentence.layout, request)
-            if opening is not None:
-                if findings.tokens and (
-                    findings.tokens >= sample.SIZE or sentence.first_line > head_end
-                ):
+            if not is_judged:
+                is_in_head = sentence.first_line <= head_end
+                if findings.tokens >= sample.SIZE or (findings.tokens and not is_in_head):
                     self._judge(opening, source, request)
-                    opening = None
-                elif findings.tokens or sentence.tokens or sentence.first_line <= head_end:
+                    is_judged = True
+                elif is_in_head or sentence.tokens:
                     opening.append(sentence)
             findings.tally(sentence)
-            yield sentence
-        if opening and findings.tokens:
+            yield _in_characters(sentence) if request.segment else sentence
+        if findings.tokens and not is_judged:
             self._judge(opening, source, request)
+        if request.labelled and not (findings.tokens or self.part):
+            if findings.blank_tokens:
+                raise error_in(self.path, 1, "no row has a token", "choose it with --columns")
+            problem = "the file is empty, or has only comments or a header"
+            raise error_in(self.path, 1, problem, "is it the right one?")
 
     def _judge(self, opening: list[Sentence], source: Source, request: Request) -> None:
         self.findings.judge(sample.Sample(opening, request), source)

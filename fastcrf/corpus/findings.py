@@ -1,5 +1,7 @@
 """What a file turned out to hold, and the warnings that follow."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,6 +16,7 @@ from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
 _SHOWN = 8  # tokens
+_CSV_CELL = re.compile(r'(?<![^\t])"[^\t"]*(""[^\t"]*)+"(?![^\t])')  # with a quote in it
 
 
 @dataclass
@@ -29,97 +32,104 @@ class Findings:
 
     sequences: int = 0
     tokens: int = 0
-    first_lines: dict[Any, int] = field(default_factory=dict)  # of each label
-    first_label_count: int = 0  # up to 2, at least
+    label_lines: dict[Any, int] = field(default_factory=dict)  # where each first occurs
+    first_label_count: int = 0  # which stops once it has passed 1
     blank_tokens: int = 0
-    first_blank_token: int = 0
+    blank_token_line: int = 0  # of the first, like the next; 0 if there is none
+    csv_quote_line: int = 0
 
     def judge(self, sample: Sample, source: Source) -> None:
-        request = self.request
-        labels = sample.labels or [None] * _SHOWN
-        self.opening = list(zip(sample.words[: min(_SHOWN, sample.lengths[0])], labels))  # noqa: B905
+        words = sample.words[: min(_SHOWN, sample.lengths[0])]
+        self.opening = list(zip(words, sample.labels or [None] * _SHOWN, strict=False))
         doubts = list(check.doubts(sample))
-        is_unusual = any(
-            "columns" in each.settled_by or "label" in each.settled_by for each in doubts
-        )
-        self.layout = self.layout._replace(unusual=is_unusual)
-        if doubt := next((each for each in doubts if each.stands(request)), None):
-            remedy = advice(source, request) or doubt.remedy
-            line = doubt.line or sample.first.lines[0]
+        self.layout = self.layout._replace(unusual=any(each.is_about_columns for each in doubts))
+        if doubt := next((each for each in doubts if each.stands(self.request)), None):
+            remedy = advice(source, self.request) or doubt.remedy
+            line = doubt.line or sample.first_line
             self.warning = str(error_in(self.path, line, doubt.problem, remedy))
             return
-        if (index := check.sequence_column(sample)) is not None:
-            self.hints.append(f"column {index + 1} seems to name sequences: see --sequence")
+        if number := check.sequence_column(sample):
+            self.hints.append(f"column {number} may name sequences, for --sequence {number}")
         for name, values in sample.keys.items():
             if check.holds_tags(values) and (name,) != sample.layout.label:
-                self.hints.append(
-                    f"{name} holds tags, to be learnt with {as_flags({'label': name})}"
-                )
+                self.hints.append(f"{name} holds tags, for {as_flags({'label': name})}")
 
     def tally(self, sentence: Sentence) -> None:
-        labels, first_lines = sentence.labels, self.first_lines
+        labels, label_lines = sentence.labels, self.label_lines
         self.sequences += bool(sentence.tokens)
         self.tokens += len(sentence.tokens)
-        if not first_lines.keys() >= set(labels):
+        if not label_lines.keys() >= set(labels):
             for label, line in zip(labels, sentence.lines, strict=True):
-                first_lines.setdefault(label, line)
+                label_lines.setdefault(label, line)
         if self.first_label_count < 2 and labels:
-            self.first_label_count += labels.count(next(iter(first_lines)))
+            self.first_label_count += labels.count(next(iter(label_lines)))
         if sentence.blank_tokens:
-            self.first_blank_token = self.first_blank_token or sentence.blank_tokens[0]
             self.blank_tokens += len(sentence.blank_tokens)
+            self.blank_token_line = self.blank_token_line or sentence.blank_tokens[0]
+        if sentence.layout.header and not (self.csv_quote_line or self.request.format):
+            self._look_for_csv_quotes(sentence)
+
+    def _look_for_csv_quotes(self, sentence: Sentence) -> None:
+        """Spreadsheets and pandas write quotes in that way between tabs too."""
+        if sentence.layout.format == "columns" and '""' in "\n".join(sentence.text):
+            lines = (number for number, text in sentence.numbered_text() if _CSV_CELL.search(text))
+            self.csv_quote_line = next(lines, 0)
 
     def joined(self, later: Self) -> Self:
         """With those of the next part of the file."""
         new = {
-            label: at for label, at in later.first_lines.items() if label not in self.first_lines
+            label: at for label, at in later.label_lines.items() if label not in self.label_lines
         }
-        recurs = any(label in later.first_lines for label in list(self.first_lines)[:1])
+        recurs = next(iter(self.label_lines), None) in later.label_lines
         return replace(
             self,
             sequences=self.sequences + later.sequences,
             tokens=self.tokens + later.tokens,
-            first_lines=self.first_lines | new,
+            label_lines=self.label_lines | new,
             first_label_count=self.first_label_count + recurs,
             blank_tokens=self.blank_tokens + later.blank_tokens,
-            first_blank_token=self.first_blank_token or later.first_blank_token,
+            blank_token_line=self.blank_token_line or later.blank_token_line,
+            csv_quote_line=self.csv_quote_line or later.csv_quote_line,
         )
 
     def closing_warnings(self) -> list[str]:
         """What only the whole file shows. After a warning about its start, that is no news."""
-        found = []
-        if self.blank_tokens:
-            count = f"{self.blank_tokens:,} row{'s' * (self.blank_tokens > 1)}"
-            found.append((self.first_blank_token, f"left out {count} with no token, from here on"))
-        found += filter(None, [self._about_labels(), self._about_length()])
-        return [] if self.warning else [str(error_in(self.path, *each)) for each in found]
-
-    def _about_labels(self) -> tuple[int, str] | None:
-        labels, layout = list(self.first_lines), self.layout
-        if layout.format == "conllu" and labels in (["O"], ["_"]) and "." in "".join(layout.label):
-            problem = f"no word has a value for {layout.label[0]} but {labels[0]}"
+        labels, label = list(self.label_lines), ",".join(self.layout.label)
+        if self.layout.format == "conllu" and "." in label and labels in (["O"], ["_"]):
+            problem = f"no word has a value for {label} but {labels[0]}"
             raise error_in(self.path, 1, problem, "check the key's spelling in --label")
-        odd = strays(self.first_lines)
-        # By chance, the first label is one of a kind no more often than 1 time in 10.
-        is_lone = self.first_label_count == 1 and self.tokens >= 10 * len(labels)
-        may_be_header = layout.format in ("columns", "csv", "parallel") and not layout.header
-        if is_lone and may_be_header and self.request.header is None:
-            if not is_entity_tag(labels[0]) and labels[0] is not None:
-                problem = f"the label {brief(labels[0])} occurs only in the first row"
-                return self.first_lines[labels[0]], f"{problem}; if that is a header, pass --header"
-        if odd:
-            more = "".join(
-                f", as does {brief(each)} on line {self.first_lines[each]}" for each in odd[1:]
-            )
-            problem = f"the label {brief(odd[0])} breaks the tag scheme of the others{more}"
-            return self.first_lines[
-                odd[0]
-            ], f"{problem}; until it is corrected, no entities are scored"
-        return None
+        found = [] if self.warning else [*self._about_rows(), *self._about_labels()]
+        return [str(error_in(self.path, *each)) for each in found]
 
-    def _about_length(self) -> tuple[int, str] | None:
+    def _about_rows(self) -> Iterator[tuple[int, str, str]]:
+        """Each warning's line, problem and remedy."""
+        if count := self.blank_tokens:
+            problem = f"left out {count:,} row{'s' * (count > 1)} with no token; this is the first"
+            yield self.blank_token_line, problem, ""
+        if self.csv_quote_line:
+            problem = "a cell has its quotes doubled as in CSV, and is read with all of them"
+            yield self.csv_quote_line, problem, "pass --format csv"
         is_spreadsheet = self.layout.format == "csv" or (self.layout.header and self.layout.width)
         if is_spreadsheet and self.sequences == 1 and self.tokens > 1000:
-            problem = f"all {self.tokens:,} rows make one sequence"
-            return 1, f"{problem}; part them with blank lines, or with a column named in --sequence"
-        return None
+            remedy = "part them with blank lines, or by a column that --sequence names"
+            yield 1, f"all {self.tokens:,} rows make one sequence", remedy
+
+    def _about_labels(self) -> Iterator[tuple[int, str, str]]:
+        lines, layout = self.label_lines, self.layout
+        first = next(iter(lines), None)
+        may_be_header = (
+            layout.format in ("columns", "csv", "parallel")
+            and not (layout.header or self.request.header is False)
+            and not (first is None or is_entity_tag(first))
+        )
+        # By chance, a first label is then the only one of its kind under 1 time in 10.
+        if may_be_header and self.first_label_count == 1 and self.tokens >= 10 * len(lines):
+            problem = f"the label {brief(first)} occurs only in the first row"
+            yield lines[first], problem, "if that is a header, pass --header"
+        else:
+            for label in strays(lines):
+                problem = f"the label {brief(label)} breaks the tag scheme of the others"
+                yield lines[label], problem, "until it is corrected, no entities are scored"
+        is_chosen = self.request.columns or self.request.label or self.request.trained_on
+        if len(lines) == 1 and self.tokens >= 100 and len(layout.columns) > 1 and not is_chosen:
+            yield lines[first], f"every label is {brief(first)}", "choose their column with --label"

@@ -54,11 +54,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
 
 def settled(source: Source, request: Request) -> Request:
     """With the file's format, and what a model remembers of files like it."""
-    format = request.format or _format_of(source, request)
-    if format in ("json", "jsonl"):  # the two go by each other's names
-        format = "json" if json_records.ARRAY_START.match(source.head_text) else "jsonl"
-    if format == "text" and request.labels_from and request.labelled:
-        format = "parallel"
+    format = format_of(source, request)
     for name in _PARTICULAR:
         if getattr(request, name) and name not in FORMATS[format].options.split():
             takers = [each for each in FORMATS if name in FORMATS[each].options.split()]
@@ -89,28 +85,42 @@ def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Req
     return request._replace(comment=request.comment or trained.comment)
 
 
-def _format_of(source: Source, request: Request) -> str:
-    """What the name or the first row shows, or else what a model was trained on."""
+def format_of(source: Source, request: Request) -> str:
+    format = request.format or _shown_format(source, request) or _likeliest_format(source, request)
+    if format in ("json", "jsonl"):  # the two go by each other's names
+        return "json" if json_records.ARRAY_START.match(source.head_text) else "jsonl"
+    return "parallel" if format == "text" and request.labels_from and request.labelled else format
+
+
+def _shown_format(source: Source, request: Request) -> str | None:
+    """One that the name or the first row shows plainly."""
     row, trained = source.first_row, request.trained_on
     format = _EXTENSIONS.get(_extension(source.path))
     if format in ("jsonl", "crfsuite"):
         return format
     if json_records.ARRAY_START.match(source.head_text) or json_records.LINE_START.match(row[:200]):
         return "jsonl"
-    is_as_trained = trained and (trained.format, trained.width) == ("columns", row.count("\t") + 1)
-    if not is_as_trained and (format == "conllu" or _is_conllu(source, request)):
-        return "conllu"
+    if format == "conllu" or _is_conllu(source, request):
+        as_trained = trained and (trained.format, trained.width) == ("columns", row.count("\t") + 1)
+        return "columns" if as_trained else "conllu"
+    return None
+
+
+def _likeliest_format(source: Source, request: Request) -> str:
+    """That of a model's training files, if this one could be in it; or what the options imply."""
+    trained = request.trained_on or FileLayout("columns")
     if request.labels_from:
-        return "columns" if _is_table(source) else "parallel"
-    if trained and trained.format in ("tagged", "parallel", "text") and not _is_table(source):
-        if trained.format == "parallel" or not _is_named_csv(source):
-            return trained.format
-    if request.separator or _is_named_csv(source):
+        return "columns" if _has_a_token_a_line(source) else "parallel"
+    if trained.format == "parallel" and not _has_a_token_a_line(source):
+        return "parallel"
+    if _is_named_csv(source) or (trained.format == "csv" and _is_parted_as(trained, source)):
         return "csv"
-    if trained and trained.format == "csv" and _is_parted_as(trained, source):
+    if trained.format in ("tagged", "text") and not _has_a_token_a_line(source):
+        return trained.format
+    if request.separator:
         return "csv"
-    is_spaced_text = request.segment and "\t" not in row and len(_widths(source)) > 1
-    return "text" if is_spaced_text and not request.columns else "columns"
+    is_text = request.segment and not request.columns and "\t" not in source.first_row
+    return "text" if is_text and len(_widths(source)) > 1 else "columns"
 
 
 def _extension(path: str) -> str:
@@ -144,15 +154,13 @@ def _is_parted_as(trained: FileLayout, source: Source) -> bool:
     return not trained.header or has_header_of(trained, cells)
 
 
-def _is_table(source: Source) -> bool:
+def _has_a_token_a_line(source: Source) -> bool:
     """Whether the head has rows of one width, in blocks that blank lines part."""
-    return len(_widths(source)) == 1 and "" in source.head[1:] and "\n".join(source.head) != ""
+    return len(_widths(source)) == 1 and "" in source.head[1:]
 
 
 def _widths(source: Source) -> set[int]:
+    """Of the head's rows. Tabs alone part the cells if few have spaces, as sentences would."""
     rows = [line for line in source.head if line and not line.startswith(("#", DOCUMENT_START))]
-    if rows and all(row.count("\t") == rows[0].count("\t") > 0 for row in rows):
-        # Cells with spaces are whole sentences if most are so, and otherwise tokens.
-        if 2 * sum(" " in row for row in rows) < len(rows):
-            return {rows[0].count("\t") + 1}
-    return {len(columns.at_spaces(row)) for row in rows}
+    has_tabs = "\t" in source.first_row and 2 * sum(" " in row for row in rows) < len(rows)
+    return set(map(len, map(columns.at_tabs if has_tabs else columns.at_spaces, rows)))

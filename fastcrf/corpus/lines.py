@@ -54,17 +54,18 @@ class Source:
     ) -> None:
         self.path, self.chunks = path, chunks
         self.first_line = self.next_line = 1
+        self.is_head = False  # so that it may end in the middle of a record
         not_rows = "|".join(map(re.escape, filter(None, ["#", DOCUMENT_START, comment])))
-        self._row = re.compile(rf"^(?!{not_rows})[ \t]*[^ \t\n].*\n", re.MULTILINE)
+        find_row = re.compile(rf"^(?!{not_rows})[ \t]*[^ \t\n].*\n", re.MULTILINE).search
         text = ""
         for chunk in chunks:
             text += chunk
             is_enough = not waits or text.find("\n", _HEAD) > 0
-            if len(text) > 2 * MAX_LINE or (is_enough and self._row.search(text)):
+            if len(text) > 2 * MAX_LINE or (is_enough and find_row(text)):
                 break
         self.chunks = chain([text], chunks)
         text = text.removeprefix("\ufeff")
-        row = self._row.search(text)
+        row = find_row(text)
         end = text.find("\n", max(_HEAD, row.end() - 1 if row else len(text)))
         self.head_text = text[: end + 1 or text.rfind("\n") + 1 or None]
         self.first_row = row[0].rstrip(" \t\n") if row else ""
@@ -74,7 +75,9 @@ class Source:
         return list(self.only_head().lines())
 
     def only_head(self) -> Self:
-        return self.with_text([self.head_text])
+        head = self.with_text([self.head_text])
+        head.is_head = True
+        return head
 
     def with_text(self, chunks: Iterable[str], first_line: int = 1) -> Self:
         """The same head, before other lines of the file."""

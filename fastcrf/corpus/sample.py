@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain, islice
+from typing import Any
 
 from fastcrf.corpus import conllu
 from fastcrf.corpus.request import Request
@@ -16,27 +17,32 @@ class Sample:
 
     def __init__(self, sentences: list[Sentence], request: Request) -> None:
         full = [each for each in sentences if each.tokens]
-        self.request, self.first = request, full[0]
-        self.layout, self.table = self.first.layout, self.first.table
+        self.request, self.first_line = request, full[0].lines[0]
+        self.layout, self.table = full[0].layout, full[0].table
         self.lengths = [len(each.tokens) for each in full]
         self.labels = _start_of(each.labels for each in full)
-        self.blank_tokens = 0  # rows without a token, among those sampled
 
         tokens = _start_of(each.tokens for each in full)
-        if self.layout.format == "crfsuite":
+        if self.layout.format == "crfsuite":  # where the first attribute stands for the token
             tokens = [next(iter(attributes), "") for attributes in tokens]
-        is_wide = isinstance(tokens[0], tuple)
-        self.inputs: list[list[str]] = list(map(list, zip(*tokens))) if is_wide else [tokens]  # noqa: B905
+        self.inputs = _transposed(tokens) if isinstance(tokens[0], tuple) else [tokens]
         self.words = self.inputs[0]
 
         self.cells: list[list[str]] = []  # every column of a table
+        self.blank_tokens = 0  # how many of its rows were left out
         self.comments: list[tuple[int, list[str]]] = []  # their lines and cells
-        self.unread: dict[str, list[str]] = {}  # the columns that could be the label, by name
+        self.unread: dict[str, list[str]] = {}  # other columns that could be the label, by name
         self.keys: dict[str, list[str]] = {}  # the same, for the keys of CoNLL-U's MISC
         if self.layout.format == "conllu":
             self._add_conllu(full)
         elif self.table and self.layout.format != "tagged":
             self._add_table(self.table, sentences)
+
+    def is_like(self, other: "Sample") -> bool:
+        """Whether the same was read, in the same format."""
+        names = ["inputs", "labels", "lengths"]
+        is_same = all(getattr(self, name) == getattr(other, name) for name in names)
+        return is_same and self.layout.format == other.layout.format
 
     def _add_table(self, table: Table, sentences: list[Sentence]) -> None:
         rows: list[list[str]] = []
@@ -44,31 +50,34 @@ class Sample:
         for sentence in sentences:
             blank = set(sentence.blank_tokens[:SIZE])
             numbers = blank.union(sentence.lines[:SIZE])
-            for number, text in islice(sentence.numbered_text(), 2 * SIZE):
-                if number in numbers and len(rows) < SIZE:
+            for number, text in sentence.numbered_text():
+                if len(rows) == SIZE:
+                    break
+                if number in numbers:
                     rows.append(table.row(number, text))
                     self.blank_tokens += number in blank
                 elif comment and text.startswith(comment) and not table.dialect.has_quotes:
                     self.comments.append((number, table.dialect.split(text)))
-        self.cells = list(map(list, zip(*rows, strict=True)))
+        self.cells = _transposed(rows)
         read = {*table.choice.columns, *table.choice.label, table.choice.sequence}
         self.unread = {str(at + 1): each for at, each in enumerate(self.cells) if at not in read}
 
     def _add_conllu(self, sentences: list[Sentence]) -> None:
-        rows = _start_of(
-            (each.text[line - each.first_line].split("\t") for line in each.lines)
-            for each in sentences
-        )
+        lines = _start_of([s.text[at - s.first_line] for at in s.lines[:SIZE]] for s in sentences)
+        columns = _transposed(line.split("\t") for line in lines)
         read = [name.upper() for name in self.layout.columns + self.layout.label]
-        for name, column in zip(self.layout.header, zip(*rows), strict=False):  # noqa: B905
+        for name, column in zip(self.layout.header, columns, strict=False):
             if name == "MISC":
-                keys = {key for cell in set(column) for key in conllu.pairs_in(cell)}
-                for key in sorted(keys - {"_"})[:20]:
-                    values = [conllu.pairs_in(c).get(key, "") for c in column if key in c]
-                    self.keys[f"MISC.{key}"] = values
+                for cell in column:
+                    for key, value in conllu.pairs_in(cell).items() if "=" in cell else []:
+                        self.keys.setdefault(f"MISC.{key}", []).append(value)
             elif name not in conllu.FIELDS and name.upper() not in read:
-                self.unread[name] = list(column)
+                self.unread[name] = column
 
 
-def _start_of(lists: Iterable[Iterable]) -> list:  # type: ignore[type-arg]
+def _start_of(lists: Iterable[Iterable[Any]]) -> list[Any]:
     return list(islice(chain.from_iterable(lists), SIZE))
+
+
+def _transposed(rows: Iterable[Iterable[str]]) -> list[list[str]]:
+    return list(map(list, zip(*rows, strict=False)))

@@ -1,7 +1,6 @@
 """Rows of cells, whatever parts the cells, and the sentences that they make."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Self
@@ -169,7 +168,7 @@ class Table:
             f"expected {width} column{'s' * (width > 1)} as on line {self.line}, "
             f"got {len(row)} in {text[:60]!r}"
         )
-        if separator == " " and self.request.labelled and number == self.line + 1:
+        if separator == " " and self.request.labelled and number <= self.line + 3:
             remedy += ". If each line is a sentence, name the file of its labels with --labels-from"
             remedy += ", or learn its spaces with --segment" * (self.request.token_columns is None)
         raise error_in(self.path, number, problem, remedy + if_sentences(self.request))
@@ -181,11 +180,7 @@ class Table:
 
 
 def first_rows(records: Iterable[Record], count: int) -> list[Row]:
-    """As many as can be read, as the head of a file may end inside quotes."""
-    rows: list[Row] = []
-    with suppress(ValueError):
-        rows += islice(((number, text, row) for number, text, row in records if row), count)
-    return rows
+    return list(islice(((number, text, row) for number, text, row in records if row), count))
 
 
 def _cell(row: list[str], index: int) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from fastcrf._native.corpus.cells import columns_of
 from fastcrf.corpus.conllu import declared_names
 from fastcrf.corpus.lines import DOCUMENT_START, Source, blocks, error_in
 from fastcrf.corpus.request import Request
@@ -38,18 +39,27 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
     if table.choice.sequence is not None:
         yield from table.sentences(_records(table, source.first_line, source.lines()))
         return
+    separator, width, chosen = dialect.separator, table.width, table.chosen
+    not_rows = tuple(filter(None, [DOCUMENT_START, request.comment, table.heading]))
     for first, block in blocks(source):
-        if sentence := _if_tidy(table, first, block):
-            yield sentence
+        # The usual block, of any comments and then of full rows, is split in one go.
+        start, end = 0, len(block)
+        while start < end and block[start][0] == "#" and _is_comment(table, block[start], True):
+            start += 1
+        if columns := columns_of(block[start:], separator, width, chosen, not_rows):
+            yield table.sentence(first, block, columns, range(first + start, first + end))
         else:
             yield from table.sentences(_records(table, first, block))
 
 
 def _first_rows(source: Source, comment: str | None) -> list[tuple[int, str]]:
     """Rows that start with the token # count only if there are no others."""
-    numbered = [pair for pair in enumerate(source.head, 1) if not _is_no_row(pair[1], comment)]
-    plain = (pair for pair in numbered if pair[1] != "#" and not pair[1].startswith("# "))
-    return list(islice(plain, 2)) or numbered[:2]
+
+    def rows() -> Iterator[tuple[int, str]]:
+        return (pair for pair in enumerate(source.head, 1) if not _is_no_row(pair[1], comment))
+
+    plain = (pair for pair in rows() if pair[1] != "#" and not pair[1].startswith("# "))
+    return list(islice(plain, 2)) or list(islice(rows(), 2))
 
 
 def _is_no_row(line: str, comment: str | None) -> bool:
@@ -62,34 +72,6 @@ def _only_comments(source: Source, comment: str | None) -> Iterator[Sentence]:
         if not all(_is_no_row(line, comment) for line in block):
             raise error_in(source.path, first, "too many comments come before the first row")
         yield Sentence([], [], [], source.path, first, block, FileLayout("columns"))
-
-
-def _if_tidy(table: Table, first: int, block: list[str]) -> Sentence | None:
-    """The usual block, of comments and then of full rows, which splits in one go."""
-    start = 0
-    while block[start][0] == "#" and _is_comment(table, block[start], True):
-        if (start := start + 1) == len(block):
-            return None
-    lines, separator, width = (
-        block[start:] if start else block,
-        table.dialect.separator,
-        table.width,
-    )
-    # A mark after each row shows if one is ragged.
-    text = f"{separator}\n{separator}".join(lines)
-    cells = text.split(separator)
-    if (
-        len(cells) != len(lines) * (width + 1) - 1
-        or cells[width :: width + 1].count("\n") != len(lines) - 1
-        or ("\t" if separator == " " else " ") in text
-        or not all(cells)
-        or DOCUMENT_START in text
-        or (table.heading and table.heading in text)
-        or (table.request.comment and table.request.comment in text)
-    ):
-        return None
-    del cells[width :: width + 1]
-    return table.sentence(first, block, cells, range(first + start, first + len(block)), True)
 
 
 def _records(table: Table, first: int, lines: Iterable[str]) -> Iterator[Record]:

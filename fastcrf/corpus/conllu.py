@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from fastcrf._native.corpus.cells import columns_of
 from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL, find
 from fastcrf.corpus.lines import Source, blocks, error_in
 from fastcrf.corpus.request import Request
@@ -23,11 +25,10 @@ class Field(NamedTuple):
     key: str | None = None
     absent: str = "_"  # the value of a word that lacks the key
 
-    def values(self, rows: list[list[str]]) -> list[str]:
-        column = self.column
+    def values(self, cells: list[str]) -> list[str]:
         if self.key is None:
-            return [row[column] for row in rows]
-        return [pairs_in(row[column]).get(self.key) or self.absent for row in rows]
+            return cells
+        return [pairs_in(cell).get(self.key) or self.absent for cell in cells]
 
 
 def pairs_in(cell: str) -> dict[str, str]:
@@ -50,13 +51,15 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
     needed = max(len(declared), *(field.column + 1 for field in columns + label))
     # Some corpora add a column for each predicate of a sentence.
     widths = range(needed, 1001 if extra else len(names) + 1)
+    fields, not_words = columns + label, ("#", request.comment or "#")
+    chosen = [field.column for field in fields]
     for first, block in blocks(source):
-        rows, numbers = _words(path, first, block, widths, request.comment or "#")
-        cells = [field.values(rows) for field in columns + label]
-        for field, values in zip(columns + label, cells, strict=True):
-            if not all(values):
-                problem = f"column {field.column + 1} is empty"
-                raise error_in(path, numbers[values.index("")], problem, "write _ for no value")
+        lines, numbers = _words(path, first, block, not_words)
+        cells = columns_of(lines, "\t", len(names), chosen, ())
+        if cells is None:
+            rows = map(partial(_checked_row, path, widths, chosen), lines, numbers)
+            cells = list(map(list, zip(*rows, strict=True))) or [[] for _ in chosen]
+        cells = list(map(Field.values, fields, cells))
         tokens, labels = joined_tokens(cells[: len(columns)]), joined_labels(cells[len(columns) :])
         yield Sentence(tokens, labels, numbers, path, first, block, layout)
 
@@ -66,35 +69,40 @@ def declared_names(source: Source) -> list[str]:
 
 
 def _words(
-    path: str, first: int, block: list[str], widths: range, comment: str
-) -> tuple[list[list[str]], list[int]]:
-    """The rows of words, without multiword ranges and empty nodes, and the line of each."""
-    rows: list[list[str]] = []
+    path: str, first: int, block: list[str], comments: tuple[str, ...]
+) -> tuple[list[str], list[int]]:
+    """The lines of words, without multiword ranges and empty nodes, and the number of each."""
+    lines: list[str] = []
     numbers = []
     for number, line in enumerate(block, first):
-        row = line.split("\t")
-        if " " in line:
-            row = [cell.strip(" ") or cell for cell in row]
-        if row[0] == str(len(rows) + 1) and len(row) in widths:
-            rows.append(row)
+        if line.startswith(f"{len(lines) + 1}\t") or (word := _id_of(line)) == str(len(lines) + 1):
+            lines.append(line)
             numbers.append(number)
-        elif line.startswith(("#", comment)) or re.match(r"\d+[-.]\d+ *\t", line):
-            continue
-        elif len(row) not in widths:
-            problem = (
-                f"this CoNLL-U has {widths.start} columns parted by tabs, with _ in an empty one, "
-                f"got {len(row)} in {line[:60]!r}"
+        elif not (line.startswith(comments) or re.fullmatch(r"\d+[-.]\d+", word)):
+            remedy = (
+                "number each sentence's words from 1, with a tab after the number, and a blank "
+                "line between sentences but none inside"
             )
-            raise error_in(path, number, problem, "mend the row")
-        else:
             raise error_in(
-                path,
-                number,
-                f"expected word {len(rows) + 1}, got {row[0][:60]!r}",
-                "number each sentence's words from 1, with a blank line between sentences and "
-                "none inside",
+                path, number, f"expected word {len(lines) + 1}, got {word[:60]!r}", remedy
             )
-    return rows, numbers
+    return lines, numbers
+
+
+def _id_of(line: str) -> str:
+    return line.partition("\t")[0].strip(" ")
+
+
+def _checked_row(path: str, widths: range, chosen: list[int], line: str, number: int) -> list[str]:
+    """The chosen cells of a row that may be padded or ragged."""
+    row = [cell.strip(" ") or cell for cell in line.split("\t")]
+    if len(row) not in widths or not all(row[index] for index in chosen):
+        problem = (
+            f"this CoNLL-U has {widths.start} columns parted by tabs, with _ in an empty one, "
+            f"got {sum(map(bool, row))} in {line[:60]!r}"
+        )
+        raise error_in(path, number, problem, "mend the row")
+    return [row[index] for index in chosen]
 
 
 def field_called(name: str, names: Sequence[str], path: str) -> Field:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from fastcrf.corpus.lines import Source, blocks, error_in
 from fastcrf.corpus.request import Request
@@ -11,7 +12,7 @@ from fastcrf.encoding.layout import FileLayout
 
 def read(source: Source, request: Request) -> Iterator[Sentence]:
     path, layout, comment = source.path, FileLayout("crfsuite"), request.comment
-    for first, block in blocks(source, _lines(source)):
+    for first, block in blocks(source, None if _is_padded(source) else _trimmed):
         tokens, labels, numbers, weight = [], [], [], 1.0
         for number, line in enumerate(block, first):
             if comment and line.startswith(comment):
@@ -35,19 +36,15 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         yield Sentence(tokens, labels, numbers, path, first, block, layout, weight=weight)
 
 
-def _lines(source: Source) -> Iterator[str]:
-    """An attribute may end with a space, as in `w= `. If every line does, that is padding."""
-    head = [line for line in source.only_head().lines(trimmed=False) if "\t" in line.strip(" \t")]
-    if all(line.endswith(" ") for line in head) and not all(line.endswith("= ") for line in head):
-        return source.lines()
-    return (
-        line if line[-1:] not in " \t" else _without_empty_end(line)
-        for line in source.lines(trimmed=False)
-    )
+def _is_padded(source: Source) -> bool:
+    """An attribute may end with a space, as `w= ` does. If every line does, that is padding."""
+    head = [line for line in source.only_head().lines(_trimmed) if "\t" in line]
+    return all(line.endswith(" ") for line in head) and not all(row.endswith("= ") for row in head)
 
 
-def _without_empty_end(line: str) -> str:
-    return line.rstrip("\t") if "\t" in line.strip(" \t") else line.rstrip(" \t")
+def _trimmed(line: str) -> str:
+    """Without the tabs at its end, and without the spaces if it has no attribute."""
+    return line.rstrip("\t" if "\t" in line.rstrip(" \t") else " \t")
 
 
 def _weight(line: str) -> float:
@@ -59,6 +56,7 @@ def _weight(line: str) -> float:
     return weight
 
 
+@lru_cache(4096)
 def _label(field: str) -> str:
     name, value = _split(field)
     if not name:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, repeat
 from typing import Any
 
 from fastcrf._warnings import warn
@@ -37,7 +38,8 @@ class CorpusFile:
     def __iter__(self) -> Iterator[Sentence]:
         with opened(self.path, self.request, self.part) as (source, request):
             try:
-                yield from self._sentences(source, request)
+                sentences = self._sentences(source, request)
+                yield from _in_characters(sentences) if request.segment else sentences
             except ValueError as error:
                 finding = getattr(error, "finding", None)
                 if finding and (remedy := advice(source, self.request)):
@@ -66,7 +68,7 @@ class CorpusFile:
                 elif is_in_head or sentence.tokens:
                     opening.append(sentence)
             findings.tally(sentence)
-            yield _in_characters(sentence) if request.segment else sentence
+            yield sentence
         if findings.tokens and not is_judged:
             self._judge(opening, source, request)
         if request.labelled and not (findings.tokens or self.part):
@@ -136,9 +138,12 @@ def _named(sentence: Sentence, names: tuple[str, ...]) -> list[Any]:
     return list(map(renamed.__getitem__, sentence.labels))
 
 
-def _in_characters(sentence: Sentence) -> Sentence:
-    words = [token if isinstance(token, str) else token[0] for token in sentence.tokens]
-    tokens, labels = plain_text.characters_of(words)
-    lines = [line for word, line in zip(words, sentence.lines, strict=True) for _ in word]
-    layout = sentence.layout._replace(segment=True, characters=True)
-    return sentence._replace(tokens=tokens, labels=labels, lines=lines, layout=layout)
+def _in_characters(sentences: Iterator[Sentence]) -> Iterator[Sentence]:
+    given = layout = None
+    for sentence in sentences:
+        words = [token if isinstance(token, str) else token[0] for token in sentence.tokens]
+        tokens, labels = plain_text.characters_of(words)
+        lines = list(chain.from_iterable(map(repeat, sentence.lines, map(len, words))))
+        if layout is None or sentence.layout is not given:
+            given, layout = sentence.layout, sentence.layout._replace(segment=True, characters=True)
+        yield sentence._replace(tokens=tokens, labels=labels, lines=lines, layout=layout)

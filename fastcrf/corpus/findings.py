@@ -32,6 +32,7 @@ class Findings:
 
     sequences: int = 0
     tokens: int = 0
+    labels: set[Any] = field(default_factory=set)
     label_lines: dict[Any, int] = field(default_factory=dict)  # where each first occurs
     first_label_count: int = 0  # which stops once it has passed 1
     blank_tokens: int = 0
@@ -58,7 +59,8 @@ class Findings:
         labels, label_lines = sentence.labels, self.label_lines
         self.sequences += bool(sentence.tokens)
         self.tokens += len(sentence.tokens)
-        if not label_lines.keys() >= set(labels):
+        if not self.labels.issuperset(labels):
+            self.labels.update(labels)
             for label, line in zip(labels, sentence.lines, strict=True):
                 label_lines.setdefault(label, line)
         if self.first_label_count < 2 and labels:
@@ -77,14 +79,13 @@ class Findings:
 
     def joined(self, later: Self) -> Self:
         """With those of the next part of the file."""
-        new = {
-            label: at for label, at in later.label_lines.items() if label not in self.label_lines
-        }
+        new = {label: at for label, at in later.label_lines.items() if label not in self.labels}
         recurs = next(iter(self.label_lines), None) in later.label_lines
         return replace(
             self,
             sequences=self.sequences + later.sequences,
             tokens=self.tokens + later.tokens,
+            labels=self.labels | later.labels,
             label_lines=self.label_lines | new,
             first_label_count=self.first_label_count + recurs,
             blank_tokens=self.blank_tokens + later.blank_tokens,

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from fastcrf.corpus.lines import Source, error_in
@@ -95,9 +96,15 @@ def _sentences(
             _check(layout, columns, label)
         except ValueError as error:
             raise error_in(path, number, str(error)) from None
-        label = [[each.strip(" ") if type(each) is str else each for each in key] for key in label]
-        tokens, labels = joined_tokens(columns), joined_labels(label)
+        tokens, labels = joined_tokens(columns), joined_labels(list(map(_unpadded, label)))
         yield Sentence(tokens, labels, [number] * len(tokens), path, number, [text], layout)
+
+
+def _unpadded(labels: list[Any]) -> list[Any]:
+    with suppress(TypeError):  # most are strings with no space, which is soon seen
+        if " " not in "".join(labels):
+            return labels
+    return [each.strip(" ") if type(each) is str else each for each in labels]
 
 
 def as_record(item: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
@@ -20,6 +20,8 @@ _HEAD = 1 << 15
 
 STDIN = "-"
 DOCUMENT_START = "-DOCSTART-"
+
+Trim = Callable[[str], str] | None
 
 
 class Part(NamedTuple):
@@ -85,11 +87,11 @@ class Source:
         other.chunks, other.first_line, other.next_line = iter(chunks), first_line, first_line
         return other
 
-    def lines(self, *, trimmed: bool = True) -> Iterator[str]:
-        """Each line without its end, and if `trimmed` without the spaces and tabs before that."""
-        return chain.from_iterable(self._whole_lines(trimmed))
+    def lines(self, trim: Trim = None) -> Iterator[str]:
+        """Each line without its end, and unless `trim` says otherwise, the spaces and tabs there."""
+        return chain.from_iterable(self._whole_lines(trim))
 
-    def _whole_lines(self, trimmed: bool) -> Iterator[list[str]]:
+    def _whole_lines(self, trim: Trim) -> Iterator[list[str]]:
         """As many at a time as have arrived, so that a pipe is never waited on for more."""
         unfinished = ""
         for chunk in self.chunks:
@@ -99,10 +101,10 @@ class Source:
                 problem = f"a line may have {MAX_LINE:,} characters; split this one"
                 raise error_in(self.path, number + lines.index(longest), problem)
             unfinished = lines.pop()
-            if "\ufeff" in text:
+            if "\ufeff" in text and "\n\ufeff" in "\n" + text:
                 lines = [_without_mark(line, at == 1) for at, line in enumerate(lines, number)]
-            if trimmed and (" \n" in text or "\t\n" in text):
-                lines = [line.rstrip(" \t") for line in lines]
+            if " \n" in text or "\t\n" in text:
+                lines = list(map(trim, lines)) if trim else [line.rstrip(" \t") for line in lines]
             self.next_line += len(lines)
             yield lines
 
@@ -177,9 +179,9 @@ def _undecodable(path: str, line: int, encoding: str) -> ValueError:
     return error_in(path, line, problem)
 
 
-def blocks(source: Source, lines: Iterator[str] | None = None) -> Iterator[tuple[int, list[str]]]:
+def blocks(source: Source, trim: Trim = None) -> Iterator[tuple[int, list[str]]]:
     """Each run of lines that are not blank, after the number of its first."""
-    lines, first = lines or source.lines(), source.first_line
+    lines, first = source.lines(trim), source.first_line
     for line in lines:
         if line:
             block = [line, *takewhile(bool, islice(lines, MAX_BLOCK))]

@@ -9,7 +9,7 @@ from fastcrf.corpus import delimited
 from fastcrf.corpus.columns import TABS, at_spaces
 from fastcrf.corpus.lines import Source, display_name, error_in
 from fastcrf.corpus.request import Request
-from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.table import Record, Table, first_rows
 
 # An item of a list as Python or NumPy prints one, which is how pandas saves it in a cell.
@@ -43,22 +43,17 @@ def _records(source: Source, request: Request) -> Iterator[Record]:
 def _sentence(table: Table, number: int, text: str, row: list[str]) -> Sentence:
     if len(row) != table.width:
         row = table.fitted(number, text, row)
-    label = table.choice.label if table.request.labelled else []
-    lists = {index: items_of(row[index]) for index in [*table.choice.columns, *label]}
-    count = len(lists[table.choice.columns[0]])
-    for index, items in lists.items():
+    columns = [items_of(row[index]) for index in table.chosen]
+    count = len(columns[0])
+    for index, items in zip(table.chosen, columns, strict=True):
         if len(items) != count:
             where = f"column {index + 1}"
-            if table.request.labels_from and index in label:
+            if table.request.labels_from and index in table.choice.label:
                 where = f"this line of {display_name(table.request.labels_from)}"
             problem = f"there are {count} words, and {len(items)} items in {where}"
             remedy = "give each word one" + ", or pass --header" * (number == table.line)
             raise error_in(table.path, number, problem, remedy)
-    tokens = joined_tokens([lists[index] for index in table.choice.columns])
-    labels = joined_labels([lists[index] for index in label])
-    return Sentence(
-        tokens, labels, [number] * count, table.path, number, [text], table.layout, table
-    )
+    return table.sentence(number, [text], columns, [number] * count)
 
 
 def items_of(cell: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from fastcrf.corpus.lines import Source, display_name
 from fastcrf.corpus.request import Request
@@ -32,9 +33,13 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
 
 def characters_of(words: Iterable[str]) -> tuple[list[str], list[str]]:
     """The characters, each labelled as a word's Beginning, Middle or End, or as a Single one."""
-    words = list(filter(None, words))
-    labels = ("B" + "M" * (len(word) - 2) + "E" if len(word) > 1 else "S" for word in words)
-    return list("".join(words)), list("".join(labels))
+    words = list(words)
+    return list("".join(words)), list("".join(map(_labels_of_length, map(len, words))))
+
+
+@lru_cache(64)
+def _labels_of_length(length: int) -> str:
+    return "B" + "M" * (length - 2) + "E" if length > 1 else "S" * length
 
 
 def words_of(characters: Iterable[str], labels: Iterable[object]) -> str:

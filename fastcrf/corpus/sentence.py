@@ -35,13 +35,13 @@ class Sentence(NamedTuple):
             number += record.count("\n") + 1
 
 
-def joined_labels(columns: Sequence[Sequence[Any]]) -> list[Any]:
+def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
     """One label from each token's cells in some columns."""
     if len(columns) == 1:
-        return list(columns[0])
+        return columns[0]
     return ["|".join(map(str, cells)) for cells in zip(*columns, strict=True)]
 
 
-def joined_tokens(columns: Sequence[Sequence[str]]) -> list[Any]:
+def joined_tokens(columns: Sequence[list[str]]) -> list[Any]:
     """A string for each token if there is one column, and otherwise a tuple."""
-    return list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
+from itertools import compress, islice
 from typing import Self
 
 from fastcrf.corpus.choice import Choice, choose, if_sentences
@@ -75,7 +76,12 @@ class Table:
         )
         return cls(path, request, dialect, line, text, has_header, width, names, choice, layout)
 
-    @property
+    @cached_property
+    def chosen(self) -> list[int]:
+        """The columns that are read: the token's, and then any of the label."""
+        return [*self.choice.columns, *(self.choice.label if self.request.labelled else [])]
+
+    @cached_property
     def heading(self) -> str | None:
         return self.first_text if self.has_header else None
 
@@ -103,7 +109,7 @@ class Table:
             else:
                 ends = row is not None and (sequence is None or not numbers)
             if text and (ends or follows_end):
-                yield self.sentence(first, text, cells, numbers)
+                yield self._checked(first, text, cells, numbers)
                 text, cells, numbers = [], [], []
             if text or record:
                 first = first if text else number
@@ -114,30 +120,35 @@ class Table:
                 if len(text) > MAX_BLOCK:
                     raise too_long(self.path, first)
         if text:
-            yield self.sentence(first, text, cells, numbers)
+            yield self._checked(first, text, cells, numbers)
 
     def sentence(
-        self, first: int, text: list[str], cells: list[str], numbers: Sequence[int],
-        is_full: bool = False,
+        self, first: int, text: list[str], columns: list[list[str]], numbers: Sequence[int],
+        blank_tokens: Sequence[int] = (),
     ) -> Sentence:  # fmt: skip
-        """`cells` are the rows end to end. If it `is_full`, none is known to be empty."""
-        width, choice, blank = self.width, self.choice, []
-        if not is_full and not all(words := cells[choice.columns[0] :: width]):
-            blank = [number for number, word in zip(numbers, words, strict=True) if not word]
-            kept = [row for row, word in enumerate(words) if word]
-            cells = list(chain.from_iterable(cells[at * width : (at + 1) * width] for at in kept))
-            numbers = [numbers[row] for row in kept]
-        tokens, labels = joined_tokens([cells[index::width] for index in choice.columns]), []
-        if self.request.labelled:
-            columns = [cells[index::width] for index in choice.label]
-            for index, column in zip(choice.label, () if is_full else columns, strict=False):
-                if not all(column):
-                    raise self.empty_label(numbers[column.index("")], index)
-            labels = joined_labels(columns)
-        return Sentence(tokens, labels, numbers, self.path, first, text, self.layout, self, blank)
+        """From the `chosen` columns of some rows."""
+        count = len(self.choice.columns)
+        tokens, labels = joined_tokens(columns[:count]), joined_labels(columns[count:])
+        return Sentence(
+            tokens, labels, numbers, self.path, first, text, self.layout, self, blank_tokens
+        )
 
-    def empty_label(self, number: int, index: int) -> ValueError:
-        return error_in(self.path, number, f"column {index + 1} is empty", "fill it in")
+    def _checked(
+        self, first: int, text: list[str], cells: list[str], numbers: list[int]
+    ) -> Sentence:
+        """From rows end to end. Those with no token are left out, and the others need a label."""
+        columns, blank = [cells[index :: self.width] for index in self.chosen], []
+        if not all(words := columns[0]):
+            blank = [number for number, word in zip(numbers, words, strict=True) if not word]
+            columns = [list(compress(column, words)) for column in columns]
+            numbers = list(compress(numbers, words))
+        for index, column in list(zip(self.chosen, columns, strict=True))[
+            len(self.choice.columns) :
+        ]:
+            if not all(column):
+                problem = f"column {index + 1} is empty"
+                raise error_in(self.path, numbers[column.index("")], problem, "fill it in")
+        return self.sentence(first, text, columns, numbers, blank)
 
     def fitted(self, number: int, text: str, row: list[str]) -> list[str]:
         """A row of the wrong width, if only empty cells at its end are to blame."""

@@ -40,4 +40,5 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
                 problem = f"expected word{(mark + 'TAG') * tags}, got {word[:60]!r}"
                 remedy = "give it its tag, or name another --separator" + if_sentences(request)
                 raise error_in(source.path, number, problem, remedy)
-            yield table.sentence(number, [line], cells, [number] * len(words_here), True)
+            columns = [cells[index :: table.width] for index in table.chosen]
+            yield table.sentence(number, [line], columns, [number] * len(words_here))

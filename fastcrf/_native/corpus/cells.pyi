@@ -1,0 +1,5 @@
+from collections.abc import Sequence
+
+def columns_of(
+    lines: list[str], separator: str, width: int, chosen: Sequence[int], not_rows: tuple[str, ...]
+) -> list[list[str]] | None: ...

@@ -102,9 +102,9 @@ class Filler:
         layout = sentence.layout
         if not labels:
             return {}
-        if self.marks_spans and not self.is_told and self.trained_on.format != "conllu":
-            if layout.label == ("UPOS",):
-                raise sentence.error(None, f"the labels are not parts of speech; {_KEY_IN_MISC}")
+        is_default = not self.is_told and self.trained_on.format != "conllu"
+        if self.marks_spans and is_default and layout.label == ("UPOS",):
+            raise sentence.error(None, f"the labels are not parts of speech; {_KEY_IN_MISC}")
         try:
             fields = [conllu.field_called(name, layout.header, "") for name in layout.label]
         except ValueError:

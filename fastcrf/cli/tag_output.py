@@ -129,12 +129,7 @@ class Writer:
                 cells = "_" * len(columns)  # a range or an empty node: a row, but not a token
             elif table and table.is_header(number, line):
                 cells = self.names
-            if (
-                cells
-                and table
-                and is_rewritten
-                and (separator == "\t") == (table.dialect.separator != " ")
-            ):
+            if cells and table and is_rewritten:
                 return table.dialect.join([*table.row(number, line), *cells])
             return separator.join([line, *cells])
 

@@ -64,7 +64,10 @@ def _likely_formats(source: Source, request: Request) -> list[Options]:
             for mark in "/_|"
         ),
         ({"format": "crfsuite"}, has_tabs and ("=" in row or ":" in row)),
-        ({"format": "columns"}, format != "conllu" and not request.format),
+        (
+            {"format": "columns"},
+            format == "parallel" or (format != "conllu" and not request.format),
+        ),
     ]
     return [options for options, sign in signs if sign]
 

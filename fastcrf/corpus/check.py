@@ -83,6 +83,17 @@ def _about_rows(sample: Sample) -> Iterator[Doubt]:
         if len(row) == table.width and (not labels or row[table.choice.label[0]] in labels):
             problem = f"{brief(row)} is left out as a comment, but looks like a row"
             yield Doubt(problem, "give --comment a longer start, which no token has", line=number)
+    if (at := table.choice.sequence) is not None and holds_tags(sample.cells[at]):
+        yield Doubt(
+            f"column {at + 1} holds tags, and not the names of sequences", "check --sequence"
+        )
+    read = [sample.cells[at] for at in table.chosen]
+    if sample.layout.format == "parallel" and all(_all_match('".*"', each) for each in read):
+        yield Doubt(
+            "the cells are in quotes, which are read as text",
+            "pass --separator tab",
+            ("separator",),
+        )
     if 3 * sample.blank_tokens >= len(sample.cells[0]):
         yield Doubt("many rows have no token", _CHOOSE, ("columns",))
 

@@ -22,21 +22,16 @@ class Choice(NamedTuple):
 
 def choose(format: str, width: int, header: Sequence[str], request: Request) -> Choice:
     """What was asked for, or else what the model was trained on, or else the default."""
-    columns = indices(request.columns, width, header)
-    sequence = index_of(request.sequence, width, header) if request.sequence else None
-    try:
-        label = indices(request.label, width, header)
-    except ValueError:
-        if request.labelled:
-            raise
-        label = []  # a file to be tagged may lack the column
+    columns, label, sequence, _ = asked = _as_asked(width, header, request)
     old, needed = Choice(), request.token_columns
     if needed is not None:
-        old = _as_trained(format, width, header, request, needed)
+        old = _as_trained(_trained_on(format, request, needed), asked, width, header, request)
     if sequence is None and old.sequence not in [*columns, *label]:
         sequence = old.sequence
-    if not request.label and (old.has_label or request.labelled):
-        label = [index for index in old.label if old.has_label]
+    if old.has_label and not request.label and not set(old.label) & {*columns, sequence}:
+        label = old.label
+    if not columns and not set(old.columns) & {*label, sequence}:
+        columns = old.columns
 
     free = [index for index in range(width) if index != sequence]
     if request.labelled:
@@ -46,57 +41,70 @@ def choose(format: str, width: int, header: Sequence[str], request: Request) -> 
                 "name it with --labels-from"
             )
         label = label or free[-1:]
-    columns = columns or list(old.columns)
     if not columns:
         # Columns after the label are left out, as they tend to be later stages of annotation.
         before = [index for index in free if index < min(label, default=width)]
-        columns = (before or [index for index in free if index not in label])[:needed]
-    if not request.labelled and (not columns or set(columns) & set(label)):
-        columns, label = columns or free[:needed], []
-    if not columns or set(columns) & set(label):
-        raise ValueError(BOTH_INPUT_AND_LABEL)
-    if sequence in [*columns, *label]:
+        columns = (before or [index for index in free if index not in label] or free)[:needed]
+    if set(columns) & set(label):
+        if request.labelled:
+            raise ValueError(BOTH_INPUT_AND_LABEL)
+        label = []
+    if not columns or sequence in [*columns, *label]:
         raise ValueError("the column of --sequence cannot be the token or the label too")
     if len(columns) < (needed or 0):
         raise ValueError(
-            f"the model needs {needed} columns{' and a label' * request.labelled}, got {width}"
+            f"the model needs {needed} columns{' and a label' * request.labelled}, got {len(free)}"
         )
     if label:
         return Choice(columns, label, sequence)
     return Choice(columns, [width] if old.has_label else old.label, sequence, has_label=False)
 
 
-def _as_trained(
-    format: str, width: int, header: Sequence[str], request: Request, needed: int
-) -> Choice:
-    """What a model's training files suggest, for a file that may lack their labels."""
+def _as_asked(width: int, header: Sequence[str], request: Request) -> Choice:
+    columns = indices(request.columns, width, header)
+    sequence = index_of(request.sequence, width, header) if request.sequence else None
+    try:
+        return Choice(columns, indices(request.label, width, header), sequence)
+    except ValueError:
+        if request.labelled:
+            raise
+        return Choice(columns, (), sequence)  # a file to be tagged may lack the label's column
+
+
+def _trained_on(format: str, request: Request, needed: int) -> FileLayout:
+    """The model's table, or else the plainest one that it could have been trained on."""
     trained = request.trained_on
-    if not (trained and trained.width and (trained.format == "parallel") == (format == "parallel")):
-        numbers = tuple(map(str, range(1, needed + 2)))
-        trained = FileLayout(format, numbers[:-1], numbers[-1:], needed + 1)
-    old_width = trained.width or 0
+    if trained and trained.width and (trained.format == "parallel") == (format == "parallel"):
+        return trained
+    numbers = tuple(map(str, range(1, needed + 2)))
+    return FileLayout(format, numbers[:-1], numbers[-1:], needed + 1)
+
+
+def _as_trained(
+    trained: FileLayout, asked: Choice, width: int, header: Sequence[str], request: Request
+) -> Choice:
+    """Where this file has the columns of a model's training files. It may lack their labels."""
+    old_width, needed = trained.width or 0, request.token_columns or 0
     columns, label = indices(trained.columns, old_width), indices(trained.label, old_width)
     sequence = index_of(trained.sequence, old_width) if trained.sequence else None
+    places = [at for at in range(width) if sequence is not None or at != asked.sequence]
 
-    # Where each column of the training files is in this one.
-    now = {at: find(name, header) for at, name in enumerate(trained.header)}
-    moved = {old: new for old, new in now.items() if new is not None}
+    # From each column of the training files to its place here.
+    by_name = {old: find(name, header) for old, name in enumerate(trained.header)}
+    moved = {old: new for old, new in by_name.items() if new is not None}
     if set(columns[:needed]) <= set(moved):
-        if sequence is not None and sequence not in moved and not request.sequence:
-            raise ValueError(
-                f"the model's sequences came from the column {trained.header[sequence]!r}, which "
-                "this file lacks; name another with --sequence"
-            )
-    elif width == old_width:
-        moved = {at: at for at in range(width)}
-    elif request.columns:
+        if sequence is not None and sequence not in moved and sequence not in moved.values():
+            moved |= {sequence: sequence} if sequence < width else {}  # under another name
+    elif len(places) == old_width:
+        moved = dict(enumerate(places))
+    elif asked.columns:
         return Choice()
-    elif not request.labelled and width == old_width - len(label):
-        moved = {old: new for new, old in enumerate(sorted(set(range(old_width)) - set(label)))}
+    elif not request.labelled and len(places) == old_width - len(label):
+        moved = dict(zip(sorted(set(range(old_width)) - set(label)), places, strict=True))
     else:
         is_leading = columns == list(range(len(columns)))
-        spare = width - needed - request.labelled - bool(request.sequence)
-        if spare > 0 and not (is_leading and (request.label or width < old_width)):
+        has_spare = width - (asked.sequence is not None) > needed + request.labelled
+        if has_spare and not (is_leading and (asked.label or width < old_width)):
             raise ValueError(
                 f"the model expects files of {old_width} columns, and this has {width}; choose "
                 "among them with --columns" + if_sentences(request)

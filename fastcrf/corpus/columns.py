@@ -9,7 +9,7 @@ from fastcrf.corpus.conllu import declared_names
 from fastcrf.corpus.lines import DOCUMENT_START, Source, blocks, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.corpus.table import Dialect, Record, Table
+from fastcrf.corpus.table import FIRST_ROWS, Dialect, Record, Table
 from fastcrf.encoding.layout import FileLayout
 
 _METADATA = re.compile(r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})")
@@ -27,13 +27,15 @@ def at_spaces(line: str) -> list[str]:
 
 TABS = Dialect("\t", at_tabs, "\t".join)
 SPACES = Dialect(" ", at_spaces, " ".join)
+_ONE_COLUMN = Dialect(" ", at_spaces, "\t".join)
 
 
 def read(source: Source, request: Request) -> Iterator[Sentence]:
     if not (head := _first_rows(source, request.comment)):
         yield from _only_comments(source, request.comment)
         return
-    dialect = TABS if "\t" in head[0][1] else SPACES
+    row = head[0][1]
+    dialect = TABS if "\t" in row else SPACES if " " in row.strip(" ") else _ONE_COLUMN
     rows = [(number, line, dialect.split(line)) for number, line in head]
     table = Table.of("columns", source.path, request, dialect, rows, declared_names(source))
     if table.choice.sequence is not None:
@@ -59,7 +61,7 @@ def _first_rows(source: Source, comment: str | None) -> list[tuple[int, str]]:
         return (pair for pair in enumerate(source.head, 1) if not _is_no_row(pair[1], comment))
 
     plain = (pair for pair in rows() if pair[1] != "#" and not pair[1].startswith("# "))
-    return list(islice(plain, 2)) or list(islice(rows(), 2))
+    return list(islice(plain, FIRST_ROWS)) or list(islice(rows(), FIRST_ROWS))
 
 
 def _is_no_row(line: str, comment: str | None) -> bool:

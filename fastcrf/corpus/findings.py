@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from unicodedata import normalize
 
 from fastcrf.chain.schemes import is_entity_tag, strays
 from fastcrf.corpus import check
@@ -131,6 +132,19 @@ class Findings:
             for label in strays(lines):
                 problem = f"the label {brief(label)} breaks the tag scheme of the others"
                 yield lines[label], problem, "until it is corrected, no entities are scored"
+        firsts: dict[Any, Any] = {}
+        for label in lines:
+            if (twin := firsts.setdefault(_plain_spelling(label), label)) != label:
+                problem = f"the label {label!a} differs from {twin!a} of line {lines[twin]}"
+                yield lines[label], f"{problem} only in its spelling", "write them in one way"
         is_chosen = self.request.columns or self.request.label or self.request.trained_on
         if len(lines) == 1 and self.tokens >= 100 and len(layout.columns) > 1 and not is_chosen:
             yield lines[first], f"every label is {brief(first)}", "choose their column with --label"
+
+
+def _plain_spelling(label: Any) -> Any:
+    """An accent may be a character of its own, and a tag be in small or full-width letters."""
+    if not isinstance(label, str):
+        return label
+    tag = normalize("NFKC", label).upper()
+    return tag if is_entity_tag(tag) else normalize("NFC", label)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from fastcrf.corpus import (
@@ -24,12 +25,12 @@ from fastcrf.encoding.layout import FileLayout
 class Format(NamedTuple):
     read: Callable[[Source, Request], Iterator[Sentence]]
     options: str  # those of `_PARTICULAR` that it takes
-    has_blocks: bool = False  # whether blank lines part its sequences, and not line ends
+    has_blocks: bool = False  # whether a sequence takes several lines, up to a blank one
 
 
 FORMATS = {
     "columns": Format(columns.read, "columns label segment header sequence comment", True),
-    "csv": Format(delimited.read, "columns label segment header sequence comment separator", True),
+    "csv": Format(delimited.read, "columns label segment header sequence comment separator"),
     "conllu": Format(conllu.read, "columns label segment comment", True),
     "jsonl": Format(json_records.read_lines, "columns label segment comment"),
     "json": Format(json_records.read_array, "columns label segment"),
@@ -142,7 +143,7 @@ def _is_conllu(source: Source, request: Request) -> bool:
 def _is_named_csv(source: Source) -> bool:
     """Column files are given that name too."""
     row = source.first_row or source.head_text.partition("\n")[0]
-    has_commas = " " not in row or re.search(r"[^ ][,;]|^[,;][^ ]", row) is not None
+    has_commas = " " not in row or re.search(r"[^ ][,;]|[,;][^ ]", row) is not None
     return _extension(source.path) == "csv" and "\t" not in row and has_commas
 
 
@@ -156,7 +157,8 @@ def _is_parted_as(trained: FileLayout, source: Source) -> bool:
 
 def _has_a_token_a_line(source: Source) -> bool:
     """Whether the head has rows of one width, in blocks that blank lines part."""
-    return len(_widths(source)) == 1 and "" in source.head[1:]
+    has_blocks = "" in source.head[1:] and any(map(all, pairwise(source.head)))
+    return has_blocks and len(_widths(source)) == 1
 
 
 def _widths(source: Source) -> set[int]:

@@ -27,7 +27,8 @@ def starts_with_header(rows: list[list[str]], width: int, is_csv: bool, request:
         is_telling = index == width - 1 or any(map(str.isdigit, cell))
         if is_telling and any(row[index : index + 1] == [cell] for row in others):
             return False
-    return request.labelled or any(cell.casefold() in TOKEN_NAMES for cell in first)
+    is_expected = width > 1 and not (trained and trained.format == "csv" and not trained.header)
+    return is_expected or any(cell.casefold() in TOKEN_NAMES for cell in first)
 
 
 def has_header_of(trained: FileLayout, row: Sequence[str]) -> bool:

@@ -45,6 +45,7 @@ def _lines(source: Source, request: Request) -> Iterator[_Record]:
                 yield number, line, json.loads(line)
             except (ValueError, RecursionError) as error:
                 problem = f"expected a whole JSON object on each line: {_reason(error)}"
+                problem += f", in {line[:60]!r}"
                 raise error_in(source.path, number, problem) from None
 
 

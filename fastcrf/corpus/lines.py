@@ -88,7 +88,7 @@ class Source:
         return other
 
     def lines(self, trim: Trim = None) -> Iterator[str]:
-        """Each line without its end, and unless `trim` says otherwise, the spaces and tabs there."""
+        """Each without its end, and without the spaces and tabs there unless `trim` keeps them."""
         return chain.from_iterable(self._whole_lines(trim))
 
     def _whole_lines(self, trim: Trim) -> Iterator[list[str]]:

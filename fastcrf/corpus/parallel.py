@@ -10,7 +10,7 @@ from fastcrf.corpus.columns import TABS, at_spaces
 from fastcrf.corpus.lines import Source, display_name, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.corpus.table import Record, Table, first_rows
+from fastcrf.corpus.table import FIRST_ROWS, Record, Table, first_rows
 
 # An item of a list as Python or NumPy prints one, which is how pandas saves it in a cell.
 _ITEM = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|-?[0-9]{1,9}\b"""
@@ -20,7 +20,7 @@ _LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})[,\s]*)+\]")
 def read(source: Source, request: Request) -> Iterator[Sentence]:
     if request.separator:
         opened = delimited.open_table("parallel", source, request)
-    elif head := first_rows(_records(source.only_head(), request), 2):
+    elif head := first_rows(_records(source.only_head(), request), FIRST_ROWS):
         opened = Table.of("parallel", source.path, request, TABS, head), _records(source, request)
     else:
         opened = None
@@ -50,8 +50,8 @@ def _sentence(table: Table, number: int, text: str, row: list[str]) -> Sentence:
             where = f"column {index + 1}"
             if table.request.labels_from and index in table.choice.label:
                 where = f"this line of {display_name(table.request.labels_from)}"
-            problem = f"there are {count} words, and {len(items)} items in {where}"
-            remedy = "give each word one" + ", or pass --header" * (number == table.line)
+            problem = f"expected an item for each of {count} words in {where}, got {len(items)}"
+            remedy = "if this line is a header, pass --header" if number == table.line else ""
             raise error_in(table.path, number, problem, remedy)
     return table.sentence(number, [text], columns, [number] * count)
 

@@ -32,10 +32,10 @@ def parts_of(path: str, request: Request, size: int) -> list[Part | None]:
         while lines := file.readlines(min(_WINDOW, size)):
             if offset - cuts[-1][0] >= size and line > first.lines[0]:
                 cut = _first_outside_quotes(lines, quotes) if has_quotes else 0
-                if first.layout.sequence:
-                    cut += _first_new_name(source, request, lines[cut:])
+                if has_quotes or first.layout.sequence:
+                    cut += _first_new_sequence(source, request, lines[cut:])
                 elif formats.FORMATS[str(request.format)].has_blocks:
-                    cut += _first_blank(lines[cut:], has_quotes)
+                    cut = _first_blank(lines)
                 if cut < len(lines):
                     cuts.append((offset + sum(map(len, lines[:cut])), line + cut))
             text = "".join(lines)
@@ -53,17 +53,12 @@ def _first_outside_quotes(lines: list[str], quotes: int) -> int:
     return len(lines)
 
 
-def _first_blank(lines: list[str], has_quotes: bool) -> int:
-    quotes, blanks = 0, " \t\r\n" + ",;" * has_quotes
-    for index, line in enumerate(lines):
-        if quotes % 2 == 0 and len(set(line.strip(" \t\r\n"))) < 2 and not line.strip(blanks):
-            return index
-        quotes += has_quotes and line.count('"')
-    return len(lines)
+def _first_blank(lines: list[str]) -> int:
+    return next((at for at, line in enumerate(lines) if not line.strip(" \t\r\n")), len(lines))
 
 
-def _first_new_name(source: Source, request: Request, lines: list[str]) -> int:
-    """Where the third sequence starts, as the first two may be the blank and named rows of one."""
+def _first_new_sequence(source: Source, request: Request, lines: list[str]) -> int:
+    """Where the reader starts its third: the first two may be the blank and named rows of one."""
     with suppress(ValueError):  # which is reported, with its line, when the part is read
         data = io.BytesIO("".join(lines).encode("latin-1"))
         text = io.TextIOWrapper(data, request.encoding).read()

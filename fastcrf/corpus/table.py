@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, islice
 from typing import Self
+from unicodedata import normalize
 
 from fastcrf.corpus.choice import Choice, choose, if_sentences
 from fastcrf.corpus.header import starts_with_header
@@ -16,6 +17,8 @@ from fastcrf.encoding.layout import FileLayout
 # Its line, its text and its cells. A comment has None for them, and a break between sequences [].
 Record = tuple[int, str, list[str] | None]
 Row = tuple[int, str, list[str]]
+
+FIRST_ROWS = 5  # enough to show a title, and a row after the header
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ class Table:
                     row = self.fitted(number, record, row)
                 ends = False
                 if sequence is not None and row[sequence] not in ("", name):
-                    name, ends = row[sequence], bool(numbers)
+                    is_new = normalize("NFKC", row[sequence]) != normalize("NFKC", name)
+                    name, ends = row[sequence], is_new and bool(numbers)
             else:
                 ends = row is not None and (sequence is None or not numbers)
             if text and (ends or follows_end):

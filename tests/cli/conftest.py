@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,11 +36,11 @@ def command(tmp_path, monkeypatch, capsys):
         for name, text in files.items():
             Path(name).write_text(text, encoding="utf-8")
         try:
-            code = main(line.split())
+            code = main(shlex.split(line))
         except SystemExit as exit:
             code = exit.code
         result = Result(code, *capsys.readouterr())
-        assert result.status == status, result.err
+        assert status in (None, result.status), result.err
         return result
 
     return run

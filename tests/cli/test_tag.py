@@ -21,15 +21,20 @@ import fastcrf
             '{"id": "é", "tokens": ["Bob"]}\n',
             '{"id": "é", "tokens": ["Bob"], "predicted": ["B-PER"]}\n',
         ),
-        (
-            "words",
-            "# x\n1-2\tb~\n1\tBob~\n2\tleft~\n\n".replace("~", "\t_" * 8),
-            "# x\n1-2\tb~\t_\n1\tBob~\tB-PER\n2\tleft~\tO\n\n".replace("~", "\t_" * 8),
-        ),
     ],
 )
 def test_labels_are_added_to_the_input(trained, model, given, expected):
     assert trained(f"tag {model} input", input=given)[1:] == (expected, "")
+
+
+def test_conllu_gains_an_eleventh_column_and_a_note(trained):
+    given = "# x\n1-2\tb~\n1\tBob~\n2\tleft~\n\n1\tAda~\n".replace("~", "\t_" * 8)
+    expected = "# x\n1-2\tb~\t_\n1\tBob~\tB-PER\n2\tleft~\tO\n\n1\tAda~\tB-PER\n"
+    result = trained("tag words input", input=given)
+    assert result.out == expected.replace("~", "\t_" * 8)
+    assert result.err.count("--fill") == 1
+    scores = trained("eval words output --format conllu --label 11 --json", output=result.out)
+    assert json.loads(scores.out)["f1"] == 1
 
 
 def test_a_model_remembers_its_columns(command):
@@ -87,7 +92,7 @@ def test_a_model_from_python_tags_files(command):
         ("both input --text", "Bob left\n", "cannot tag plain text"),
         ("words input", "Bob left New York today\n", "pass --text"),
         ("words input", "Bob left\nAda\n", "pass --text"),
-        ("words input", "Bob,O\nleft,O\nAda,O\n", "looks like CSV"),
+        ("words input --fill --json", "Bob\n", "give it alone"),
         ("words input --format crfsuite", "O\ta\n", "the model has templates"),
         ("words input --nbest 1001", "Bob\n", "at most 1,000"),
         ("input words", "Bob N\n", "not a fastcrf model"),

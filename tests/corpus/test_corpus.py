@@ -9,16 +9,7 @@ from hypothesis import strategies as st
 import fastcrf
 from fastcrf.corpus import lines
 from fastcrf.corpus.formats import FORMATS
-
-
-@pytest.fixture
-def read(tmp_path):
-    def run(content, name="corpus", **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return fastcrf.read_corpus(path, **options)
-
-    return run
+from tests.corpora import read_columns
 
 
 def conllu(*rows):
@@ -43,6 +34,12 @@ FILES = {
         json.dumps({"id": 1, "tokens": x, "labels": y}) + "\n"
         for x, y in zip(*EXPECTED, strict=True)
     ),
+    "array": json.dumps(
+        [{"words": x, "tags": y} for x, y in zip(*EXPECTED, strict=True)], indent=1
+    ),
+    "array of pairs": json.dumps(list(zip(*EXPECTED, strict=True))) + "\n",
+    "plus": "# global.columns = ID FORM NER\n1\tZoë\tB\n2\t\u00a0\tO\n\n"
+    "1-2\tx\t_\n1\t#\tO\n2\t_\tI\n3\t\u3000\tO\n",
     "pairs": "".join(json.dumps(pair) + "\n" for pair in zip(*EXPECTED, strict=True)),
 }
 SAVINGS = {
@@ -109,7 +106,7 @@ def test_crfsuite_fields(read):
     )
 
 
-CRFSUITE, JSONL = {"format": "crfsuite"}, {"format": "jsonl"}
+CRFSUITE, CSV, JSONL = ({"format": name} for name in ["crfsuite", "csv", "jsonl"])
 MISTAKES = [
     ("", {}, 1, "the file is empty"),
     ("# only = comments\n\n-DOCSTART- O\n", {}, 1, "the file is empty"),
@@ -121,17 +118,36 @@ MISTAKES = [
     ("a O\n\nNew York O\n", {}, 3, "part the columns with tabs"),
     ("a\tO\nb O\n", {}, 2, "parted by one tab"),
     ("My corpus\na\tN\tO\n", {}, 2, "if line 1 is a title, remove it"),
-    ("a O\n\n# some remark\nb O\n", {}, 3, "write a comment as"),
+    ("a O\n\n# some remark\nb O\n", {}, 3, "pass --comment '# '"),
+    ("a O\n" * 10_000 + "\n# some remark\n", {}, 10_002, "name its start with --comment"),
     ("a\tO\n# O\n", {}, 2, "expected 2 columns"),
-    ("a\tO\n\tO\n", {}, 2, "column 1 is empty"),
+    ("a\t\tx\n", {"label": 2}, 1, "column 2 is empty"),
     ("a\nb\n", {}, 1, "expected a token and a label"),
-    ("a,O\nb,O\n", {}, 1, "looks like CSV"),
-    ("New York;B\nb;O\n", {}, 1, "looks like CSV"),
-    ("a, O\nb, O\nc, O\n", {}, 1, "looks like CSV"),
-    ("Token\tLabel\na\tO\n", {}, 1, "looks like a header"),
-    ('"a"\t"O"\n', {}, 1, "in quotes"),
-    ("# id = 1\n1\ta\tO\t-\n2\tb\tO\t-\n", {}, 2, "--columns 2 --label 3"),
-    ("B\tw=a\tp=N\n", {}, 1, "--format crfsuite"),
+    ("a,O\nb,O\n", {}, 1, r"pass --format csv \(in Python, format='csv'\)"),
+    ("New York;B\nb;O\n", {}, 2, "pass --format csv"),
+    ("a b c\nd e\n", {}, 2, "--labels-from, or learn its spaces with --segment"),
+    ("a O\n", {"separator": "/", "format": "columns"}, 1, "--separator has no meaning"),
+    ("a O\n", {"sequence": 1}, 1, "got one column"),
+    ("1 a O\n", {"sequence": 1, "columns": 1}, 1, "--sequence cannot be the token"),
+    ("\ta\tO\n", {"sequence": 1}, 1, "nothing in the --sequence column"),
+    ("w\tw\tt\na\tb\tO\n", {"columns": "w"}, 1, "several columns are called 'w'"),
+    ("w\tt\na\tO\n", {"header": True, "label": "x"}, 1, "called 'w', 't', got 'x'"),
+    ("w,t\n", CSV, 1, "only comments or a header"),
+    ("Export\nw,t\na,O\n", {**CSV, "separator": ","}, 1, "if this line is a title"),
+    ("w,t\na,O\n1,000,O\n", CSV, 3, "put a cell that has ',' in quotes"),
+    ("w,t\na,O\nb\n", CSV, 3, "column 2 is empty"),
+    ('w,t\na,O\n",O\nb,O\n', CSV, 3, "this is not CSV"),
+    ('w,t\na,O\n",O\nb,O\n",O\n', CSV, 3, "a quote opens here and takes in the next rows"),
+    ("a/X b/Y\nc/X d\n", {"format": "tagged"}, 2, "expected word/TAG, got 'd'"),
+    ("a b\tO O\nc d\tO\n", {"format": "parallel"}, 2, "each of 2 words in column 2, got 1"),
+    ("a 0\nb 2\n", {"label_names": ["O", "B-X"]}, 2, "the label 2 has no name"),
+    (conllu((1, "a", "N")), {"label": "MISC.name"}, 1, "check the key's spelling"),
+    (conllu((1, "a", "N")), {"label": 11}, 1, "or 1 to 10, got '11'"),
+    ('[\n{"tokens": ["a"], "tags": ["O"]}\n{}]', {}, 3, "Expecting , or ]"),
+    ('[\n{"tokens": ["a"], "tags": ["O"]},\n\n{"tokens": 1}]', {}, 4, "must be a list"),
+    ('[{"tokens": ["a"], "tags": ["O"]}]\n[]', {}, 2, "Extra data"),
+    ('[{"tokens": ["a"], "tags": ["O"]},\n', {}, 2, "one whole JSON array"),
+    ('{"text": "a", "label": [[0, 1, "X"]]}', {}, 1, "not a text and its spans"),
     ("a O\n", {"label": 3}, 1, "numbered from 1 to 2, got '3'"),
     ("a O\n", {"label": 0}, 1, "numbered from 1 to 2, got '0'"),
     ("a O\n", {"columns": [1, 2]}, 1, "both input and label"),
@@ -179,11 +195,12 @@ def test_an_unknown_encoding_is_refused(read, encoding):
         read(TABS, encoding=encoding)
 
 
-PARTS = [*'\n\n\t\t  #:\\1aO",\ufeff\r\0', "-DOCSTART-", "@weight:", *FILES.values()]
+PARTS = [*'/[]\n\n\t\t  #:\\1aO",\ufeff\r\0', "-DOCSTART-", "@weight:", *FILES.values()]
 texts = st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join)
 
 
 @pytest.mark.parametrize("format", [None, *FORMATS])
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(content=texts | st.binary())
 def test_any_content_gives_sequences_or_a_place(read, format, content):
     try:
@@ -200,6 +217,7 @@ def test_any_content_gives_sequences_or_a_place(read, format, content):
 cells = st.text(st.characters(codec="utf-8", exclude_characters=" \t\r\n\0\ufeff"), min_size=1)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @given(
     st.lists(st.lists(st.tuples(cells | st.just("#"), cells), min_size=1), min_size=1),
     st.sampled_from(["\t", " ", "  "]),
@@ -216,14 +234,15 @@ def test_no_row_is_lost_or_changed(read, sentences, separator):
         ("conll2000/train.txt", {}, (8_936, 211_727, 22)),
         ("wnut17/wnut17train.conll", {}, (3_394, 62_730, 13)),
         ("ud_english_ewt/en_ewt-ud-train.conllu.gz", {"label": "XPOS"}, (12_544, 204_577, 49)),
+        ("citations/test.txt", {}, None),
+        ("wapiti_models/grobid-date-input.txt", {}, None),
+        ("ud_chinese_gsdsimp/zh_gsdsimp-ud-dev.conllu", {"segment": True}, None),
         ("uner_english_ewt/en_ewt-ud-dev.iob2", {"columns": 2, "label": 3}, (2_001, 25_149, 7)),
     ],
 )
-def test_public_corpora_read_whole(corpora, name, options, sizes):
+def test_public_corpora_read_whole_and_with_no_warning(corpora, name, options, sizes):
     X, y = fastcrf.read_corpus(corpora / name, **options)
-    assert (len(X), sum(map(len, X)), len(set().union(*y))) == sizes
-
-
-def test_labels_with_one_attribute_each_are_not_read_as_tokens(read):
-    with pytest.raises(ValueError, match="looks like CRFsuite's format"):
-        read("B\tw=a\nI\tw=b\n")
+    if sizes is None:
+        assert len(X) == len(read_columns(corpora / name))
+    else:
+        assert (len(X), sum(map(len, X)), len(set().union(*y))) == sizes

@@ -4,7 +4,8 @@ import re
 import pytest
 
 import fastcrf
-from fastcrf.dask import train
+from fastcrf.dask import _sources, train
+from fastcrf.dask._tasks import task
 from tests.dask.helpers import assert_same_optimum, bag_of, sentences
 
 TEMPLATES = "U0:%x[0,0]\nU1:%x[-1,1]\nB\n"
@@ -92,3 +93,48 @@ def test_crfsuites_format_does_not_mix_with_text(client, tmp_path):
 def test_a_file_that_workers_cannot_open_is_named(client, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"missing\.txt"):
         train(tmp_path / "missing.txt", client=client)
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(_sources, "SMALLEST_PART", 200)
+    monkeypatch.setattr(_sources, "LARGEST_PART", 400)
+
+
+@pytest.mark.usefixtures("small_parts")
+def test_one_file_is_read_in_parts_as_one_machine_reads_it(client, tmp_path, monkeypatch):
+    rows = [f"{n},{word},{label}\n" for n in range(60) for word, label in [("a", "O"), (n, "B-X")]]
+    rows[101] = "50,b,0\n"
+    (path,), options = write(tmp_path, "id,w,t\n" + "".join(rows)), {"format": "csv", "sequence": 1}
+    pieces = []
+    monkeypatch.setattr(
+        _sources, "task", lambda f, **k: pieces.append(k.get("piece")) or task(f, **k)
+    )
+    with pytest.warns(UserWarning, match=":103: the label '0' breaks"):
+        X, y = read_all([path], **options)
+    with pytest.warns(UserWarning, match=":103: the label '0' breaks"):
+        model = train(path, client=client, **options)
+    assert len(list(filter(None, pieces))) > 1
+    assert_same_optimum(model, fastcrf.train(X, y, templates="words"))
+
+
+@pytest.mark.usefixtures("small_parts")
+@pytest.mark.parametrize(
+    ("row", "options", "message"),
+    [
+        ("ragged\n", {}, "expected 2 columns"),
+        ("c I-X\n", {"constraints": "BIO"}, "the constraints"),
+    ],
+)
+def test_bad_input_in_a_later_part_has_its_line(client, tmp_path, row, options, message):
+    (path,) = write(tmp_path, "a B-X\nb O\n\n" * 100 + row)
+    with pytest.raises(ValueError, match=f":301: {message}"):
+        train(path, client=client, **options)
+
+
+def test_each_file_has_its_labels_in_another(client, tmp_path):
+    a, b, *labels = write(tmp_path, "a b\nc\n", "d e\n", "X Y\nX\n", "Y Y\n")
+    expected = fastcrf.train(
+        [["a", "b"], ["c"], ["d", "e"]], [[*"XY"], ["X"], [*"YY"]], templates="words"
+    )
+    assert_same_optimum(train([a, b], client=client, labels_from=labels), expected)

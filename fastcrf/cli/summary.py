@@ -19,7 +19,8 @@ _LONGEST = 30  # characters of a token or a label
 
 def about_files(files: Sequence[Findings]) -> list[str]:
     """The first file that has each layout, with its first tokens."""
-    lines, firsts = [], {}  # type: ignore[var-annotated]
+    lines: list[str] = []
+    firsts: dict[FileLayout, Findings] = {}
     for file in files:
         firsts.setdefault(file.layout, file)
     for file in list(firsts.values())[:_MOST_FILES]:

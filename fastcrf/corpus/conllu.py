@@ -1,6 +1,7 @@
 """CoNLL-U, the format of Universal Dependencies, and CoNLL-U Plus, which names its columns."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -50,7 +51,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         raise ValueError(BOTH_INPUT_AND_LABEL)
     needed = max(len(declared), *(field.column + 1 for field in columns + label))
     # Some corpora add a column for each predicate of a sentence.
-    widths = range(needed, 1001 if extra else len(names) + 1)
+    widths = range(needed, sys.maxsize if extra else len(names) + 1)
     fields, not_words = columns + label, ("#", request.comment or "#")
     chosen = [field.column for field in fields]
     for first, block in blocks(source):
@@ -83,9 +84,8 @@ def _words(
                 "number each sentence's words from 1, with a tab after the number, and a blank "
                 "line between sentences but none inside"
             )
-            raise error_in(
-                path, number, f"expected word {len(lines) + 1}, got {word[:60]!r}", remedy
-            )
+            problem = f"expected word {len(lines) + 1}, got {word[:60]!r}"
+            raise error_in(path, number, problem, remedy)
     return lines, numbers
 
 

@@ -11,6 +11,7 @@ from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.table import Dialect, Record, Table, first_rows
 from fastcrf.encoding.errors import brief
 
+_FIRST_ROWS = 500  # among which a first row that is no header should find its label again
 _QUOTING = 'write a quote in a cell as "", with quotes around the cell'
 
 
@@ -31,33 +32,31 @@ def open_table(
     comment = request.comment
     rows = (line for line in source.head if line and not (comment and line.startswith(comment)))
     first_row = next(rows, "")
-    separator = request.separator or max(",\t;", key=first_row.count)
-    if "\t" in first_row and not request.separator:
-        separator = "\t"
+    separator = request.separator or ("\t" if "\t" in first_row else max(",;", key=first_row.count))
     # A space is a token, unless it follows every separator.
     is_spaced = first_row.count(separator + " ") == first_row.count(separator) > 0
-    style = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
+    style: dict[str, Any] = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
 
     def split(record: str) -> list[str]:
-        return _trimmed(next(csv.reader([record + "\n"], **style)))  # type: ignore[arg-type]
+        return _trimmed(next(csv.reader([record + "\n"], **style)))
 
     def join(cells: Iterable[str]) -> str:
         csv.writer(text := io.StringIO(), delimiter=separator).writerow(cells)
         return text.getvalue().removesuffix("\r\n")
 
-    head = first_rows(_records(source.only_head(), style, comment), 500)
+    head = first_rows(_records(source.only_head(), style, comment), _FIRST_ROWS)
     records = _records(source, style, comment)
     if not head:
         if row := next((each for each in records if each[2]), None):
             raise error_in(source.path, row[0], "too much comes before the first row's end")
         return None
-    return Table.of(
-        format, source.path, request, Dialect(separator, split, join, True), head
-    ), records
+    dialect = Dialect(separator, split, join, has_quotes=True)
+    return Table.of(format, source.path, request, dialect, head), records
 
 
 def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iterator[Record]:
-    number, taken = source.first_line, []  # type: ignore[var-annotated]
+    number = source.first_line
+    taken: list[str] = []
 
     def lines() -> Iterator[str]:
         """Each is also kept in `taken`, until its record is whole."""
@@ -71,12 +70,13 @@ def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iter
             text = "\n".join(taken)
             if " " in text:
                 row = _trimmed(row)
-            yield number, text, None if text and not row else row if any(row) else []
+            is_comment = text and not row
+            yield number, text, row if any(row) else None if is_comment else []
             number += len(taken)
             taken.clear()
     except csv.Error as error:
         if source.is_head and number + len(taken) == source.next_line:
-            return
+            return  # the head ends inside quotes
         raise error_in(source.path, number, f"this is not CSV: {error}", _QUOTING) from None
 
 

@@ -95,26 +95,27 @@ class Table:
     def sentences(self, records: Iterable[Record]) -> Iterator[Sentence]:
         """They end at a break, or if a column names them, only where the name changes."""
         width, sequence, heading = self.width, self.choice.sequence, self.heading
-        first, name, ends = 0, "", False
+        first, name, was_break = 0, "", False
         text: list[str] = []
         cells: list[str] = []
         numbers: list[int] = []
         for number, record, row in records:
-            follows_end = ends and not numbers
+            # A break, such as a header or -DOCSTART-, is in a sentence of its own, with no tokens.
+            is_break = is_renamed = False
             if record == heading and self.is_header(number, record):
-                row, name, ends = None, "", True
+                row, name, is_break = None, "", True
             elif row:
                 if len(row) != width:
                     row = self.fitted(number, record, row)
-                ends = False
                 if sequence is not None and row[sequence] not in ("", name):
-                    is_new = normalize("NFKC", row[sequence]) != normalize("NFKC", name)
-                    name, ends = row[sequence], is_new and bool(numbers)
-            else:
-                ends = row is not None and (sequence is None or not numbers)
-            if text and (ends or follows_end):
+                    is_renamed = normalize("NFKC", row[sequence]) != normalize("NFKC", name)
+                    name = row[sequence]
+            elif row is not None:
+                is_break = sequence is None or not numbers
+            if text and (is_break or was_break or (is_renamed and numbers)):
                 yield self._checked(first, text, cells, numbers)
                 text, cells, numbers = [], [], []
+            was_break = is_break
             if text or record:
                 first = first if text else number
                 text.append(record)
@@ -146,28 +147,32 @@ class Table:
             blank = [number for number, word in zip(numbers, words, strict=True) if not word]
             columns = [list(compress(column, words)) for column in columns]
             numbers = list(compress(numbers, words))
-        for index, column in list(zip(self.chosen, columns, strict=True))[
-            len(self.choice.columns) :
-        ]:
+        count = len(self.choice.columns)
+        for index, column in zip(self.chosen[count:], columns[count:], strict=True):
             if not all(column):
                 problem = f"column {index + 1} is empty"
                 raise error_in(self.path, numbers[column.index("")], problem, "fill it in")
         return self.sentence(first, text, columns, numbers, blank)
 
     def fitted(self, number: int, text: str, row: list[str]) -> list[str]:
-        """A row of the wrong width, if only empty cells at its end are to blame."""
-        width, separator = self.width, self.dialect.separator
-        if len(row) > width and not any(row[width:]):
-            return row[:width]
-        if separator == " ":
+        """A row of the wrong width, if only blank cells at one of its ends are to blame."""
+        missing = self.width - len(row)
+        if missing < 0 and not any(row[self.width :]):
+            return row[: self.width]
+        if self.dialect.separator == " ":
             # Where rows are not indented, spaces in the token's place are the token, or its gap.
-            if len(row) == width - 1 and text[0] == " " != self.first_text[0]:
+            if missing == 1 and text.startswith(" ") and not self.first_text.startswith(" "):
                 return [" " if text.startswith("  ") else "", *row]
-        elif len(row) < width and (
-            self.has_header or self.choice.sequence == len(row) == width - 1
-        ):
-            return row + [""] * (width - len(row))
+        elif missing > 0 and (self.has_header or (missing, self.choice.sequence) == (1, len(row))):
+            return row + [""] * missing
+        problem = (
+            f"expected {self.width} column{'s' * (self.width > 1)} as on line {self.line}, "
+            f"got {len(row)} in {text[:60]!r}"
+        )
+        raise error_in(self.path, number, problem, self._ragged_remedy(number, text, row))
 
+    def _ragged_remedy(self, number: int, text: str, row: list[str]) -> str:
+        width, separator = self.width, self.dialect.separator
         if text.startswith("#"):
             remedy = "write a comment as '# key = value', or name its start with --comment"
         elif separator == " " and "\t" in text:
@@ -179,14 +184,10 @@ class Table:
         else:
             parted = {"\t": "one tab", " ": "spaces"}.get(separator, repr(separator))
             remedy = f"give each row the same columns, parted by {parted}"
-        problem = (
-            f"expected {width} column{'s' * (width > 1)} as on line {self.line}, "
-            f"got {len(row)} in {text[:60]!r}"
-        )
-        if separator == " " and self.request.labelled and number <= self.line + 3:
+        if separator == " " and self.request.labelled and number < self.line + FIRST_ROWS:
             remedy += ". If each line is a sentence, name the file of its labels with --labels-from"
             remedy += ", or learn its spaces with --segment" * (self.request.token_columns is None)
-        raise error_in(self.path, number, problem, remedy + if_sentences(self.request))
+        return remedy + if_sentences(self.request)
 
     def row(self, number: int, text: str) -> list[str]:
         """The cells of a row that was read."""

@@ -1,6 +1,7 @@
 """Corpus files. An input's first byte chooses the file's name, and its second the options."""
 
 import gzip
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ FILES = {
     "a.conllu": b"# id\n1-2\tdu" + b"\t_" * 8 + b"\n1\tde\tde\tADP" + b"\t_" * 6 + b"\n\n",
     "a.jsonl": b'{"tokens": ["Ada", "\\u00e9"], "labels": [1, null]}\n[["a"], ["O"]]\n',
     "a.crfsuite": b"@weight:2\nB\tw=a\\:b:0.5\tbias\nO\tx\n\nO\ty:1e3\n",
+    "a.json": b'[\n{"words": ["a"], "tags": [0]},\n[["b"], ["O"]]\n]\n',
+    "a.conllup": b"# global.columns = ID FORM MISC\n1\ta\tname=B-X|x=y\n",
+    "b.csv": b'id;word;tag\n1;"a\n";O\n;b;B-X\n2;c;O\n',
+    "b.tsv": b"a/X 1/2/Y\t['O', 'B-X']\n% c\n",
     "a.txt": "我们 喜欢\u3000唱歌\n".encode(),
 }
 OPTIONS: list[dict[str, Any]] = [
@@ -26,6 +31,13 @@ OPTIONS: list[dict[str, Any]] = [
     {"columns": "LEMMA", "label": ["UPOS", "FEATS"]},
     {"encoding": "utf-16"},
     {"encoding": "gb18030"},
+    {"sequence": 1},
+    {"header": True, "comment": "%"},
+    {"format": "tagged"},
+    {"format": "parallel"},
+    {"format": "parallel", "separator": ";"},
+    {"label": "MISC.name"},
+    {"label_names": ["O", "B-X"]},
 ]
 
 
@@ -40,6 +52,7 @@ def check(data: bytes) -> None:
     name, options = data[:2].ljust(2)
     path = Path(list(FILES)[name % len(FILES)])
     path.write_bytes(data[2:])
+    warnings.filterwarnings("ignore", r"\w+\.[\w.]+:\d+: ")  # a doubt, with its file and line
     try:
         X, y, weights = fastcrf.read_corpus(
             path, return_weights=True, **OPTIONS[options % len(OPTIONS)]

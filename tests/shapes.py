@@ -124,10 +124,28 @@ SHAPES = [
     ),
     Shape("side-by-side.csv", in_csv(lines(side_by_side, "text\tslots\n")), "--format parallel"),
     Shape("lists.csv", in_csv(lines(lambda x, y: f"{x}\t{y}", "a\tb\n")), "--format parallel"),
+    Shape(
+        "lists.tsv",
+        in_csv(lines(lambda x, y: f"1\t{x}\t{y}", "id\ttokens\tner_tags\n"), delimiter="\t"),
+        "--format parallel --separator tab --columns 2",
+    ),
+    Shape("numbered-comments.txt", rows("{word} {label}\n", "# {s}\n"), "--comment '# '"),
+    Shape("numbered.conllu", rows("{n}\t{word}\t{label}\n"), "--format columns --columns 2"),
+    Shape(
+        "lemmas.csv",
+        in_csv(
+            rows(
+                "{s}{n}\t{word}{n}x\t{s}\t{word}\t{label}\n",
+                after="",
+                top="\tlemma\tid\tword\ttag\n",
+            )
+        ),
+        "--sequence 3 --columns 4",
+    ),
     Shape("array.json", lambda X, y: json.dumps(records(X, y), indent=2)),
     Shape(
         "other-keys.json",
-        lambda X, y: json.dumps(records(X, y, "sentence", "ner")),
+        lambda X, y: json.dumps(records(X, y, "sentence", "ner"), sort_keys=True),
         "--columns sentence --label ner",
     ),
     Shape("plus.conllup", rows("{n}\t{word}\t{label}\n", top="# global.columns = ID FORM NER\n")),

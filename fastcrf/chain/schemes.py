@@ -68,7 +68,7 @@ def is_entity_tag(label: object) -> bool:
 def strays(labels: Collection[Any]) -> list[Any]:
     """The few of these distinct labels that keep the many others from following a scheme."""
     bare = list(LENIENT.opens + LENIENT.continues)
-    tags = [label for label in labels if label in bare or is_entity_tag(label)]
+    tags = {label for label in labels if label in bare or is_entity_tag(label)}
     others = [label for label in labels if label not in tags and label is not None]
     is_scheme = len(tags) > 2 or any(len(tag) > 1 for tag in tags)
     is_few = len(others) <= min(3, len(tags) // 2)

@@ -11,6 +11,7 @@ from fastcrf.corpus import conllu
 from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL
 from fastcrf.corpus.columns import at_spaces, at_tabs
 from fastcrf.corpus.json_records import LABEL_KEYS, first_of
+from fastcrf.corpus.parallel import is_list
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.table import Table
 from fastcrf.encoding.layout import FileLayout
@@ -25,7 +26,9 @@ class Filler:
         if self.trained_on.segment and options.format != "text":
             raise ValueError("a segmenter's labels have no column to fill; leave --fill out")
         self.cells = {separator: LabelCells(separator) for separator in "\t "}
-        self.marks_spans, self.is_told = finds_spans(model), bool(options.label)
+        self.marks_spans = finds_spans(model)
+        are_not_pos = self.marks_spans or any(str(each) in ("O", "0") for each in model.labels)
+        self.spares_upos = are_not_pos and not options.label and self.trained_on.format != "conllu"
         names = options.label_names or self.trained_on.label_names
         self.numbers = {name: number for number, name in enumerate(names)}
 
@@ -76,7 +79,11 @@ class Filler:
             return {number: " ".join(map(filled, words, rows))}
         new = dict(zip(sentence.lines, rows, strict=True))
         if format == "parallel" and rows:
-            new = {number: [" ".join(column) for column in zip(*rows, strict=True)]}
+            if is_list(table.row(number, text[number])[choice.columns[0]]):
+                parts = zip(*(_parted(label, choice.label) for label in labels), strict=True)
+                new = {number: [repr(list(column)) for column in parts]}
+            else:
+                new = {number: [" ".join(column) for column in zip(*rows, strict=True)]}
         if not choice.has_label:
             new |= dict.fromkeys(sentence.blank_tokens, ["_"] * len(choice.label))
             headers = [number for number, line in text.items() if table.is_header(number, line)]
@@ -102,8 +109,7 @@ class Filler:
         layout = sentence.layout
         if not labels:
             return {}
-        is_default = not self.is_told and self.trained_on.format != "conllu"
-        if self.marks_spans and is_default and layout.label == ("UPOS",):
+        if self.spares_upos and layout.label == ("UPOS",):
             raise sentence.error(None, f"the labels are not parts of speech; {_KEY_IN_MISC}")
         try:
             fields = [conllu.field_called(name, layout.header, "") for name in layout.label]

@@ -51,7 +51,7 @@ def run(options: argparse.Namespace) -> None:
     figures.check_plot(options.plot, [options.model, options.file])
     model, request = arguments.model_and_request(options)
     is_dialogue = options.unbuffered or (options.file == STDIN and sys.stdin.isatty())
-    request = request._replace(labelled=False, in_dialogue=is_dialogue)
+    request = request._replace(labelled=False, in_dialogue=is_dialogue, overwrites=options.fill)
     writer, plot = Writer(options, model, is_dialogue), options.plot
     size = 1 if is_dialogue else BATCH_TOKENS // (options.nbest or 1)
     for batch, labels in labelled_batches(model, options.file, request, size):

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 from fastcrf._escaping import on_one_line
 from fastcrf.cli.fill import Filler
 from fastcrf.cli.output import LabelCells, as_json, note
+from fastcrf.corpus.formats import SEQUENCE_A_LINE
 from fastcrf.corpus.json_records import as_record
 from fastcrf.corpus.plain_text import words_of
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.evaluation.spans import Span
 from fastcrf.model.model import Candidate, Model, layout_of
-
-_SEQUENCE_A_LINE = ("text", "tagged", "parallel")
 
 
 class Tagged(NamedTuple):
@@ -57,7 +56,7 @@ class Writer:
             pairs = zip(tagged.labels, sentence.labels, strict=True)
             labels = [guessed if given in "BM" else given for guessed, given in pairs]
             return self._in_place(sentence, words_of(sentence.tokens, labels))
-        if format == "text" or (segment if self.filler else segment or format in _SEQUENCE_A_LINE):
+        if format == "text" or (segment if self.filler else segment or format in SEQUENCE_A_LINE):
             return self._a_token_a_line(tagged)
         if format in ("json", "jsonl"):
             return self._in_json(tagged)
@@ -80,7 +79,7 @@ class Writer:
         """After the blank lines that the input has there, so that its lines keep their numbers."""
         # In a dialogue, the blank line that ends an answer cannot wait for the next question.
         layout, skipped = sentence.layout, sentence.first_line - self.next_line
-        ends_with_blank = layout.format not in _SEQUENCE_A_LINE and not layout.sequence
+        ends_with_blank = layout.format not in SEQUENCE_A_LINE and not layout.sequence
         lines += "\n" * (1 + (self.is_dialogue and ends_with_blank and bool(sentence.tokens)))
         self.next_line = sentence.first_line + lines.count("\n")
         return "\n" * skipped + heading + lines

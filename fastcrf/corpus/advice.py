@@ -1,10 +1,13 @@
 """Finds options under which a file reads well, by trying them on its head."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from fastcrf.corpus import check, conllu, formats
 from fastcrf.corpus.columns import at_spaces
+from fastcrf.corpus.delimited import has_quoted_cell
+from fastcrf.corpus.header import TOKEN_NAMES
 from fastcrf.corpus.lines import Source
 from fastcrf.corpus.parallel import items_of
 from fastcrf.corpus.request import Request, as_flags, as_keywords
@@ -12,7 +15,7 @@ from fastcrf.corpus.sample import Sample
 
 Options = dict[str, Any]
 
-_COMMENT_STARTS = ["# ", "#", "%%", "//"]
+_COMMENT_STARTS = ["# ", "##", "#", "%%", "//"]
 
 
 def advice(source: Source, request: Request) -> str | None:
@@ -37,11 +40,15 @@ def _candidates(source: Source, request: Request) -> Iterator[Options]:
         for start in _COMMENT_STARTS
         if not request.comment and any(line.startswith(start) for line in source.head)
     ]
+    # A model may refuse a table until its columns are chosen. Spaces may be those of plain text.
+    alone = request
+    if re.search("\t|[,;][^ ]", source.first_row):
+        alone = request._replace(trained_on=None, token_columns=None)
     for comment in [{}, *comments]:
         for format in _likely_formats(source, request):
             options = format | comment
-            if sample := _sample(source, request, options):
-                yield options
+            yield options
+            if sample := _sample(source, request, options) or _sample(source, alone, options):
                 yield from (options | columns for columns in _likely_columns(sample, request))
 
 
@@ -52,21 +59,23 @@ def _likely_formats(source: Source, request: Request) -> list[Options]:
         return []
     if request.labels_from:
         return [{}]
-    has_tabs, words = "\t" in row.strip(), at_spaces(row)
+    has_tabs, is_conllu = "\t" in row.strip(), conllu.FIRST_ID.match(row) and row.count("\t") >= 9
+    words = at_spaces(" ".join([line for line in source.head if line][:3]))
     signs: list[tuple[Options, Any]] = [
-        ({"format": "conllu"}, conllu.FIRST_ID.match(row) and row.count("\t") > 9),
+        ({"format": "conllu"}, is_conllu),
+        ({"format": "csv"}, has_tabs and has_quoted_cell(source.head_text)),
         ({}, True),
         ({"format": "csv"}, '"' in source.head_text if has_tabs else "," in row or ";" in row),
-        ({"format": "csv", "separator": "|"}, len(words) == 1 and "|" in row),
+        ({"format": "csv", "separator": "|"}, "|" in row and len(at_spaces(row)) == 1),
         ({"format": "parallel"}, format == "csv"),
         *(
             ({"format": "tagged", "separator": mark}, all(mark in word for word in words))
-            for mark in "/_|"
+            for mark in "/_|:\\"
         ),
         ({"format": "crfsuite"}, has_tabs and ("=" in row or ":" in row)),
         (
             {"format": "columns"},
-            format == "parallel" or (format != "conllu" and not request.format),
+            format == "parallel" or (not is_conllu and not request.format),
         ),
     ]
     return [options for options, sign in signs if sign]
@@ -75,7 +84,7 @@ def _likely_formats(source: Source, request: Request) -> list[Options]:
 def _likely_columns(sample: Sample, request: Request) -> Iterator[Options]:
     """What the cells suggest, for the columns that the user has not chosen."""
     if sample.layout.format == "conllu" and not request.label:
-        yield from ({"label": (name,)} for name in check.unread_tags(sample))
+        yield from ({"label": (name,)} for name in [*check.unread_tags(sample), "XPOS"])
     if not (sample.cells and sample.table):
         return
     rows: Options = {}
@@ -97,11 +106,15 @@ def _likely_columns(sample: Sample, request: Request) -> Iterator[Options]:
     text = [n for n, cells in columns.items() if n not in tags and not check.are_ids(cells)]
     if not text:
         return
-    # The words are the most varied column, but lemmas come close.
-    token = next(n for n in text if kinds[n] >= 0.8 * max(map(kinds.__getitem__, text)))
+    # Unless a header names them, the words are the most varied column, but lemmas come close.
+    names = sample.table.names or [cells[0] for cells in sample.cells]
+    named = [n for n in text if names[int(n) - 1].casefold() in TOKEN_NAMES]
+    varied = [n for n in text if kinds[n] >= 0.8 * max(map(kinds.__getitem__, text))]
+    token = [*named, *varied][0]
     rows |= {} if request.columns else {"columns": (token,)}
     if sample.labels and not request.label:
-        labels = [n for n in [*tags, *reversed(columns)] if n != token and kinds[n] > 1]
+        ranked = [*tags, check.named_label_column(sample), *reversed(columns)]
+        labels = [n for n in ranked if n and n in kinds and n != token and kinds[n] > 1]
         yield from (rows | {"label": (number,)} for number in labels[:4])
     yield rows
 

@@ -2,18 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from fastcrf.chain.schemes import is_entity_tag, strays
 from fastcrf.corpus.header import TOKEN_NAMES
+from fastcrf.corpus.json_records import LABEL_KEYS
 from fastcrf.corpus.parallel import items_of
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sample import Sample
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
 
+COMMENT_LIKE_A_ROW = (
+    "this line is left out as a comment, but looks like a row",
+    "give --comment a longer start, which no token has",
+)
 _CHOOSE = "choose the columns with --columns and --label"
 _LABEL_FIRST = "in CRFsuite's format the label comes first on each line"
 _LABEL_NAME = r"(?i)(\w*_)?(labels?|tags?|ner|u?pos)"
@@ -70,7 +76,7 @@ def _about_rows(sample: Sample) -> Iterator[Doubt]:
         return
     first = [column[0] for column in sample.cells]
     names_columns = TOKEN_NAMES & set(map(str.lower, first)) and _any_match(_LABEL_NAME, first)
-    is_odd = labels and labels[0] not in labels[1:] and strays(set(labels)) == labels[:1]
+    is_odd = any(map(_starts_with_a_stray, [labels] if labels else sample.cells))
     problem = f"the first row, {brief(first)}, looks like a header"
     if table.has_header and (is_odd or names_columns):
         yield Doubt(problem, "keep one line of names, at the top of the file")
@@ -79,10 +85,11 @@ def _about_rows(sample: Sample) -> Iterator[Doubt]:
     if table.has_header and any(is_entity_tag(name) and name != "O" for name in table.names):
         problem = f"the header, {brief(list(table.names))}, looks like a row"
         yield Doubt(problem, "pass --no-header", line=table.line)
-    for number, row in sample.comments:
-        if len(row) == table.width and (not labels or row[table.choice.label[0]] in labels):
-            problem = f"{brief(row)} is left out as a comment, but looks like a row"
-            yield Doubt(problem, "give --comment a longer start, which no token has", line=number)
+    for sentence in sample.sentences:
+        for number in row_like_comments(sentence, labels):
+            yield Doubt(*COMMENT_LIKE_A_ROW, line=number)
+    if len(sample.starts) > 2 and _all_match("#+", sample.starts):
+        yield Doubt("every sequence starts with the token #", "pass --comment '# '", ("format",))
     if (at := table.choice.sequence) is not None and holds_tags(sample.cells[at]):
         yield Doubt(
             f"column {at + 1} holds tags, and not the names of sequences", "check --sequence"
@@ -117,12 +124,14 @@ def _about_tokens(sample: Sample) -> Iterator[Doubt]:
         remedy = "if a row has a sentence and a label for each word, pass --format parallel"
         yield Doubt(f"the tokens look like whole sentences, {example}", remedy, ("columns",))
     if len(sample.cells) > 1 + bool(labels) and are_ids(words):
-        yield Doubt(f"the tokens are numbers, {example}", _CHOOSE, ("columns",))
+        yield Doubt(f"the tokens are numbers or IDs, {example}", _CHOOSE, ("columns",))
     for name, column in zip(sample.layout.columns, sample.inputs, strict=False):
         if _all_match(r"\S+ \d+ [\d; ]+", column):
             problem = f"the input column {name} holds offsets, such as {brief(column[0])}"
             yield Doubt(problem, "give each token of the text a row", ("columns",))
-        if holds_tags(column):
+        # O may be a flag's value too, so it takes typed tags, unless O is most of the tokens.
+        is_mostly_o = column is words and len(words) > 1 and 2 * words.count("O") > len(words)
+        if holds_tags(column) or is_mostly_o:
             tag = max(column, key=lambda cell: (is_entity_tag(cell), cell != "O"))
             problem = f"the input column {name} holds tags, such as {brief(tag)}"
             yield Doubt(problem, _CHOOSE, ("columns", "label"))
@@ -136,6 +145,11 @@ def _about_labels(sample: Sample) -> Iterator[Doubt]:
         remedy = _LABEL_FIRST if sample.layout.format == "crfsuite" else _CHOOSE
         problem = f"the labels look like words, such as {brief(labels[:3])}"
         yield Doubt(problem, remedy, ("columns", "label"))
+    if (number := named_label_column(sample)) and number not in sample.layout.label:
+        name = sample.layout.header[int(number) - 1]
+        yield Doubt(
+            f"the labels are not from the column {name!r}", f"pass --label {number}", ("label",)
+        )
     for name in unread_tags(sample):
         problem = f"column {name} holds tags and is not read, while the labels are not tags"
         yield Doubt(problem, f"pass --label {name}", ("label",))
@@ -154,16 +168,42 @@ def _about_sequences(sample: Sample) -> Iterator[Doubt]:
             yield Doubt("every sequence has just one token", remedy, ("format",) * is_plain)
 
 
+def row_like_comments(sentence: Sentence, labels: Container[Any]) -> Iterator[int]:
+    """The lines that --comment left out, though they have a row's cells and one of its labels."""
+    table = sentence.table
+    if not (table and table.request.comment and sentence.layout.format == "columns"):
+        return
+    for number, text in enumerate(sentence.text, sentence.first_line):
+        if text.startswith(table.request.comment):
+            row = table.dialect.split(text)
+            if len(row) != table.width:
+                continue
+            if table.request.labelled:
+                if (label := row[table.choice.label[0]]) in labels or is_entity_tag(label):
+                    yield number
+            elif sentence.lines and number > sentence.lines[0]:
+                yield number
+
+
 def holds_tags(cells: Sequence[str]) -> bool:
-    """Those of entities. Syntactic chunks, as in CoNLL-2003, are a usual input."""
-    if list(cells) == ["O"] or not _most(is_entity_tag, cells, 2 / 3):
+    """Those of entities, and not just O. Syntactic chunks, as in CoNLL-2003, are a usual input."""
+    if cells and cells[0] in ("B", "I", "O") and set(cells) == {"B", "I", "O"}:
+        return True
+    if not _most(is_entity_tag, cells, 2 / 3):
         return False
-    return {"B-NP", "I-NP", "B-NC", "I-NC"}.isdisjoint(cells)
+    kinds = set(cells) - {"O"}
+    return any(map(is_entity_tag, kinds)) and kinds.isdisjoint(["B-NP", "I-NP", "B-NC", "I-NC"])
 
 
 def unread_tags(sample: Sample) -> list[str]:
-    """The columns that hold tags besides O, and are neither input nor label."""
-    return [name for name, c in sample.unread.items() if set(c) != {"O"} and holds_tags(c)]
+    """The columns that hold tags, and are neither input nor label."""
+    return [name for name, column in sample.unread.items() if holds_tags(column)]
+
+
+def named_label_column(sample: Sample) -> str | None:
+    """The number of the one that a table's header calls as JSON's labels are called."""
+    names = [name.casefold() for name in sample.table.names] if sample.table else []
+    return next((str(names.index(key) + 1) for key in LABEL_KEYS if key in names), None)
 
 
 def are_sentences(cells: Sequence[str], least_words: int = 2) -> bool:
@@ -179,19 +219,34 @@ def sequence_column(sample: Sample) -> str | None:
     has_spare = len(sample.cells) > 1 + bool(sample.labels)
     if len(sample.lengths) > 1 or sample.layout.sequence or not has_spare:
         return None
-    kinds = {n: len(set(c)) for n, c in enumerate(sample.cells, 1) if _name_sequences(c)}
-    return str(max(kinds, key=kinds.__getitem__)) if kinds else None
+    counts = {n: len(_runs(c)) for n, c in enumerate(sample.cells, 1) if _name_sequences(c)}
+    return str(max(counts, key=counts.__getitem__)) if counts else None
 
 
 def _name_sequences(cells: Sequence[str]) -> bool:
-    """Whether they are numbered names that each last for some rows, written out or left blank."""
-    if not _any_match(r".*\d.*", cells[:2]):  # the first may be a header
+    """Whether they are names that each last for some rows, written out or left blank."""
+    if len(cells) > 20 and all(a != b != "" for a, b in pairwise(cells[:20])):
         return False
-    names = [name for name, _ in groupby(filter(None, cells))]
+    names = _runs(cells)
+    if not 2 <= len(names) <= (len(cells) + 1) / 2 or any(map(is_entity_tag, names)):
+        return False
+    numbers = [re.findall(r"[0-9]{1,18}", name) for name in names[1:]]  # the first may be a header
+    if not all(numbers):
+        return len(set(names)) == len(names) >= 10
+    # Each document may count its sentences afresh.
+    steps = [int(after[-1]) - int(before[-1]) for before, after in pairwise(numbers)]
+    return 2 * len(set(names)) > len(names) or steps.count(1) > 0.6 * len(steps)
+
+
+def _runs(cells: Sequence[str]) -> list[str]:
+    return [name for name, _ in groupby(filter(None, cells))]
+
+
+def _starts_with_a_stray(cells: list[str]) -> bool:
     return (
-        2 <= len(names) <= (len(cells) + 1) / 2
-        and 2 * len(set(names)) > len(names)
-        and all(re.search(r"\d", name) and not is_entity_tag(name) for name in names[1:])
+        not is_entity_tag(cells[0])
+        and cells.count(cells[0]) == 1
+        and strays(set(cells)) == cells[:1]
     )
 
 

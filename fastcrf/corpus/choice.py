@@ -20,12 +20,24 @@ class Choice(NamedTuple):
     has_label: bool = True  # if not, `label` is where it would be put in
 
 
-def choose(format: str, width: int, header: Sequence[str], request: Request) -> Choice:
-    """What was asked for, or else what the model was trained on, or else the default."""
+def choose(
+    format: str, width: int, header: Sequence[str], rows: list[list[str]], request: Request
+) -> Choice:
+    """What was asked for, or else what the model was trained on, or else the default.
+
+    `rows` are the first few after any header.
+    """
     columns, label, sequence, _ = asked = _as_asked(width, header, request)
     old, needed = Choice(), request.token_columns
     if needed is not None:
-        old = _as_trained(_trained_on(format, request, needed), asked, width, header, request)
+        trained, plainest = request.trained_on, _plainest(format, needed)
+        if not (
+            trained and trained.width and (trained.format == "parallel") == (format == "parallel")
+        ):
+            trained = plainest
+        old = _as_trained(trained, asked, width, header, request)
+        if not (header or old.sequence is None or _may_name_sequences(rows, old.sequence)):
+            old = _as_trained(plainest, asked, width, header, request)
     if sequence is None and old.sequence not in [*columns, *label]:
         sequence = old.sequence
     if old.has_label and not request.label and not set(old.label) & {*columns, sequence}:
@@ -71,13 +83,16 @@ def _as_asked(width: int, header: Sequence[str], request: Request) -> Choice:
         return Choice(columns, (), sequence)  # a file to be tagged may lack the label's column
 
 
-def _trained_on(format: str, request: Request, needed: int) -> FileLayout:
-    """The model's table, or else the plainest one that it could have been trained on."""
-    trained = request.trained_on
-    if trained and trained.width and (trained.format == "parallel") == (format == "parallel"):
-        return trained
+def _plainest(format: str, needed: int) -> FileLayout:
+    """The table that a model is taken to be trained on, if it knows of none like this file."""
     numbers = tuple(map(str, range(1, needed + 2)))
     return FileLayout(format, numbers[:-1], numbers[-1:], needed + 1)
+
+
+def _may_name_sequences(rows: list[list[str]], index: int) -> bool:
+    """Or is it a column of words? Names have numbers, or go on into the next row."""
+    cells = [row[index] if index < len(row) else "" for row in rows]
+    return all(re.search(r"\d|^$", cell) for cell in cells) or cells[1:2] in ([""], cells[:1])
 
 
 def _as_trained(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -78,6 +79,11 @@ def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iter
         if source.is_head and number + len(taken) == source.next_line:
             return  # the head ends inside quotes
         raise error_in(source.path, number, f"this is not CSV: {error}", _QUOTING) from None
+
+
+def has_quoted_cell(text: str) -> bool:
+    """Whether some cell between tabs has a quote in it, doubled as in CSV."""
+    return re.search(r'(?<![^\t\n])"[^\t\n"]*(""[^\t\n"]*)+"(?![^\t\n])', text) is not None
 
 
 def _trimmed(row: list[str]) -> list[str]:

@@ -10,7 +10,7 @@ from fastcrf.corpus import formats, parallel, plain_text, sample
 from fastcrf.corpus.advice import advice
 from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.findings import Findings
-from fastcrf.corpus.lines import Part, Source, error_in, open_text
+from fastcrf.corpus.lines import DOCUMENT_START, Part, Source, error_in, open_text
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
@@ -79,6 +79,8 @@ class CorpusFile:
 
     def _judge(self, opening: list[Sentence], source: Source, request: Request) -> None:
         self.findings.judge(sample.Sample(opening, request), source)
+        if self.findings.doubts_columns and request.overwrites:
+            raise ValueError(self.findings.warning)
         if self.warns and self.findings.warning:
             warn(self.findings.warning)
 
@@ -88,16 +90,17 @@ def opened(
     path: str, request: Request, part: Part | None = None
 ) -> Iterator[tuple[Source, Request]]:
     """The text, and the request as the file and the model settle it."""
-    trained, waits = request.trained_on, not request.in_dialogue
-    encoding = request.encoding or (trained.encoding if trained else "utf-8")
+    trained, preludes = request.trained_on or FileLayout("columns"), None
+    if request.in_dialogue:  # where a sentence that starts with # must not be waited out
+        is_by_line = (request.format or trained.format) in formats.SEQUENCE_A_LINE
+        preludes = () if is_by_line else ("# ", DOCUMENT_START)
+    encoding = request.encoding or trained.encoding
     with ExitStack() as files:
 
         def text_of(path: str, part: Part | None = None) -> Iterator[str]:
             return files.enter_context(open_text(path, encoding, part))
 
-        source = Source(
-            path, text_of(path), request.comment or (trained and trained.comment), waits
-        )
+        source = Source(path, text_of(path), request.comment or trained.comment, preludes)
         request = formats.settled(source, request)._replace(encoding=encoding)
         if request.labels_from and request.labelled:
             if (

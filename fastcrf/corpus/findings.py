@@ -1,6 +1,5 @@
 """What a file turned out to hold, and the warnings that follow."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -9,6 +8,7 @@ from unicodedata import normalize
 from fastcrf.chain.schemes import is_entity_tag, strays
 from fastcrf.corpus import check
 from fastcrf.corpus.advice import advice
+from fastcrf.corpus.delimited import has_quoted_cell
 from fastcrf.corpus.lines import Source, error_in
 from fastcrf.corpus.request import Request, as_flags
 from fastcrf.corpus.sample import Sample
@@ -17,7 +17,6 @@ from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
 _SHOWN = 8  # tokens
-_CSV_CELL = re.compile(r'(?<![^\t])"[^\t"]*(""[^\t"]*)+"(?![^\t])')  # with a quote in it
 
 
 @dataclass
@@ -29,6 +28,7 @@ class Findings:
     layout: FileLayout = field(default_factory=lambda: FileLayout(""))
     opening: list[tuple[str, Any]] = field(default_factory=list)  # words and their labels
     warning: str | None = None  # about the first tokens
+    doubts_columns: bool = False  # whether that warning is about the choice of columns
     hints: list[str] = field(default_factory=list)  # of other ways to read a file that looks right
 
     sequences: int = 0
@@ -37,8 +37,9 @@ class Findings:
     label_lines: dict[Any, int] = field(default_factory=dict)  # where each first occurs
     first_label_count: int = 0  # which stops once it has passed 1
     blank_tokens: int = 0
-    blank_token_line: int = 0  # of the first, like the next; 0 if there is none
+    blank_token_line: int = 0  # of the first, like those below; 0 if there is none
     csv_quote_line: int = 0
+    row_like_comment_line: int = 0
 
     def judge(self, sample: Sample, source: Source) -> None:
         words = sample.words[: min(_SHOWN, sample.lengths[0])]
@@ -49,6 +50,7 @@ class Findings:
             remedy = advice(source, self.request) or doubt.remedy
             line = doubt.line or sample.first_line
             self.warning = str(error_in(self.path, line, doubt.problem, remedy))
+            self.doubts_columns = doubt.is_about_columns
             return
         if number := check.sequence_column(sample):
             self.hints.append(f"column {number} may name sequences, for --sequence {number}")
@@ -69,14 +71,21 @@ class Findings:
         if sentence.blank_tokens:
             self.blank_tokens += len(sentence.blank_tokens)
             self.blank_token_line = self.blank_token_line or sentence.blank_tokens[0]
-        if sentence.layout.header and not (self.csv_quote_line or self.request.format):
-            self._look_for_csv_quotes(sentence)
+        if self.layout.comment and not self.row_like_comment_line:
+            self.row_like_comment_line = next(check.row_like_comments(sentence, self.labels), 0)
+        if self._may_have_csv_quotes and not self.csv_quote_line:
+            lines = (number for number, text in sentence.numbered_text() if has_quoted_cell(text))
+            self.csv_quote_line = next(lines, 0) if '""' in "".join(sentence.text) else 0
 
-    def _look_for_csv_quotes(self, sentence: Sentence) -> None:
-        """Spreadsheets and pandas write quotes in that way between tabs too."""
-        if sentence.layout.format == "columns" and '""' in "\n".join(sentence.text):
-            lines = (number for number, text in sentence.numbered_text() if _CSV_CELL.search(text))
-            self.csv_quote_line = next(lines, 0)
+    @property
+    def _may_have_csv_quotes(self) -> bool:
+        """Spreadsheets and pandas write them between tabs too, under a header."""
+        layout = self.layout
+        if not layout.header or layout.separator:
+            return False
+        return layout.format == "parallel" or (
+            layout.format == "columns" and not self.request.format
+        )
 
     def joined(self, later: Self) -> Self:
         """With those of the next part of the file."""
@@ -92,6 +101,7 @@ class Findings:
             blank_tokens=self.blank_tokens + later.blank_tokens,
             blank_token_line=self.blank_token_line or later.blank_token_line,
             csv_quote_line=self.csv_quote_line or later.csv_quote_line,
+            row_like_comment_line=self.row_like_comment_line or later.row_like_comment_line,
         )
 
     def closing_warnings(self) -> list[str]:
@@ -110,9 +120,13 @@ class Findings:
             yield self.blank_token_line, problem, ""
         if self.csv_quote_line:
             problem = "a cell has its quotes doubled as in CSV, and is read with all of them"
-            yield self.csv_quote_line, problem, "pass --format csv"
-        is_spreadsheet = self.layout.format == "csv" or (self.layout.header and self.layout.width)
-        if is_spreadsheet and self.sequences == 1 and self.tokens > 1000:
+            option = "--separator tab" if self.layout.format == "parallel" else "--format csv"
+            yield self.csv_quote_line, problem, f"pass {option}"
+        if self.row_like_comment_line:
+            yield self.row_like_comment_line, *check.COMMENT_LIKE_A_ROW
+        is_vouched_for = self.layout.format == "columns" and self.request.format
+        is_table = self.layout.format in ("columns", "csv") and self.labels and not is_vouched_for
+        if is_table and self.sequences == 1 and self.tokens > 1000:
             remedy = "part them with blank lines, or by a column that --sequence names"
             yield 1, f"all {self.tokens:,} rows make one sequence", remedy
 

@@ -39,6 +39,7 @@ FORMATS = {
     "crfsuite": Format(crfsuite_text.read, "comment", True),
     "text": Format(plain_text.read, "segment comment"),
 }
+SEQUENCE_A_LINE = ("text", "tagged", "parallel")
 _PARTICULAR = ["columns", "label", "segment", "header", "sequence", "comment", "separator"]
 _EXTENSIONS = {
     **dict.fromkeys(["conllu", "conllup", "cupt"], "conllu"),
@@ -143,22 +144,23 @@ def _is_conllu(source: Source, request: Request) -> bool:
 def _is_named_csv(source: Source) -> bool:
     """Column files are given that name too."""
     row = source.first_row or source.head_text.partition("\n")[0]
-    has_commas = " " not in row or re.search(r"[^ ][,;]|[,;][^ ]", row) is not None
+    has_commas = re.search(r"[^ ][,;]|[,;][^ ]", row) is not None
     return _extension(source.path) == "csv" and "\t" not in row and has_commas
 
 
 def _is_parted_as(trained: FileLayout, source: Source) -> bool:
-    """Whether the first row has the separator of a model's CSV files, and their header if any."""
-    if not trained.separator or trained.separator not in source.first_row:
+    """Whether the first row has the header of a model's CSV files, or else their separator."""
+    if not trained.separator:
         return False
     cells = [cell.strip('" ') for cell in source.first_row.split(trained.separator)]
-    return not trained.header or has_header_of(trained, cells)
+    return has_header_of(trained, cells) if trained.header else len(cells) > 1
 
 
 def _has_a_token_a_line(source: Source) -> bool:
-    """Whether the head has rows of one width, in blocks that blank lines part."""
+    """Whether the head has rows of one width, with tabs or in blocks that blank lines part."""
     has_blocks = "" in source.head[1:] and any(map(all, pairwise(source.head)))
-    return has_blocks and len(_widths(source)) == 1
+    has_tabs = "\t" in source.first_row.strip() and " " not in source.first_row
+    return (has_blocks or has_tabs) and len(_widths(source)) == 1
 
 
 def _widths(source: Source) -> set[int]:

@@ -21,7 +21,10 @@ def starts_with_header(rows: list[list[str]], width: int, is_csv: bool, request:
         return True
     if not is_csv:
         return False
-    # CSV has one, unless the first row has a label or a number that its column has again.
+    # CSV has one, unless the first row has a number, or a label or an ID that comes again.
+    if any(map(str.isdecimal, first)):
+        names = list(filter(None, first))
+        return names == [str(number) for number in range(len(names))]  # as pandas numbers them
     others = [row for row in rows if row != rows[0]]
     for index, cell in enumerate(first):
         is_telling = index == width - 1 or any(map(str.isdigit, cell))

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from fastcrf.chain.schemes import is_entity_tag
+from fastcrf.corpus.header import TOKEN_NAMES
 from fastcrf.corpus.lines import Source, error_in
 from fastcrf.corpus.request import Request, as_flags
 from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
@@ -133,21 +135,27 @@ def _list_at(key: str, record: dict[str, Any], option: str, layout: FileLayout) 
 
 def _other_keys(record: dict[str, Any], option: str, layout: FileLayout) -> str:
     """A remedy, for a record that lacks the tokens or the labels."""
-    kinds = {str} if option == "columns" else {str, int, type(None)}
-    lists = [
-        key
+    lists = {
+        key: items
         for key, items in record.items()
-        if isinstance(items, list) and items and kinds.issuperset(map(type, items))
-        if key not in layout.columns + layout.label
-    ]
+        if isinstance(items, list) and items and {str, int, type(None)}.issuperset(map(type, items))
+    }
     if not lists:
         return "each record needs lists with an item for each token, not a text and its spans"
-    if option == "label":
-        return f"choose one, as in {as_flags({'label': lists[-1]})}"
-    lacks_label = not any(key in record for key in layout.label or LABEL_KEYS)
-    tokens = next((key for key in lists if key not in LABEL_KEYS), lists[0])
-    label = {"label": lists[-1]} if lacks_label and lists[-1] != tokens else {}
-    return f"choose one, as in {as_flags({'columns': tokens} | label)}"
+
+    def variety(key: str) -> tuple[bool, int]:
+        words = {item for item in lists[key] if isinstance(item, str) and not is_entity_tag(item)}
+        return key.casefold() in {*TOKEN_NAMES, "sentence"}, len(words)
+
+    def likeness_to_labels(key: str) -> tuple[bool, bool]:
+        return all(map(is_entity_tag, lists[key])), bool(re.search("(?i)label|tag|ner|pos", key))
+
+    tokens = (max(lists, key=variety),) if option == "columns" else layout.columns
+    options = {"columns": tokens} if option == "columns" else {}
+    others = [key for key in reversed(lists) if key not in tokens]
+    if others and not any(key in record for key in layout.label or LABEL_KEYS):
+        options["label"] = (max(others, key=likeness_to_labels),)
+    return f"choose one, as in {as_flags(options)}" if options else "add the labels to each record"
 
 
 def _check(layout: FileLayout, columns: list[list[Any]], label: list[list[Any]]) -> None:

@@ -47,25 +47,26 @@ def display_name(path: str) -> str:
 class Source:
     """A file's text, to be read once, and its head, which shows how the file is laid out.
 
-    The head reaches past any comments to the first row. Unless it `waits`, it has no more than
-    had arrived by then.
+    The head reaches past any comments to the first row. In a dialogue, more is waited for only
+    after lines that start with one of `preludes`.
     """
 
     def __init__(
-        self, path: str, chunks: Iterator[str], comment: str | None = None, waits: bool = True
-    ) -> None:
-        self.path, self.chunks = path, chunks
+        self, path: str, chunks: Iterator[str], comment: str | None = None,
+        preludes: tuple[str, ...] | None = None,
+    ) -> None:  # fmt: skip
+        self.path = path
         self.first_line = self.next_line = 1
         self.is_head = False  # so that it may end in the middle of a record
-        not_rows = "|".join(map(re.escape, filter(None, ["#", DOCUMENT_START, comment])))
-        find_row = re.compile(rf"^(?!{not_rows})[ \t]*[^ \t\n].*\n", re.MULTILINE).search
+        find_row = _finder(("#", DOCUMENT_START, comment))
+        find_end = find_row if preludes is None else _finder((*preludes, comment))
         text = ""
         for chunk in chunks:
             text += chunk
-            is_enough = not waits or text.find("\n", _HEAD) > 0
-            if len(text) > 2 * MAX_LINE or (is_enough and find_row(text)):
+            is_enough = preludes is not None or text.find("\n", _HEAD) > 0
+            if len(text) > 2 * MAX_LINE or (is_enough and find_end(text)):
                 break
-        self.chunks = chain([text], chunks)
+        self.chunks: Iterator[str] = chain([text], chunks)
         text = text.removeprefix("\ufeff")
         row = find_row(text)
         end = text.find("\n", max(_HEAD, row.end() - 1 if row else len(text)))
@@ -107,6 +108,12 @@ class Source:
                 lines = list(map(trim, lines)) if trim else [line.rstrip(" \t") for line in lines]
             self.next_line += len(lines)
             yield lines
+
+
+def _finder(not_rows: Iterable[str | None]) -> Callable[[str], re.Match[str] | None]:
+    """Of the first whole line that is not blank, and starts with none of these."""
+    starts = "".join(f"(?!{re.escape(start)})" for start in not_rows if start)
+    return re.compile(rf"^{starts}[ \t]*[^ \t\n].*\n", re.MULTILINE).search
 
 
 def _without_mark(line: str, is_first: bool) -> str:

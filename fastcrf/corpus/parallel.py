@@ -56,8 +56,12 @@ def _sentence(table: Table, number: int, text: str, row: list[str]) -> Sentence:
     return table.sentence(number, [text], columns, [number] * count)
 
 
+def is_list(cell: str) -> bool:
+    return cell.startswith("[") and _LIST.fullmatch(cell) is not None
+
+
 def items_of(cell: str) -> list[str]:
-    if cell.startswith("[") and _LIST.fullmatch(cell):
+    if is_list(cell):
         try:
             return [
                 ast.literal_eval(item) if "\\" in item else item[1:-1] if item[0] in "'\"" else item

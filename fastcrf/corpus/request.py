@@ -28,6 +28,7 @@ class Request(NamedTuple):
     trained_on: FileLayout | None = None
     token_columns: int | None = None  # how many a model needs
     in_dialogue: bool = False  # whether the next line may wait for an answer to this one
+    overwrites: bool = False  # whether a column is to be written over, so that doubts are errors
     in_python: bool = False  # whether advice should give keywords too
 
     def checked(self) -> "Request":

@@ -1,7 +1,7 @@
 """The first tokens of a file, set out by column to be judged."""
 
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from fastcrf.corpus import conllu
@@ -20,6 +20,7 @@ class Sample:
         self.request, self.first_line = request, full[0].lines[0]
         self.layout, self.table = full[0].layout, full[0].table
         self.lengths = [len(each.tokens) for each in full]
+        self.sentences = sentences
         self.labels = _start_of(each.labels for each in full)
 
         tokens = _start_of(each.tokens for each in full)
@@ -27,10 +28,11 @@ class Sample:
             tokens = [next(iter(attributes), "") for attributes in tokens]
         self.inputs = _transposed(tokens) if isinstance(tokens[0], tuple) else [tokens]
         self.words = self.inputs[0]
+        firsts = accumulate(self.lengths[:-1], initial=0)
+        self.starts = [self.words[at] for at in firsts if at < SIZE]  # each sequence's first word
 
         self.cells: list[list[str]] = []  # every column of a table
         self.blank_tokens = 0  # how many of its rows were left out
-        self.comments: list[tuple[int, list[str]]] = []  # their lines and cells
         self.unread: dict[str, list[str]] = {}  # other columns that could be the label, by name
         self.keys: dict[str, list[str]] = {}  # the same, for the keys of CoNLL-U's MISC
         if self.layout.format == "conllu":
@@ -46,7 +48,6 @@ class Sample:
 
     def _add_table(self, table: Table, sentences: list[Sentence]) -> None:
         rows: list[list[str]] = []
-        comment = self.request.comment
         for sentence in sentences:
             blank = set(sentence.blank_tokens[:SIZE])
             numbers = blank.union(sentence.lines[:SIZE])
@@ -56,8 +57,6 @@ class Sample:
                 if number in numbers:
                     rows.append(table.row(number, text))
                     self.blank_tokens += number in blank
-                elif comment and text.startswith(comment) and not table.dialect.has_quotes:
-                    self.comments.append((number, table.dialect.split(text)))
         self.cells = _transposed(rows)
         read = {*table.choice.columns, *table.choice.label, table.choice.sequence}
         self.unread = {str(at + 1): each for at, each in enumerate(self.cells) if at not in read}

@@ -59,11 +59,12 @@ class Table:
             has_header = not names and starts_with_header(rows, width, dialect.has_quotes, request)
         names = first[:width] if has_header else names if len(names) == width else ()
         try:
-            choice = choose(format, width, names, request)
+            choice = choose(format, width, names, rows[has_header:FIRST_ROWS], request)
         except ValueError as error:
             problem, _, remedy = str(error).partition("; ")
             if len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1:
                 remedy = "if this line is a title, remove it" + if_sentences(request)
+                remedy += ", or name its start with --comment" * text.startswith("#")
             raise error_in(path, line, problem, remedy) from None
         for number, _, row in head[has_header : has_header + 1]:
             if choice.sequence is not None and not _cell(row, choice.sequence):
@@ -111,7 +112,7 @@ class Table:
                     is_renamed = normalize("NFKC", row[sequence]) != normalize("NFKC", name)
                     name = row[sequence]
             elif row is not None:
-                is_break = sequence is None or not numbers
+                is_break = sequence is None or not numbers or self.request.in_dialogue
             if text and (is_break or was_break or (is_renamed and numbers)):
                 yield self._checked(first, text, cells, numbers)
                 text, cells, numbers = [], [], []

@@ -97,7 +97,7 @@ def test_entities_do_not_replace_parts_of_speech_unasked(trained):
         ("a N X\nb V Y\n", "", "a N ?\n\n\nb V ?\n", "a N X\n\n\nb V Y\n"),
         ("a N X\nb V Y\n", "", "-DOCSTART-\na N\n", "-DOCSTART-\na N X\n"),
         ("X\ta\nY\tb\n", "--label 1", "b\na\n", "Y\tb\nX\ta\n"),
-        ("a\tX\t-\nb\tY\t-\n", "--label 2", "b\t+\n\t+\n", "b\tY\t+\n\t_\t+\n"),
+        ("a\tX\t-\nb\tY\t-\n", "--label 2", "b\t+\n" * 3 + "\t+\n", "b\tY\t+\n" * 3 + "\t_\t+\n"),
         ("w\tt\na\tX\nb\tY\n", "--header", "w\nb\n", "w\tt\nb\tY\n"),
         ("w\tt\na\tX\nb\tY\n", "--header", "w\tt\nb\t\n", "w\tt\nb\tY\n"),
         ('s,w,t\n1,a,X\n1,b,","\n', "--format csv --sequence s", "s,w\n7,b\n", 's,w,t\n7,b,","\n'),
@@ -136,6 +136,18 @@ def test_csv_gains_named_columns_and_stays_csv(trained):
     ]  # fmt: skip
     assert [row[3] for row in rows[:3]] == ["B-PER", "O", "_"]
     assert {len(row) for row in rows} == {6}
+
+
+def test_a_column_that_may_hold_the_words_is_not_filled(command):
+    command("train data -o m --label 1", data="B-X a\nO b\n")
+    refusal = command("tag m input --fill", input="a B-X\nb O\n", status=1)
+    assert (refusal.out, "--columns 1" in refusal.err) == ("", True)
+
+
+def test_lists_are_filled_with_lists(command):
+    text = "words,tags\n\"['a', 'b']\",\"[1, 0]\"\n"
+    command("train a.csv -o m --c1 0 --format parallel --label-names O,B-X", **{"a.csv": text})
+    assert command("tag m b.csv --fill", **{"b.csv": text.replace("1", "0")}).out == text
 
 
 def test_an_empty_array_stays_one(trained):

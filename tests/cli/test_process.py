@@ -43,6 +43,15 @@ def test_unbuffered_answers_come_before_the_input_ends(trained):
 
 
 @posix
+def test_a_line_of_text_that_starts_like_a_comment_is_answered_at_once(trained):
+    with start("tag words --unbuffered --text") as process:
+        process.stdin.write(b"#tag\n")
+        process.stdin.flush()
+        assert process.stdout.readline().startswith(b"#tag\t")
+        process.communicate()
+
+
+@posix
 def test_a_closed_pipe_is_quiet(trained):
     Path("long").write_text("Bob\nleft\n\n" * 50_000)
     with start("tag words long") as process:

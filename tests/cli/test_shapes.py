@@ -213,3 +213,19 @@ def test_suffix_tags_are_scored_and_constrained_as_entities(command):
         "PER": 2,
     }
     assert fastcrf.load("m").predict_spans(X[:1])[0][0][:3] == (0, 2, "PER")
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "name", "given"),
+    [
+        ("1\ta\tX\n1\tb\tY\n", "--sequence 1", "input", "a\tN\nb\tV\n"),
+        ("a/X b/Y\n", "--format tagged", "input", "a\tN\nb\tV\n"),
+        ("s,w,t\n1,a,X\n1,b,Y\n", "--format csv --sequence 1", "input.csv", "1,a\n1,b\n"),
+        ("w,t\na,X\nb,Y\n", "--format csv", "input.csv", 'w\n"a"\nb\n'),
+        ("a X\nb Y\n", "", "input.csv", "a\nb\n"),
+    ],
+)
+def test_what_a_model_remembers_yields_to_the_file(command, training, options, name, given):
+    command(f"train data -o m --c1 0 {options}", data=training)
+    result = command(f"tag m {name} --json", **{name: given})
+    assert (json.loads(result.out)["tokens"], result.err) == (["a", "b"], "")

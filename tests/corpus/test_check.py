@@ -58,6 +58,20 @@ def test_a_doubt_has_its_line_and_the_options_that_settle_it(read, text, line, w
         ("a\tB-X\nb\tO\nc\tO\n", {"header": True}, "looks like a row; pass --no-header"),
         ("a\tO\n#tag\tO\n", {"comment": "#"}, "left out as a comment, but looks like a row"),
         ("1\ta\tO\n2\tb\tO\n3\tc\tO\n", {"sequence": 1}, "just one token"),
+        ("#id=1\n" + "a\tO\nb\tO\n\n" * 300 + "#a\tO\n", {"comment": "#"}, ":902: .* a comment"),
+        (
+            "".join(f"{n // 8}\t{n // 2 % 4}\tw\tO\n" for n in range(80)),
+            {},
+            "pass --sequence 2 --columns 3",
+        ),
+        ("".join(f"{word}\ta\tO\n" * 3 for word in WORDS), {}, "pass --sequence 1"),
+        ("a O\nb B-X\n" * 501, {}, "all 1,002 rows make one sequence"),
+        ("a B x\nb I y\nc O z\n", {}, "input column 2 holds tags"),
+        (
+            "tokens,ner_tags,langs\na b,0 1,en en\n",
+            {"format": "parallel", "separator": ","},
+            "--label 2",
+        ),
         ("O\ta\tN\nO\tb\tV\nB-X\tc\tN\n", {"sequence": 1}, "column 1 holds tags"),
         ('"a b"\t"O O"\n', {"format": "parallel"}, "in quotes.*--separator tab"),
         ("w,t\n" + "a,O\nb,B-X\n" * 501, {"format": "csv"}, "all 1,002 rows make one sequence"),
@@ -80,6 +94,7 @@ def test_options_that_misread_a_file_are_doubted_too(read, text, options, words)
         (rows("{label} {word}\n")(*LONG), {"label": 2}),
         (rows("{n} {word} {label}\n")(X, Y), {"columns": 1}),
         ("one whole line\tTITLE\nand one more\tBODY\n", {"columns": 1}),
+        ("Ines CAP B-PER\nmet O O\nus O O\nhere O O\n", {}),  # a flag, and not tags
         ("17 UP\n4 DOWN\n", {}),  # numbers, with nothing else that could be the token
         ("Ines I-<name>\nVarga <name>\n2001 I-<date>\n", {}),
         ("Hà Nội\tB-LOC\nđẹp\tO\nquá\tO\n", {}),

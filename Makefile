@@ -9,8 +9,10 @@ PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! 
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
 NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/training
 NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
-# Its time goes on SciPy, and test_preconditioner.py covers the same native code.
+# Their time goes on SciPy, PyTorch or CRFsuite, and their neighbours cover the same native code.
 NATIVE_TESTS += --ignore=tests/training/test_columns.py
+NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
+NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
 HARNESSES := own_model crfsuite_model corpus templates
 FUZZ_SECONDS := 180

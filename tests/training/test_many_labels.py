@@ -37,16 +37,16 @@ def test_idle_transitions_are_left_out_of_most_evaluations(rng, monkeypatch):
     assert 3 <= sum(is_whole) < len(is_whole) / 2
 
 
-@pytest.mark.parametrize("rule", [TIGHT, {"epsilon": 1e-4, "delta": 0.0}, {"delta": 1e-8}], ids=str)
-def test_no_fit_ends_while_an_idle_transition_should_wake(rng, monkeypatch, rule):
+def test_no_fit_ends_while_an_idle_transition_should_wake(rng, monkeypatch):
     """Here every transition at 0 is idle, and only the look before the end can wake it."""
     X, y = walks(rng)
     options = {"c1": 0.05, "c2": 0.01, "all_possible_transitions": True}
     peer = sklearn_crfsuite.CRF(**options, **TIGHT).fit(X, y)
     monkeypatch.setattr(screening, "FIRMLY", np.inf)
     monkeypatch.setattr(screening, "WHOLE_EVERY", 10**6)
-    model = fastcrf.train(X, y, **options, **rule)
-    assert model.history[-1].loss == pytest.approx(peer.training_log_.last_iteration["loss"], 1e-5)
+    rules = [TIGHT, {"epsilon": 1e-4, "delta": 0.0}, {"delta": 1e-8}]
+    losses = [fastcrf.train(X, y, **options, **rule).history[-1].loss for rule in rules]
+    assert losses == pytest.approx([peer.training_log_.last_iteration["loss"]] * len(rules), 1e-5)
 
 
 def test_a_weight_of_two_counts_as_a_second_copy(rng, each_isa):

@@ -65,7 +65,7 @@ class Writer:
         if self.filler:
             return self._in_place(sentence, self.filler.text_of(sentence, tagged.labels))
         if format == "conllu" and self.is_first:
-            note("the labels are an extra column, which is not valid CoNLL-U; --fill writes that")
+            note("the labels go in an extra column, which CoNLL-U forbids; --fill keeps it valid")
         self.is_first = False
         heading = _heading(tagged) if format != "csv" else ""  # which has no comments
         return self._in_place(sentence, "\n".join(self._with_columns(tagged)), heading)

@@ -60,6 +60,11 @@ def split_label(label: object, scheme: Scheme) -> tuple[str, str]:
     )
 
 
+def is_suffix_tag(tag: str) -> bool:
+    """Whether a scheme's tag has its type first, as PER-B has."""
+    return split_label(tag, LENIENT)[1] != tag[2:]
+
+
 def is_entity_tag(label: object) -> bool:
     """Whether it is O, or has a prefix and a type. A bare B could be anything."""
     return isinstance(label, str) and _ENTITY_TAG.fullmatch(label) is not None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcrf.chain.constraints import Constraints
-from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
+from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, is_suffix_tag, split_label
 from fastcrf.encoding.examples import bounds_of, locate
 from fastcrf.encoding.labelled import Labelled
 
@@ -30,8 +30,8 @@ def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
     except (TypeError, ValueError):
         return False
     # Beside PER-B, the label M-B has the type M, and would be misread as an M of type B.
-    leads = {label[2:] == kind for label, (_, kind) in parts.items() if kind}
-    return len(leads) < 2 and any(prefix != "O" for prefix, _ in parts.values())
+    orders = {is_suffix_tag(label) for label, (_, kind) in parts.items() if kind}
+    return len(orders) < 2 and any(prefix != "O" for prefix, _ in parts.values())
 
 
 def breaches(allowed: Constraints, data: Labelled) -> Breaches | None:

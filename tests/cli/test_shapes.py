@@ -203,10 +203,13 @@ def test_eval_names_the_key_of_tags_that_were_learnt_with_all_of_misc(command):
     assert "train with --label MISC.name" in command("eval m a.conllu").err
 
 
-def test_suffix_tags_are_scored_and_constrained_as_entities(command):
+@pytest.mark.parametrize("option", ["", "--scheme BIO"])
+def test_suffix_tags_are_scored_as_entities_and_constrained_on_request(command, option):
     suffixed = [["-".join(label.split("-")[::-1]) for label in labels] for labels in Y]
-    said = command("train data -o m --c1 0", data=rows("{word} {label}\n")(X, suffixed)).err
-    assert "follow the BIO scheme" in said
+    data = rows("{word} {label}\n")(X, suffixed)
+    said = command(f"train data -o m --c1 0 {option}", data=data).err
+    assert ("pass --scheme BIO" in said) == (not option)
+    assert (fastcrf.load("m").chain.constraints is None) == (not option)
     scores = json.loads(command("eval m data --json").out)
     assert {kind: each["support"] for kind, each in scores["by_type"].items()} == {
         "LOC": 3,

@@ -60,9 +60,9 @@ def split_label(label: object, scheme: Scheme) -> tuple[str, str]:
     )
 
 
-def is_suffix_tag(tag: str) -> bool:
-    """Whether a scheme's tag has its type first, as PER-B has."""
-    return split_label(tag, LENIENT)[1] != tag[2:]
+def is_suffix_tag(tag: str, scheme: Scheme) -> bool:
+    """Whether it has its type first, as PER-B has, and L-B unless L is one of the prefixes."""
+    return split_label(tag, scheme)[1] != tag[2:]
 
 
 def is_entity_tag(label: object) -> bool:

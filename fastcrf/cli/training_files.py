@@ -15,7 +15,7 @@ import numpy as np
 
 from fastcrf._escaping import visible
 from fastcrf.chain.constraints import Constraints
-from fastcrf.chain.schemes import is_suffix_tag
+from fastcrf.chain.schemes import get_scheme, is_suffix_tag
 from fastcrf.cli import arguments, scores, summary
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
@@ -146,7 +146,8 @@ def _find_scheme(
         evidence = sum(data.survey(partial(scheme_choice.evidence, labels)), Counter[str]())
         if (name := scheme_choice.likeliest_scheme(labels, evidence)) is None:
             return None
-        if any(map(is_suffix_tag, labels)):  # scripts convert such models, which rules would bar
+        # Scripts convert models of suffix tags to CRFsuite's format, which cannot hold rules.
+        if any(is_suffix_tag(label, get_scheme(name)) for label in labels):
             note(f"the labels follow the {name} scheme; for its rules, pass --scheme {name}")
             return None
     allowed = Constraints.from_scheme(labels, name)

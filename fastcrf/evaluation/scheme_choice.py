@@ -30,7 +30,7 @@ def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
     except (TypeError, ValueError):
         return False
     # Beside PER-B, the label M-B has the type M, and would be misread as an M of type B.
-    orders = {is_suffix_tag(label) for label, (_, kind) in parts.items() if kind}
+    orders = {is_suffix_tag(label, scheme) for label, (_, kind) in parts.items() if kind}
     return len(orders) < 2 and any(prefix != "O" for prefix, _ in parts.values())
 
 

@@ -218,6 +218,14 @@ def test_suffix_tags_are_scored_as_entities_and_constrained_on_request(command, 
     assert fastcrf.load("m").predict_spans(X[:1])[0][0][:3] == (0, 2, "PER")
 
 
+@pytest.mark.parametrize("kind", ["PER", "L"])  # L is a prefix too, in BILOU
+def test_a_model_of_suffix_tags_converts_to_crfsuites_format(command, kind):
+    data = f"{kind}-B\tw=a\n{kind}-I\tw=b\nO\tw=c\n\nO\tw=c\n{kind}-B\tw=d\n"
+    command("train data --format crfsuite -o m", data=data)
+    command("convert m converted")
+    assert set(fastcrf.load("converted").labels) == {f"{kind}-B", f"{kind}-I", "O"}
+
+
 @pytest.mark.parametrize(
     ("training", "options", "name", "given"),
     [

@@ -10,6 +10,7 @@ from fastcrf.cli.scores import finds_spans
 from fastcrf.corpus import conllu
 from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL
 from fastcrf.corpus.columns import at_spaces, at_tabs
+from fastcrf.corpus.formats import are_alike
 from fastcrf.corpus.json_records import LABEL_KEYS, first_of
 from fastcrf.corpus.parallel import is_list
 from fastcrf.corpus.sentence import Sentence
@@ -54,8 +55,7 @@ class Filler:
 
     def _as_in_file(self, sentence: Sentence, labels: list[Any]) -> list[Any]:
         """Files of the kind that had numbers for labels get numbers."""
-        formats = {sentence.layout.format, self.trained_on.format}
-        if not self.numbers or (len(formats) > 1 and formats != {"json", "jsonl"}):
+        if not (self.numbers and are_alike(sentence.layout.format, self.trained_on.format)):
             return labels
         return [self.numbers.get(label, label) for label in labels]
 

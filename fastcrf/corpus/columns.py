@@ -9,7 +9,7 @@ from fastcrf.corpus.conllu import declared_names
 from fastcrf.corpus.lines import DOCUMENT_START, Source, blocks, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.corpus.table import FIRST_ROWS, Dialect, Record, Table
+from fastcrf.corpus.table import FIRST_ROWS, Dialect, Record, Table, trimmed
 from fastcrf.encoding.layout import FileLayout
 
 _METADATA = re.compile(r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})")
@@ -17,7 +17,7 @@ _METADATA = re.compile(r"# (\S+( \S+)? =( |$)|newdoc\b|newpar\b|id [^ \t]{8,})")
 
 def at_tabs(line: str) -> list[str]:
     cells = line.split("\t")
-    return [cell.strip(" ") or cell for cell in cells] if " " in line else cells
+    return trimmed(cells) if " " in line else cells
 
 
 def at_spaces(line: str) -> list[str]:

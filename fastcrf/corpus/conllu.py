@@ -11,6 +11,7 @@ from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL, find
 from fastcrf.corpus.lines import Source, blocks, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
+from fastcrf.corpus.table import trimmed
 from fastcrf.encoding.layout import FileLayout
 
 FIELDS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
@@ -95,7 +96,7 @@ def _id_of(line: str) -> str:
 
 def _checked_row(path: str, widths: range, chosen: list[int], line: str, number: int) -> list[str]:
     """The chosen cells of a row that may be padded or ragged."""
-    row = [cell.strip(" ") or cell for cell in line.split("\t")]
+    row = trimmed(line.split("\t"))
     if len(row) not in widths or not all(row[index] for index in chosen):
         problem = (
             f"this CoNLL-U has {widths.start} columns parted by tabs, with _ in an empty one, "

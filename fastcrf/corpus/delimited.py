@@ -9,7 +9,7 @@ from typing import Any
 from fastcrf.corpus.lines import Source, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.corpus.table import Dialect, Record, Table, first_rows
+from fastcrf.corpus.table import Dialect, Record, Table, first_rows, trimmed
 from fastcrf.encoding.errors import brief
 
 _FIRST_ROWS = 500  # among which a first row that is no header should find its label again
@@ -39,7 +39,7 @@ def open_table(
     style: dict[str, Any] = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}
 
     def split(record: str) -> list[str]:
-        return _trimmed(next(csv.reader([record + "\n"], **style)))
+        return trimmed(next(csv.reader([record + "\n"], **style)))
 
     def join(cells: Iterable[str]) -> str:
         csv.writer(text := io.StringIO(), delimiter=separator).writerow(cells)
@@ -70,7 +70,7 @@ def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iter
         for row in csv.reader(lines(), **style):
             text = "\n".join(taken)
             if " " in text:
-                row = _trimmed(row)
+                row = trimmed(row)
             is_comment = text and not row
             yield number, text, row if any(row) else None if is_comment else []
             number += len(taken)
@@ -84,10 +84,6 @@ def _records(source: Source, style: dict[str, Any], comment: str | None) -> Iter
 def has_quoted_cell(text: str) -> bool:
     """Whether some cell between tabs has a quote in it, doubled as in CSV."""
     return re.search(r'(?<![^\t\n])"[^\t\n"]*(""[^\t\n"]*)+"(?![^\t\n])', text) is not None
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    return [cell.strip(" ") or cell for cell in row]
 
 
 def _refuse_swallowed_rows(sentence: Sentence, table: Table) -> None:

@@ -68,11 +68,16 @@ def settled(source: Source, request: Request) -> Request:
     request = request._replace(format=format)
     if trained := request.trained_on:
         request = request._replace(label_names=request.label_names or trained.label_names)
-        if trained.format == format or {trained.format, format} == {"json", "jsonl"}:
+        if are_alike(trained.format, format):
             request = _as_remembered(source, request, trained)
     if format == "parallel" and not request.separator and _is_named_csv(source):
         request = request._replace(separator=max(",;", key=source.first_row.count))
     return request
+
+
+def are_alike(format: str, other: str) -> bool:
+    """JSON has the same records on lines and in an array."""
+    return format == other or {format, other} == {"json", "jsonl"}
 
 
 def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Request:

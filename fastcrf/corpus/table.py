@@ -196,6 +196,11 @@ class Table:
         return row if len(row) == self.width else self.fitted(number, text, row)
 
 
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the spaces around each, unless it has nothing else."""
+    return [cell.strip(" ") or cell for cell in cells]
+
+
 def first_rows(records: Iterable[Record], count: int) -> list[Row]:
     return list(islice(((number, text, row) for number, text, row in records if row), count))
 

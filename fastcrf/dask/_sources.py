@@ -149,13 +149,11 @@ def file_source(files: list[tuple[str, Request]], layout: Layout) -> FileSource:
         raise ValueError("workers cannot read standard input; save it to a file that they can open")
     layout.file = None
     from_here = partial(os.path.join, os.getcwd())  # a worker's current folder need not be ours
-    return FileSource(
-        [
-            (from_here(path), request._replace(labels_from=labels and from_here(labels)))
-            for path, request in files
-            for labels in [request.labels_from]
-        ]
-    )
+    absolute = []
+    for path, request in files:
+        labels_from = request.labels_from and from_here(request.labels_from)
+        absolute.append((from_here(path), request._replace(labels_from=labels_from)))
+    return FileSource(absolute)
 
 
 def sizes_of(paths: list[str]) -> list[int]:

@@ -89,7 +89,7 @@ def test_the_reported_loss_and_the_optimum_hold_for_any_width(rng, each_isa, num
          for tag in tags]
         for tags in y
     ]  # fmt: skip
-    one, three = (fastcrf.train(X, y, n_jobs=n, max_iterations=4) for n in (1, 3))
+    one, three = (fastcrf.train(X, y, n_jobs=n, max_iterations=8) for n in (1, 3))
     assert one.history[-1].loss == pytest.approx(objective_of(one, X, y), rel=1e-6)
     assert_same_weights(weights_of(three), weights_of(one), 1e-2)
     assert [step.loss for step in one.history] == sorted(

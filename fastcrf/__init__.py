@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from fastcrf.chain.constraints import Constraints
     from fastcrf.chain.linear_chain import Gradients, LinearChain, Paths
     from fastcrf.corpus import read_corpus
+    from fastcrf.encoding.alignment import spans_to_labels
+    from fastcrf.encoding.tokenizer import tokenize
+    from fastcrf.evaluation.report import evaluate
     from fastcrf.model.model import Model, load
     from fastcrf.training.train import train
 else:
@@ -35,11 +38,14 @@ else:
         "LinearChain": "chain.linear_chain",
         "Model": "model.model",
         "Paths": "chain.linear_chain",
+        "evaluate": "evaluation.report",
         "get_num_threads": "_native.threads",
         "load": "model.model",
         "read_corpus": "corpus",
         "set_num_threads": "_native.threads",
         "show_config": "_config",
+        "spans_to_labels": "encoding.alignment",
+        "tokenize": "encoding.tokenizer",
         "train": "training.train",
     }
 
@@ -66,10 +72,13 @@ __all__ = [
     "LinearChain",
     "Model",
     "Paths",
+    "evaluate",
     "get_num_threads",
     "load",
     "read_corpus",
     "set_num_threads",
     "show_config",
+    "spans_to_labels",
+    "tokenize",
     "train",
 ]

@@ -10,8 +10,10 @@ import numpy as np
 
 from fastcrf._escaping import visible
 from fastcrf._extras import needs_extra
-from fastcrf.encoding.reader import text_tokens
+from fastcrf.chain.schemes import in_reading_order
+from fastcrf.encoding.reader import token_texts
 from fastcrf.encoding.targets import Label
+from fastcrf.evaluation.report import Report
 from fastcrf.model.model import Model, contents_of, layout_of
 
 with needs_extra("plot"):
@@ -20,12 +22,13 @@ with needs_extra("plot"):
     from matplotlib.axis import Axis
     from matplotlib.ticker import MaxNLocator
 
-__all__ = ["marginals", "top_features", "training_curve", "transitions"]
+__all__ = ["confusion", "marginals", "top_features", "training_curve", "transitions"]
 
 # The most that stay legible.
 _MAX_LABELS = 60
 _MAX_TOKENS = 80
 _MAX_FEATURES = 100
+_MAX_WITH_COUNTS = 25  # labels
 
 _FOR, _AGAINST, _PATH = "#2166ac", "#b2182b", "#f28e2b"
 
@@ -45,7 +48,7 @@ def transitions(model: Model, *, ax: Axes | None = None) -> Axes:
     allowed = True if chain.constraints is None else chain.constraints.transitions
     scores = np.where(allowed, chain.transitions, np.nan)
     sizes = np.where(np.isfinite(scores), abs(scores), 0)
-    shown = _in_reading_order(labels, np.argsort(-sizes.sum(0) - sizes.sum(1))[:_MAX_LABELS])
+    shown = in_reading_order(labels, np.argsort(-sizes.sum(0) - sizes.sum(1))[:_MAX_LABELS])
     side = max(0.22 * len(shown), 2.5) + 0.08 * _longest(labels)
     ax = _axes(ax, side + 1.8, side + 0.9)
     limit, colours = sizes.max() or 1, matplotlib.colormaps["RdBu"].with_extremes(bad="0.75")
@@ -74,11 +77,8 @@ def marginals(model: Model, sequence: Any, *, ax: Axes | None = None) -> Axes:
     peaks = chances.max(axis=0)
     peaks[path] = 2
     count = len(labels) if len(labels) <= 12 else (peaks >= 0.01).sum()
-    shown = _in_reading_order(labels, np.argsort(-peaks)[: min(count, _MAX_TOKENS)])
-    tokens: list[Any] = list(range(len(path)))
-    if (layout := layout_of(model)).templates is not None:
-        rows = text_tokens(sequence, layout, learn=False)
-        tokens = [each if isinstance(each, str) else each[0] for each in rows][: len(path)]
+    shown = in_reading_order(labels, np.argsort(-peaks)[: min(count, _MAX_TOKENS)])
+    tokens = token_texts(sequence, layout_of(model))[: len(path)] or range(len(path))
 
     is_upright = _longest(tokens) <= 2
     width = max((0.2 if is_upright else 0.4) * len(path), 3.5) + 1.3 + 0.08 * _longest(labels)
@@ -131,6 +131,35 @@ def top_features(
     return ax
 
 
+def confusion(report: Report, *, ax: Axes | None = None) -> Axes:
+    """What each true label was predicted as, from the report of `fastcrf.evaluate`.
+
+    Colours are shares of the true label's tokens. Of more than 60 labels, those that are in the
+    most mistakes are shown.
+    """
+    if not isinstance(report, Report):
+        raise TypeError(f"expected what fastcrf.evaluate returns, got {type(report).__name__}")
+    labels, counts = report.labels, report.confusion
+    if not labels:
+        raise ValueError("there is no labelled token to plot")
+    mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MAX_LABELS])
+    totals, counts = counts.sum(axis=1)[shown, None], counts[np.ix_(shown, shown)]
+    shares, has_counts = counts / np.maximum(totals, 1), len(shown) <= _MAX_WITH_COUNTS
+    side = max((0.45 if has_counts else 0.22) * len(shown), 2.5) + 0.08 * _longest(labels)
+    ax = _axes(ax, side + 1.8, side + 0.9)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for i, j in np.argwhere(counts) if has_counts else []:
+        colour = "white" if shares[i, j] > 0.6 else "black"
+        ax.text(j, i, str(counts[i, j]), ha="center", va="center", color=colour, fontsize=8)
+    _name_ticks(ax.xaxis, (labels[at] for at in shown), rotation=90)
+    _name_ticks(ax.yaxis, (labels[at] for at in shown))
+    ax.set(title="Confusion" + _part(len(shown), len(labels), "labels"))
+    ax.set(xlabel="predicted", ylabel="true")
+    ax.figure.colorbar(image, ax=ax, label="share of the true label", shrink=0.8)
+    return ax
+
+
 def _axes(ax: Axes | None, width: float, height: float) -> Axes:
     if ax is None:
         from matplotlib import pyplot
@@ -145,19 +174,6 @@ def _checked(model: Model) -> Model:
             f"expected a fastcrf.Model, such as an estimator's model_, got {type(model).__name__}"
         )
     return model
-
-
-def _in_reading_order(labels: list[Label], tags: Iterable[Any]) -> list[int]:
-    """Alphabetical, except that the labels of one type of span stay together."""
-
-    def key(tag: int) -> tuple[Any, ...]:
-        if not isinstance(label := labels[tag], str):
-            return "", label
-        if len(label) == 1 or label[1:2] == "-":
-            return label[2:], "OBIMELSU".find(label[0])
-        return label, 0
-
-    return sorted(map(int, tags), key=key)
 
 
 def _name_ticks(axis: Axis, names: Iterable[object], **style: Any) -> None:

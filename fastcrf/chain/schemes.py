@@ -1,7 +1,7 @@
 """Tag schemes: how labels such as ``B-PER`` mark spans."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 
@@ -70,6 +70,30 @@ def is_entity_tag(label: object) -> bool:
     return isinstance(label, str) and _ENTITY_TAG.fullmatch(label) is not None
 
 
+def follow_a_scheme(labels: Collection[Any]) -> bool:
+    """Whether they all do, and some mark spans. Bare letters, as in S M L, need a B or an I."""
+    try:
+        roles = [split_label(label, LENIENT) for label in labels]
+    except (TypeError, ValueError):
+        return False
+    return any(prefix in "BI" or kind for prefix, kind in roles)
+
+
+def roles_of(labels: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Each label's prefix and type. One that is not a tag is an I of its own type, so that a run of
+    it is a span."""
+    if follow_a_scheme(labels):
+        return [split_label(label, LENIENT) for label in labels]
+    has_tags, has_starts = any(str(each)[:2] == "B-" for each in labels), marks_only_starts(labels)
+
+    def role_of(label: Any) -> tuple[str, Any]:
+        if label == "O" or (has_tags and is_entity_tag(label)):
+            return split_label(label, LENIENT)
+        return ("B", label[2:]) if has_starts and label.startswith("I-") else ("I", label)
+
+    return list(map(role_of, labels))
+
+
 def strays(labels: Collection[Any]) -> list[Any]:
     """The few of these distinct labels that keep the many others from following a scheme."""
     bare = list(LENIENT.opens + LENIENT.continues)
@@ -85,3 +109,16 @@ def marks_only_starts(labels: Collection[Any]) -> bool:
     starts = {label[2:] for label in labels if str(label).startswith("I-")}
     others = {label for label in labels if not str(label).startswith("I-")}
     return bool(others) and others <= starts
+
+
+def in_reading_order(labels: Sequence[Any], tags: Iterable[Any]) -> list[int]:
+    """Alphabetical, except that the labels of one type of span stay together."""
+
+    def key(tag: int) -> tuple[str, float, str]:
+        if not isinstance(label := labels[tag], str):
+            return "", label if isinstance(label, int) else 0, str(label)
+        if len(label) == 1 or label[1:2] == "-":
+            return label[2:], "OBIMELSU".find(label[0]), label
+        return label, 0, label
+
+    return sorted(map(int, tags), key=key)

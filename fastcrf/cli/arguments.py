@@ -2,8 +2,10 @@
 
 import argparse
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.formats import FORMATS
@@ -11,6 +13,7 @@ from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.request import Request, for_each_file, parted_names
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.templates import columns_used
+from fastcrf.model.bias import check_bias
 from fastcrf.model.files import is_model
 from fastcrf.model.model import Model, contents_of, layout_of, load
 from fastcrf.model.saving import check_writable
@@ -79,6 +82,7 @@ def request_from(options: argparse.Namespace, model: Layout | None = None) -> Re
     return request._replace(
         segment=bool(model.file and model.file.segment),
         token_columns=columns_used(model.templates, model.token_columns),
+        tokenizer=model.tokenizer or (model.file.tokenizer if model.file else None),
     )
 
 
@@ -94,7 +98,39 @@ def model_and_request(options: argparse.Namespace) -> tuple[Model, Request]:
             )
         model = Model(replace(contents_of(model), labels=[names[n] for n in numbers]))
     (request,) = for_each_file(request_from(options, layout_of(model)), options.labels_from, 1)
-    return model, request
+    return with_bias(model, options.bias), request
+
+
+def add_bias_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--bias",
+        type=_label_and_number,
+        action="append",
+        default=[],
+        metavar="LABEL=NUMBER",
+        help="add to every token's score for a label: O=-1 finds more entities",
+    )
+
+
+def _label_and_number(text: str) -> tuple[str, float]:
+    label, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        if label:
+            return label, float(number)
+    raise argparse.ArgumentTypeError(f"expected a label and a number, as in O=-1, got {text!r}")
+
+
+def checked_bias(given: list[tuple[str, float]], labels: Sequence[Any]) -> dict[Any, float]:
+    """By the labels themselves, which may be integers."""
+    by_name = {str(label): label for label in labels}
+    bias = {by_name.get(name, name): number for name, number in given}
+    for label, number in bias.items():
+        check_bias(label, number, labels)
+    return bias
+
+
+def with_bias(model: Model, given: list[tuple[str, float]]) -> Model:
+    return model.with_bias(checked_bias(given, model.labels)) if given else model
 
 
 def add_force_option(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,8 @@
 """Feeds a file to a model, some sentences at a time."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Any, TypeVar
 
 from fastcrf.corpus.files import CorpusFile
 from fastcrf.corpus.request import Request
@@ -12,25 +13,43 @@ from fastcrf.model.model import Model, layout_of, predictor_of
 # More makes each call to the model cheaper for its size, but falls out of the cache.
 BATCH_TOKENS = 4000
 
+T = TypeVar("T")
+
 
 def labelled_batches(
     model: Model, path: str, request: Request, size: int = BATCH_TOKENS
 ) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
-    """Sentences and their best labels."""
+    """Sentences and their best labels. If some labels are `unknown`, the others are kept."""
     is_checked = has_templates = layout_of(model).templates is not None
-    for batch in _batches(CorpusFile(path, request), size):
+    for batch in in_batches(CorpusFile(path, request), _size_of, size):
         X = [sentence.tokens for sentence in batch]
+        known = known_labels(model, batch) if request.unknown else None
         try:
             if not is_checked and any(map(any, X)):
                 _check_attributes(model, X, batch[0])
                 is_checked = True
             # Past that check, unknown attributes are only those that training found of no use.
-            labels = predictor_of(model).predict(X, warns=has_templates)
+            labels = predictor_of(model).predict(X, known, warns=has_templates)
         except (TypeError, ValueError) as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
             raise batch[place.sequence].error(place.token, vars(error)["problem"]) from None
         yield batch, labels
+
+
+def known_labels(model: Model, batch: list[Sentence]) -> list[list[Any]]:
+    """As the model has them, which may be as integers."""
+    by_name = {str(label): label for label in model.labels}
+    after_a_span = {label for name, label in by_name.items() if not name.startswith("I-")}
+    results = []
+    for sentence in batch:
+        known: list[Any]
+        known = [None if each is None else by_name.get(str(each), each) for each in sentence.labels]
+        for t, (before, label) in enumerate(pairwise(sentence.labels if sentence.document else [])):
+            if before is not None and label is None:  # a known span must not grow
+                known[t + 1] = after_a_span
+        results.append(known)
+    return results
 
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
@@ -43,11 +62,15 @@ def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
         )
 
 
-def _batches(sentences: Iterable[Sentence], size: int) -> Iterator[list[Sentence]]:
+def _size_of(sentence: Sentence) -> int:
+    return max(len(sentence.tokens), len(sentence.text))
+
+
+def in_batches(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[list[T]]:
     batch, room = [], size
-    for sentence in sentences:
-        batch.append(sentence)
-        room -= max(len(sentence.tokens), len(sentence.text))
+    for item in items:
+        batch.append(item)
+        room -= size_of(item)
         if room <= 0:
             yield batch
             batch, room = [], size

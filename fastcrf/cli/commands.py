@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import fastcrf
-from fastcrf.cli import convert, demo, evaluate, inspect, tag, train
+from fastcrf.cli import convert, demo, evaluate, extract, inspect, tag, train
 from fastcrf.cli.output import note
 
 COMMANDS = {
     "train": train,
     "tag": tag,
+    "extract": extract,
     "eval": evaluate,
     "inspect": inspect,
     "convert": convert,

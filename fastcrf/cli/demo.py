@@ -5,11 +5,12 @@ import time
 from dataclasses import replace
 
 from fastcrf._escaping import visible
-from fastcrf.cli import arguments, figures, scores
+from fastcrf.cli import arguments, figures
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import note
 from fastcrf.corpus.plain_text import characters_of, words_of
 from fastcrf.encoding.layout import FileLayout
+from fastcrf.evaluation.report import evaluate
 from fastcrf.model.model import Model, contents_of, layout_of
 
 # Every run of one to four characters that touches a character or one of its edges.
@@ -43,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     started = time.perf_counter()
     model = train(X, y, templates=TEMPLATES, constraints="BMES", c2=0.1, max_iterations=30)
     note(f"trained in {time.perf_counter() - started:.1f} s; on held-out sentences:\n")
-    print(scores.as_text(scores.score(model, y_test, model.predict(X_test))))
+    print(evaluate(y_test, model.predict(X_test)))
 
     own = list("".join("".join(options.sentence).split()))
     shown = [own] if own else [each for each in X_test if 40 < len(each) < 70][:3]

@@ -7,13 +7,14 @@ import textwrap
 import numpy as np
 
 from fastcrf._escaping import visible
+from fastcrf._tables import table
 from fastcrf.cli import arguments, figures
-from fastcrf.cli.output import counted, table
-from fastcrf.cli.summary import as_options
+from fastcrf.cli.output import counted
+from fastcrf.cli.summary import about_knowledge, as_options
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import parse
-from fastcrf.model.model import Model, contents_of, layout_of, load
+from fastcrf.model.model import Model, contents_of, load
 
 _FIGURES = {"transitions": "transitions", "features": "top_features", "training": "training_curve"}
 
@@ -37,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
     model = load(options.model)
     label = {str(each): each for each in model.labels}.get(options.label, options.label)
     if options.templates:
-        if (templates := layout_of(model).templates) is None:
+        if (templates := model.templates) is None:
             raise ValueError("the model has no templates: it was trained on attributes")
         print(templates.rstrip("\n"))
     else:
@@ -55,6 +56,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _summary(model: Model, size: int) -> str:
     contents = contents_of(model)
+    biases = [] if contents.bias is None else zip(model.labels, contents.bias, strict=True)
     facts = {
         "labels": f"{len(model.labels):,}: " + " ".join(map(visible, model.labels)),
         "attributes": f"{len(contents.vocabulary):,}",
@@ -62,6 +64,8 @@ def _summary(model: Model, size: int) -> str:
         "transitions": f"{np.count_nonzero(model.chain.transitions):,}",
         "file size": f"{size:,} bytes",
         "input": _input(contents.layout),
+        "knows": "; ".join(about_knowledge(contents.layout)),
+        "bias": " ".join(visible(f"{label}={number:g}") for label, number in biases if number),
         "options": " ".join(visible(f"{name}={value}") for name, value in model.options.items()),
     }
     for last in model.history[-1:]:
@@ -74,12 +78,15 @@ def _input(layout: Layout) -> str:
     if layout.templates is None:
         return "attributes" if layout.columns is None else f"arrays of {layout.columns:,} columns"
     preset = {text: name for name, text in PRESETS.items()}.get(layout.templates)
+    parsed = parse(layout.templates)
     text = f"tokens of {counted(layout.token_columns or 1, 'column')}, through "
     text += (
         f"the {preset} preset"
         if preset
-        else counted(len(parse(layout.templates).lines), "template")
+        else counted(len(parsed.lines) + len(parsed.vector_lines), "template")
     )
+    if layout.tokenizer:
+        text += f"; raw text is cut by the {layout.tokenizer} tokenizer"
     if layout.file:
         text += f"; trained with {as_options(layout.file)}"
     return text

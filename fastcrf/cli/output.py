@@ -2,11 +2,9 @@
 
 import json
 import sys
-import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
-from fastcrf._escaping import as_cell, json_on_one_line, visible
+from fastcrf._escaping import as_cell, json_on_one_line
 from fastcrf._warnings import warn
 
 
@@ -37,20 +35,3 @@ class LabelCells(dict[Any, str]):
                 "--json gives labels as they are"
             )
         return cell
-
-
-def table(rows: Sequence[Sequence[object]], align: str) -> str:
-    """`align` has a < or a > for each column."""
-    cells = [list(map(visible, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width - _width(cell) + len(cell)}}"
-            for cell, side, width in zip(row, align, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    )
-
-
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

@@ -1,21 +1,24 @@
 """How well a model's labels match the true ones."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from fastcrf.chain.schemes import is_entity_tag, marks_only_starts, strays
-from fastcrf.cli.output import table
+from fastcrf.cli.output import note
 from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.conllu import pairs_in
 from fastcrf.corpus.lines import display_name
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
+from fastcrf.evaluation.report import Report
 from fastcrf.evaluation.scheme_choice import mark_spans
-from fastcrf.evaluation.spans import EntityScores, entity_scores
+from fastcrf.evaluation.spans import EntityScores, SpanReader, entity_scores, match_spans
 from fastcrf.model.model import Model, layout_of
 
-_MEASURES = ["precision", "recall", "f1"]
+_MEASURES = ["precision", "recall", "f1", "support"]
 
 
 def check_labels(known: Sequence[Any], truths: list[list[Any]], path: str) -> None:
@@ -43,7 +46,7 @@ def finds_spans(model: Model) -> bool:
 
 
 def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
-    """For a `score` that has none."""
+    """For a report that has none."""
     labels, file = model.labels, layout_of(model).file
     if finds_spans(model):
         met = dict.fromkeys(chain.from_iterable(truths))
@@ -67,35 +70,70 @@ def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
     return f"no entity scores, as {reason}"
 
 
-def score(model: Model, truths: list[list[Any]], guesses: list[list[Any]]) -> dict[str, Any]:
-    """Fractions and counts. Tokens of unknown label are left out."""
-    pairs = Counter(zip(chain.from_iterable(truths), chain.from_iterable(guesses), strict=True))
-    known = {pair: count for pair, count in pairs.items() if pair[0] is not None}
-    right = sum(count for (true, guess), count in known.items() if str(true) == str(guess))
-    result: dict[str, Any] = {
-        "sequences": len(truths),
-        "tokens": sum(known.values()),
-        "accuracy": right / max(sum(known.values()), 1),
-    }
-    if finds_spans(model) and mark_spans([*model.labels, *(true for true, _ in pairs)]):
-        overall = entity_scores(truths, guesses)
-        by_type = {kind: _as_dict(each) for kind, each in overall.by_type.items()}
-        result |= _as_dict(overall) | {"by_type": by_type}
-    return result
+class Scorer:
+    """Takes a file's sentences with a model's labels for them. Raw texts are scored by offsets."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.reader = model, SpanReader.of(model.labels)
+        self.tag_of = {label: tag for tag, label in enumerate(model.labels)}
+        self.truths: list[list[Any]] = []
+        self.guesses: list[list[Any]] = []
+        # Each is a text's number, a start, an end and a type.
+        self.true_spans, self.found_spans = set[tuple[Any, ...]](), set[tuple[Any, ...]]()
+        self.has_raw_text = False
+
+    def add(self, sentence: Sentence, labels: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Returns the true and the predicted labels, spelled alike."""
+        if document := sentence.document:
+            self.has_raw_text, number = True, len(self.truths)
+            tags = np.array([self.tag_of[label] for label in labels], np.intp)
+            labels = ["O"] * len(tags)  # the model's scheme need not be BIO
+            for start, end, kind in self.reader.find(tags, np.array([len(tags)])):
+                labels[start:end] = [f"B-{kind}", *[f"I-{kind}"] * (end - start - 1)]
+                offsets = document.starts[start], document.ends[end - 1]
+                self.found_spans.add((number, *offsets, str(kind)))
+            self.true_spans.update((number, *span) for span in document.spans)
+        truth, guess = _as_text(sentence.labels), _as_text(labels)
+        self.truths.append(truth)
+        self.guesses.append(guess)
+        return truth, guess
+
+    def check_labels(self, path: str) -> None:
+        if not self.has_raw_text:
+            return check_labels(self.model.labels, self.truths, path)
+        true = sorted({span[-1] for span in self.true_spans})
+        known = sorted(set(map(str, self.reader.names[self.reader.types >= 0])))
+        if true and set(true).isdisjoint(known):
+            raise ValueError(
+                f"{display_name(path)} has spans of {brief(true)}, and the model of {brief(known)}"
+            )
+        return None
+
+    def report(self) -> Report:
+        """Says why, if it has no entity scores."""
+        model, truths, entities = self.model, self.truths, None
+        if self.has_raw_text:
+            entities = match_spans(self.true_spans, self.found_spans)
+        elif finds_spans(model) and mark_spans([*model.labels, *set(chain(*truths))]):
+            entities = entity_scores(truths, self.guesses)
+        else:
+            note(why_no_entities(model, truths))
+        return Report(list(zip(truths, self.guesses, strict=True)), entities)
 
 
-def as_text(result: dict[str, Any]) -> str:
-    counts = [[name, f"{result[name]:,}"] for name in ("sequences", "tokens")]
-    text = table([*counts, ["accuracy", f"{result['accuracy']:.2%}"]], "<>")
-    if "f1" not in result:
-        return text
-    types = result["by_type"] if list(result["by_type"]) != [""] else {}
-    rows = [
-        [name, *(f"{each[measure]:.2%}" for measure in _MEASURES), f"{each['support']:,}"]
-        for name, each in [*types.items(), ("all spans", result)]
-    ]
-    return text + "\n\n" + table([["", "precision", "recall", "F1", "support"], *rows], "<>>>>")
+def _as_text(labels: list[Any]) -> list[Any]:
+    """A model may have numbers for the labels that a file has as text, or the reverse."""
+    if {str}.issuperset(map(type, labels)):
+        return labels
+    return [None if label is None else str(label) for label in labels]
 
 
-def _as_dict(scores: EntityScores) -> dict[str, Any]:
-    return {name: getattr(scores, name) for name in [*_MEASURES, "support"]}
+def as_dict(report: Report) -> dict[str, Any]:
+    def measures(scores: Report | EntityScores) -> dict[str, Any]:
+        return {name: getattr(scores, name) for name in _MEASURES}
+
+    result = {name: getattr(report, name) for name in ("sequences", "tokens", "accuracy")}
+    if report.f1 is None:
+        return result
+    by_type = {kind: measures(each) for kind, each in report.by_type.items()}
+    return result | measures(report) | {"by_type": by_type}

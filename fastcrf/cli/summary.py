@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastcrf._escaping import visible
+from fastcrf.cli.output import counted
 from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.request import as_flags
 from fastcrf.encoding.labelled import Labelled
-from fastcrf.encoding.layout import FileLayout
+from fastcrf.encoding.layout import FileLayout, Layout
 
 _MOST_FILES = 5
 _MOST_LABELS = 20
@@ -35,6 +36,11 @@ def about_files(files: Sequence[Findings]) -> list[str]:
 
 def _about_layout(file: Findings) -> str:
     layout = file.layout
+    if layout.format == "spans":
+        rejected = f"; left out {counted(file.rejected, 'text')} as rejected or not annotated"
+        return f"spans format; tokens from the {layout.tokenizer} tokenizer" + (
+            rejected if file.rejected else ""
+        )
     parts = [f"{layout.format} format" + " with a header" * bool(layout.header and layout.width)]
     if layout.columns:
         parts.append(f"tokens from {_about_columns(layout, layout.columns)}")
@@ -58,6 +64,20 @@ def _about_columns(layout: FileLayout, columns: Sequence[str]) -> str:
     if len(named) > 6:
         named[3:-1] = ["..."]
     return f"column{'s' * (len(columns) > 1)} {', '.join(named)}"
+
+
+def about_knowledge(layout: Layout) -> list[str]:
+    lines = []
+    for name, lexicon in layout.knowledge.lexicons.items() if layout.knowledge else []:
+        entry, value = next(iter(lexicon.entries.items()))
+        example = _short(entry) + ("" if lexicon.is_list else f" [{_short(value)}]")
+        size = counted(len(lexicon.entries), "phrase" if lexicon.is_list else "value")
+        lines.append(f"the lexicon {name} has {size}, such as {example}")
+    if vectors := layout.knowledge and layout.knowledge.vectors:
+        lines.append(
+            f"{counted(len(vectors.rows), 'word')} with vectors of {vectors.size:,} numbers"
+        )
+    return lines
 
 
 def tag_counts(num_labels: int, data: Labelled) -> Any:

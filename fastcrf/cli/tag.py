@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import Any
 
 from fastcrf.cli import arguments, figures
-from fastcrf.cli.batches import BATCH_TOKENS, labelled_batches
+from fastcrf.cli.batches import BATCH_TOKENS, known_labels, labelled_batches
 from fastcrf.cli.scores import finds_spans
 from fastcrf.cli.tag_output import Tagged, Writer
 from fastcrf.corpus.lines import STDIN
@@ -15,6 +15,7 @@ from fastcrf.corpus.sentence import Sentence
 from fastcrf.model.model import Model
 
 MAX_NBEST = 1000
+_UNKNOWN = ("", "?", "_", "-")  # in place of a label, unless the model has such a label
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,13 +27,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_const",
         const="text",
         dest="format",
-        help="read a sequence from each line, split at spaces or into characters",
+        help="read a sequence from each line, split at spaces or as the model's tokenizer does; "
+        "for the entities in raw text, see extract",
     )
     add(
         "--fill",
         action="store_true",
         help="write the label into its own column, which keeps CoNLL-U valid",
     )
+    add(
+        "--known",
+        action="store_true",
+        help="keep the labels that the file has, and predict those that are ? or _",
+    )
+    arguments.add_bias_option(parser)
     add("--confidence", action="store_true", help="add each label's probability")
     add("--nbest", type=arguments.positive, metavar="N", help="give the N best labellings")
     add("--json", action="store_true", help="write JSON Lines, with the entities' spans")
@@ -52,6 +60,11 @@ def run(options: argparse.Namespace) -> None:
     model, request = arguments.model_and_request(options)
     is_dialogue = options.unbuffered or (options.file == STDIN and sys.stdin.isatty())
     request = request._replace(labelled=False, in_dialogue=is_dialogue, overwrites=options.fill)
+    if options.known:
+        if request.segment:
+            raise ValueError("a segmenter keeps a text's spaces unasked; leave --known out")
+        unknown = tuple(mark for mark in _UNKNOWN if not mark or mark not in model.labels)
+        request = request._replace(labelled=True, unknown=unknown)
     writer, plot = Writer(options, model, is_dialogue), options.plot
     size = 1 if is_dialogue else BATCH_TOKENS // (options.nbest or 1)
     for batch, labels in labelled_batches(model, options.file, request, size):
@@ -68,13 +81,15 @@ def _detail(
     model: Model, batch: list[Sentence], labels: list[list[Any]], options: argparse.Namespace
 ) -> Iterator[Tagged]:
     X = [sentence.tokens for sentence in batch]
+    known = known_labels(model, batch) if options.known else None
     confidence: Any = repeat(None)
     if options.confidence:
         tag_of = {label: tag for tag, label in enumerate(model.labels)}
         confidence = [
             rows[range(len(path)), [tag_of[label] for label in path]].tolist()
-            for rows, path in zip(model.predict_proba(X), labels, strict=True)
+            for rows, path in zip(model.predict_proba(X, known=known), labels, strict=True)
         ]
-    nbest = model.predict_nbest(X, options.nbest) if options.nbest else repeat(None)
-    spans = model.predict_spans(X) if options.json and finds_spans(model) else repeat(None)
+    nbest = model.predict_nbest(X, options.nbest, known=known) if options.nbest else repeat(None)
+    has_spans = finds_spans(model) if options.json else batch[0].layout.format == "spans"
+    spans = model.predict_spans(X, known=known) if has_spans else repeat(None)
     return map(Tagged, batch, labels, confidence, nbest, spans)

@@ -13,6 +13,7 @@ from fastcrf.corpus.json_records import as_record
 from fastcrf.corpus.plain_text import words_of
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.evaluation.spans import Span
+from fastcrf.model.entities import Entity
 from fastcrf.model.model import Candidate, Model, layout_of
 
 
@@ -48,9 +49,11 @@ class Writer:
             return self._ending(sentence)
         if self.as_json:
             is_sequence = sentence.tokens or (
-                format in ("json", "jsonl") and sentence.layout.columns
+                sentence.document or (format in ("json", "jsonl") and sentence.layout.columns)
             )
             return as_json(_record(tagged, self.space)) + "\n" if is_sequence else ""
+        if format == "spans":
+            return self._with_entities(tagged)
         if format == "text" and segment and self.is_plain and sentence.tokens:
             # A space that the text has already stays.
             pairs = zip(tagged.labels, sentence.labels, strict=True)
@@ -109,6 +112,23 @@ class Writer:
             return text + "\n"
         before, self.is_first = "[\n" if self.is_first else ",\n", False
         return before + text
+
+    def _with_entities(self, tagged: Tagged) -> str:
+        """A raw text's record. Those of an array come out on lines too."""
+        sentence, document = tagged.sentence, tagged.sentence.document
+        if self.filler or not self.is_plain:
+            raise ValueError(
+                "a raw text has no column to fill, and no tokens to give more about; pass --json "
+                "for its tokens, or leave out --fill, --confidence and --nbest"
+            )
+        if not (document or sentence.is_rejected):  # a comment
+            return sentence.text[0] + "\n"
+        entities = []
+        for span in tagged.spans or []:
+            assert document is not None
+            start, end = document.starts[span.start], document.ends[span.end - 1]
+            entities.append(Entity(start, end, *span[2:], document.text[start:end])._asdict())
+        return as_json(json.loads(sentence.text[0]) | {"predicted": entities}) + "\n"
 
     def _with_columns(self, tagged: Tagged) -> Iterator[str]:
         sentence, table = tagged.sentence, tagged.sentence.table

@@ -6,13 +6,14 @@ import sys
 import time
 from typing import Any
 
+from fastcrf._native.encoding.tokenizer import TOKENIZERS
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.evaluation.scheme_choice import SCHEMES
 from fastcrf.model.model import Model, contents_of, load
-from fastcrf.training.options import ALGORITHMS, OPTIONS
+from fastcrf.training.options import ALGORITHMS, METRICS, NO_CLASS_WEIGHT, OPTIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_force_option(parser)
     add("--dev", metavar="FILE", help="held-out data, scored at each iteration and at the end")
     add("--template", help=f"{', '.join(PRESETS)} or a file of templates (default: words)")
+    add(
+        "--lexicon",
+        type=_name_and_file,
+        action="append",
+        default=[],
+        metavar="NAME=FILE",
+        help="a phrase a line, or a word, a tab and its value; the model keeps it",
+    )
+    add("--vectors", metavar="FILE", help="word vectors, as text of word2vec or GloVe; likewise")
+    add("--tokenizer", choices=TOKENIZERS, help="for spans, and for extract (default: words)")
+    arguments.add_bias_option(parser)
+    add("--tune-bias", action="store_true", help="give O the bias with the best F1 on --dev")
+    add("--class-weight", "--class-weights", nargs="?", const="", help=argparse.SUPPRESS)
     add(
         "--scheme",
         type=str.upper,
@@ -49,6 +63,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add(flag, type=kind, metavar={int: "N", float: "X"}.get(kind, "NAME"), help=about)
     add("--start-end", action="store_true", help="weigh each label as the first and as the last")
     add("--early-stopping", type=int, metavar="N", help="stop after N iterations no better on dev")
+    add(
+        "--early-stopping-metric",
+        choices=METRICS,
+        help="default: f1 if the labels follow a scheme, and else accuracy",
+    )
     add("--warm-start", metavar="MODEL", help="start from its weights, templates and columns")
     add("--checkpoint", metavar="MODEL", help="save the unfinished model there now and then")
     add("--checkpoint-seconds", type=float, default=300, metavar="X", help="default: 300")
@@ -56,8 +75,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
 
 
+def _name_and_file(text: str) -> tuple[str, str]:
+    name, _, path = text.partition("=")
+    if not (name and path):
+        raise argparse.ArgumentTypeError(f"expected NAME=FILE, as in city=cities.txt, got {text!r}")
+    return name, os.path.expanduser(path)  # which a shell does not do after the =
+
+
 def run(options: argparse.Namespace) -> None:
     started = time.perf_counter()
+    _check_options(options)
     _check_paths(options)
     model = _train(options)
     seconds = time.perf_counter() - started
@@ -75,8 +102,20 @@ def training_options(options: argparse.Namespace) -> dict[str, Any]:
     return own | {name: value for name in OPTIONS if (value := getattr(options, name)) is not None}
 
 
+def _check_options(options: argparse.Namespace) -> None:
+    if options.class_weight is not None:
+        raise ValueError(NO_CLASS_WEIGHT)
+    if options.early_stopping is not None and options.dev is None:
+        raise ValueError("--early-stopping needs --dev")
+    if options.tune_bias and options.dev is None:
+        raise ValueError("--tune-bias needs --dev")
+    if len(dict(options.lexicon)) < len(options.lexicon):
+        raise ValueError("each --lexicon needs a name of its own")
+
+
 def _check_paths(options: argparse.Namespace) -> None:
     corpora = [*options.files, options.dev, *(options.labels_from or [])]
+    corpora += [options.vectors, *dict(options.lexicon).values()]
     inputs = [*corpora, options.template]
     for path in filter(None, corpora):
         if path != "-":
@@ -89,32 +128,36 @@ def _check_paths(options: argparse.Namespace) -> None:
         arguments.check_model_output(path, inputs, options.force)
     models = [options.output, options.checkpoint, options.warm_start]
     figures.check_plot(options.plot, [*inputs, *models])
-    if options.early_stopping is not None and options.dev is None:
-        raise ValueError("--early-stopping needs --dev")
 
 
 def _train(options: argparse.Namespace) -> Model:
     """Fit and save the model, and report on the development data."""
     with ctrl_c_put_off():  # here, so that the other subcommands start sooner
         from fastcrf.cli.training_files import TrainingFiles
+        from fastcrf.training.bias_tuning import best_bias
         from fastcrf.training.pipeline import fit
         from fastcrf.training.settings import Settings
 
     settings = Settings(
         options.algorithm, training_options(options), start_end=options.start_end,
         warm_start=load(options.warm_start) if options.warm_start else None,
-        early_stopping=options.early_stopping, checkpoint=options.checkpoint,
-        checkpoint_seconds=options.checkpoint_seconds, n_jobs=options.threads,
-        verbose=sys.stderr.isatty(),
+        early_stopping=options.early_stopping, early_stopping_metric=options.early_stopping_metric,
+        checkpoint=options.checkpoint, checkpoint_seconds=options.checkpoint_seconds,
+        n_jobs=options.threads, verbose=sys.stderr.isatty(),
     )  # fmt: skip
     with TrainingFiles(options, settings) as files:
         model = fit(settings, files.read, files.read_held_out if options.dev else None)
         if files.scheme:
             model = model.with_constraints(files.scheme)
+        model = arguments.with_bias(model, options.bias)
+        X_dev, y_dev = [each.tokens for each in files.dev], [each.labels for each in files.dev]
+        if options.tune_bias:
+            model = model.with_bias({"O": (bias := best_bias(model, X_dev, y_dev))})
+            note(f"the best F1 on the development data comes with --bias O={bias:g}, which is kept")
         model.save(options.output)
         if options.dev:
-            held_out = scores.score(model, files.y_dev, model.predict(files.X_dev))
-            if "f1" not in held_out:
-                note(scores.why_no_entities(model, files.y_dev))
-            print(scores.as_text(held_out), end="\n\n")
+            scorer = scores.Scorer(model)
+            for pair in zip(files.dev, model.predict(X_dev), strict=True):
+                scorer.add(*pair)
+            print(scorer.report(), end="\n\n")
     return model

@@ -23,6 +23,7 @@ from fastcrf.corpus.files import CorpusFile
 from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.request import Request, for_each_file
+from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.stream import Corpus
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.presets import PRESETS
@@ -43,13 +44,17 @@ class TrainingFiles(ExitStack):
     def __init__(self, options: argparse.Namespace, settings: Settings) -> None:
         super().__init__()
         self.options, self.settings = options, settings
+        self.dev: list[Sentence] = []
 
     def read(self) -> TrainingData:
         options = self.options
         files = list(zip(options.files, self._for_each_file(self._request()), strict=False))
         corpus = Corpus([CorpusFile(*each, warns=not options.scheduler) for each in files])
         X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
-        encoding = self.settings.new_encoding(_templates(options, str(corpus.format)))
+        encoding = self.settings.new_encoding(
+            _templates(options, str(corpus.format)), lexicons=dict(options.lexicon),
+            vectors=options.vectors, tokenizer=options.tokenizer,
+        )  # fmt: skip
         if encoding.layout.templates is None and corpus.format != "crfsuite":
             raise ValueError(
                 "the warm start has no templates; pass --template, or CRFsuite's format"
@@ -74,6 +79,9 @@ class TrainingFiles(ExitStack):
             encoding.layout.file, locate = corpus.file_layout(), lambda _, *at: corpus.place(*at)
             found = [each.findings for each in corpus.files]
         _report(data, encoding, found, options)
+        arguments.checked_bias(options.bias, list(encoding.labels))
+        if options.tune_bias and "O" not in encoding.labels:
+            raise ValueError("--tune-bias moves the label O, and there is none; use --bias")
         if options.scheme != "NONE" and encoding.labels:
             self.scheme = _find_scheme(options.scheme, list(encoding.labels), data, locate)
         return data
@@ -81,11 +89,11 @@ class TrainingFiles(ExitStack):
     def read_held_out(self, encoding: Encoding) -> Labelled:
         request = arguments.request_from(self.options, encoding.layout)
         file = CorpusFile(self.options.dev, self._for_each_file(request)[-1])
-        corpus = Corpus([file], weighted=False)  # scored as eval scores it
-        self.X_dev, self.y_dev = list(corpus.X), list(corpus.y)
-        scores.check_labels(list(encoding.labels), self.y_dev, self.options.dev)
+        corpus = Corpus([file], is_held_out=True)
+        X_dev, y_dev, self.dev = list(corpus.X), list(corpus.y), corpus.sentences
+        scores.check_labels(list(encoding.labels), y_dev, self.options.dev)
         with corpus.placing_errors():
-            return read_held_out(self.X_dev, self.y_dev, encoding)
+            return read_held_out(X_dev, y_dev, encoding)
 
     def _for_each_file(self, request: Request) -> list[Request]:
         """The training files', and then that of any development file."""
@@ -99,7 +107,10 @@ class TrainingFiles(ExitStack):
         if warm and warm.layout.templates and not options.template:
             request = arguments.request_from(options, warm.layout)
             request = request._replace(token_columns=warm.layout.token_columns)
-        return request._replace(segment=request.segment or options.segment)
+        tokenizer = options.tokenizer or (warm and warm.layout.text_tokenizer) or None
+        if options.template == "characters":
+            tokenizer = options.tokenizer or "characters"
+        return request._replace(segment=request.segment or options.segment, tokenizer=tokenizer)
 
 
 def _report(
@@ -120,6 +131,8 @@ def _report(
     note("read {}, {} and {}".format(*map(counted, sizes, ["sequence", "token", "label"])))
     counts = sum(data.survey(partial(summary.tag_counts, len(labels))))
     note(summary.about_labels(dict(zip(labels, np.asarray(counts).tolist(), strict=True))))
+    for line in summary.about_knowledge(encoding.layout):
+        note(line)
     file = encoding.layout.file
     if options.template == "characters" and not (file and file.characters):
         note("the tokens are not single characters; to learn word segmentation, add --segment")
@@ -128,11 +141,15 @@ def _report(
 def _templates(options: argparse.Namespace, format: str) -> TemplateSource | None:
     name: str | None = options.template
     if format == "crfsuite":
-        if name:
-            raise ValueError("CRFsuite's format holds attributes already; leave --template out")
+        for option in ("template", "lexicon", "vectors", "tokenizer"):
+            if getattr(options, option):
+                raise ValueError(
+                    f"CRFsuite's format holds attributes already; leave --{option} out"
+                )
         return None
     if name is None:
-        return None if options.warm_start else "characters" if options.segment else "words"
+        by_characters = options.segment or options.tokenizer == "characters"
+        return None if options.warm_start else "characters" if by_characters else "words"
     if name not in PRESETS and not os.path.exists(name):
         raise ValueError(f"--template must be {', '.join(PRESETS)} or a file, got {name}")
     return name if name in PRESETS else Path(name)

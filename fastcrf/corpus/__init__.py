@@ -21,6 +21,7 @@ def read_corpus(
     separator: str | None = None,
     labels_from: str | os.PathLike[str] | None = None,
     label_names: Sequence[str] | None = None,
+    tokenizer: str | None = None,
     return_weights: bool = False,
 ) -> tuple[list[Any], ...]:
     """Read a labelled corpus as the `X` and `y` that `fastcrf.train` takes.
@@ -31,7 +32,8 @@ def read_corpus(
         It is unzipped if its name ends in ``.gz``.
     format : str, optional
         One of columns, csv, conllu, jsonl, json, tagged (``word/TAG``), parallel (words, a tab and
-        labels), crfsuite and text. By default, what the file's name or its first row shows.
+        labels), spans (an annotation tool's export), crfsuite and text. By default, what the file's
+        name or its start shows.
     columns, label : int, str or a list of them, optional
         The token's columns, its text first, and the label's: numbers from 1, a header's names,
         CoNLL-U's names such as ``"MISC.name"``, or JSON keys. By default the label is the last
@@ -53,6 +55,9 @@ def read_corpus(
         A file with the labels, line for line.
     label_names : list of str, optional
         The names of the labels 0, 1, 2, ....
+    tokenizer : {"words", "characters", "spaces"}, optional
+        How to cut the texts of spans, whose tokens get BIO labels. Pass any but the default,
+        ``"words"``, to `fastcrf.train` too.
     return_weights : bool
         Also return each sequence's weight, which CRFsuite's format can give.
 
@@ -89,7 +94,7 @@ def read_corpus(
     request = from_keywords(
         format=format, columns=columns, label=label, encoding=encoding, segment=segment,
         header=header, sequence=sequence, comment=comment, separator=separator,
-        label_names=label_names,
+        label_names=label_names, tokenizer=tokenizer,
     )  # fmt: skip
     X, y, weights = [], [], []
     for sentence in CorpusFile(os.fsdecode(path), for_each_file(request, labels_from, 1)[0]):

@@ -55,7 +55,7 @@ def _candidates(source: Source, request: Request) -> Iterator[Options]:
 def _likely_formats(source: Source, request: Request) -> list[Options]:
     """Each needs some sign in the head, as a lenient reader finds no fault in a small file."""
     format, row = formats.format_of(source, request), source.first_row
-    if format in ("json", "jsonl"):  # whose errors name the keys that would do
+    if format in ("json", "jsonl", "spans"):  # whose errors name the keys that would do
         return []
     if request.labels_from:
         return [{}]

@@ -56,8 +56,10 @@ class HeaderDoubt(Doubt):
 
 def doubts(sample: Sample) -> Iterator[Doubt]:
     """The one that explains the most comes first."""
-    for judge in (_about_text, _about_rows, _about_tokens, _about_labels, _about_sequences):
-        yield from judge(sample)
+    yield from _about_text(sample)
+    if sample.layout.format != "spans":  # which has no columns to mistake
+        for judge in (_about_rows, _about_tokens, _about_labels, _about_sequences):
+            yield from judge(sample)
 
 
 def _about_text(sample: Sample) -> Iterator[Doubt]:

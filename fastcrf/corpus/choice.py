@@ -9,6 +9,7 @@ from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
 BOTH_INPUT_AND_LABEL = "a column cannot be both input and label; check --columns and --label"
+MARK_UNKNOWN = "give every token a label, with ? for one that is not known"
 
 
 class Choice(NamedTuple):
@@ -48,10 +49,9 @@ def choose(
     free = [index for index in range(width) if index != sequence]
     if request.labelled:
         if len(free) < 2:
-            raise ValueError(
-                "expected a token and a label, got one column; if the labels are in another file, "
-                "name it with --labels-from"
-            )
+            remedy = "if the labels are in another file, name it with --labels-from"
+            remedy = MARK_UNKNOWN if request.unknown else remedy
+            raise ValueError(f"expected a token and a label, got one column; {remedy}")
         label = label or free[-1:]
     if not columns:
         # Columns after the label are left out, as they tend to be later stages of annotation.

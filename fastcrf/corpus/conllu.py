@@ -48,6 +48,8 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
     )
     columns = [field_called(name, names, path) for name in layout.columns]
     label = [field_called(name, names, path) for name in layout.label if request.labelled]
+    if request.unknown:  # a word that lacks the key is then not known to be outside every entity
+        label = [field._replace(absent="") if field.absent == "O" else field for field in label]
     if set(columns) & set(label):
         raise ValueError(BOTH_INPUT_AND_LABEL)
     needed = max(len(declared), *(field.column + 1 for field in columns + label))

@@ -58,6 +58,8 @@ class CorpusFile:
         for sentence in formats.read(source, request):
             if names and sentence.labels:
                 sentence = sentence._replace(labels=_named(sentence, names))
+            if request.unknown:
+                sentence = sentence._replace(labels=_with_gaps(sentence, request.unknown))
             if sentence.tokens and not findings.tokens:
                 findings.layout = _described(sentence.layout, request)
             if not is_judged:
@@ -74,6 +76,8 @@ class CorpusFile:
         if request.labelled and not (findings.tokens or self.part):
             if findings.blank_tokens:
                 raise error_in(self.path, 1, "no row has a token", "choose it with --columns")
+            if findings.rejected:
+                raise error_in(self.path, 1, "every text was rejected, or is not annotated yet")
             problem = "the file is empty, or has only comments or a header"
             raise error_in(self.path, 1, problem, "is it the right one?")
 
@@ -139,6 +143,14 @@ def _named(sentence: Sentence, names: tuple[str, ...]) -> list[Any]:
             remedy = "give --label-names a name for each number, from 0"
             raise sentence.error(sentence.labels.index(label), f"{problem}; {remedy}")
     return list(map(renamed.__getitem__, sentence.labels))
+
+
+def _with_gaps(sentence: Sentence, unknown: tuple[str, ...]) -> list[Any]:
+    """None for the labels that are not known. Of a raw text, only the spans are."""
+    if sentence.document:
+        return [None if label == "O" else label for label in sentence.labels]
+    marks = set(unknown)  # a label may be joined from several columns
+    return [None if marks.issuperset(str(each).split("|")) else each for each in sentence.labels]
 
 
 def _in_characters(sentences: Iterator[Sentence]) -> Iterator[Sentence]:

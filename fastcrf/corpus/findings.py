@@ -1,5 +1,6 @@
 """What a file turned out to hold, and the warnings that follow."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,6 +14,7 @@ from fastcrf.corpus.lines import Source, error_in
 from fastcrf.corpus.request import Request, as_flags
 from fastcrf.corpus.sample import Sample
 from fastcrf.corpus.sentence import Sentence
+from fastcrf.encoding.alignment import about_spans
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
@@ -40,6 +42,9 @@ class Findings:
     blank_token_line: int = 0  # of the first, like those below; 0 if there is none
     csv_quote_line: int = 0
     row_like_comment_line: int = 0
+    rejected: int = 0  # texts
+    remarks: Counter[str] = field(default_factory=Counter)  # on spans
+    first_remarked: dict[str, tuple[int, str]] = field(default_factory=dict)  # its line and text
 
     def judge(self, sample: Sample, source: Source) -> None:
         words = sample.words[: min(_SHOWN, sample.lengths[0])]
@@ -68,6 +73,12 @@ class Findings:
                 label_lines.setdefault(label, line)
         if self.first_label_count < 2 and labels:
             self.first_label_count += labels.count(next(iter(label_lines)))
+        self.rejected += sentence.is_rejected
+        if document := sentence.document:
+            for remark, (start, end, label) in document.remarks:
+                self.remarks[remark] += 1
+                span = f"{brief(document.text[start:end])} at {start} to {end}, as {label!r}"
+                self.first_remarked.setdefault(remark, (sentence.first_line, span))
         if sentence.blank_tokens:
             self.blank_tokens += len(sentence.blank_tokens)
             self.blank_token_line = self.blank_token_line or sentence.blank_tokens[0]
@@ -102,6 +113,9 @@ class Findings:
             blank_token_line=self.blank_token_line or later.blank_token_line,
             csv_quote_line=self.csv_quote_line or later.csv_quote_line,
             row_like_comment_line=self.row_like_comment_line or later.row_like_comment_line,
+            rejected=self.rejected + later.rejected,
+            remarks=self.remarks + later.remarks,
+            first_remarked=later.first_remarked | self.first_remarked,
         )
 
     def closing_warnings(self) -> list[str]:
@@ -110,7 +124,13 @@ class Findings:
         if self.layout.format == "conllu" and "." in label and labels in (["O"], ["_"]):
             problem = f"no word has a value for {label} but {labels[0]}"
             raise error_in(self.path, 1, problem, "check the key's spelling in --label")
+        if self.layout.format == "spans" and labels == ["O"] and not self.remarks:
+            remedy = "if they are under a key of their own, name it with --label"
+            raise error_in(self.path, 1, "no text has a span", remedy)
         found = [] if self.warning else [*self._about_rows(), *self._about_labels()]
+        for remark, count in self.remarks.items():
+            line, span = self.first_remarked[remark]
+            found.append((line, about_spans(remark, count, span), ""))
         return [str(error_in(self.path, *each)) for each in found]
 
     def _about_rows(self) -> Iterator[tuple[int, str, str]]:

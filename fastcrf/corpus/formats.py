@@ -13,6 +13,7 @@ from fastcrf.corpus import (
     json_records,
     parallel,
     plain_text,
+    spans,
     tagged,
 )
 from fastcrf.corpus.header import has_header_of
@@ -34,6 +35,7 @@ FORMATS = {
     "conllu": Format(conllu.read, "columns label segment comment", True),
     "jsonl": Format(json_records.read_lines, "columns label segment comment"),
     "json": Format(json_records.read_array, "columns label segment"),
+    "spans": Format(spans.read, "columns label comment"),
     "tagged": Format(tagged.read, "columns label segment comment separator"),
     "parallel": Format(parallel.read, "columns label segment header comment separator"),
     "crfsuite": Format(crfsuite_text.read, "comment", True),
@@ -95,7 +97,9 @@ def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Req
 def format_of(source: Source, request: Request) -> str:
     format = request.format or _shown_format(source, request) or _likeliest_format(source, request)
     if format in ("json", "jsonl"):  # the two go by each other's names
-        return "json" if json_records.ARRAY_START.match(source.head_text) else "jsonl"
+        if spans.is_in(source, request):
+            return "spans"
+        return "json" if json_records.is_array(source) else "jsonl"
     return "parallel" if format == "text" and request.labels_from and request.labelled else format
 
 
@@ -105,7 +109,7 @@ def _shown_format(source: Source, request: Request) -> str | None:
     format = _EXTENSIONS.get(_extension(source.path))
     if format in ("jsonl", "crfsuite"):
         return format
-    if json_records.ARRAY_START.match(source.head_text) or json_records.LINE_START.match(row[:200]):
+    if json_records.is_array(source) or json_records.LINE_START.match(row[:200]):
         return "jsonl"
     if format == "conllu" or _is_conllu(source, request):
         as_trained = trained and (trained.format, trained.width) == ("columns", row.count("\t") + 1)

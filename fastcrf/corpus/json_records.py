@@ -14,7 +14,7 @@ from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
-_TOKEN_KEYS = ("tokens", "words")
+TOKEN_KEYS = ("tokens", "words")
 LABEL_KEYS = ("labels", "tags", "ner_tags")
 
 LINE_START = re.compile(r' *(\{ *".*" *:|\[ *\[ *")')
@@ -36,6 +36,15 @@ def read_lines(source: Source, request: Request) -> Iterator[Sentence]:
 def read_array(source: Source, request: Request) -> Iterator[Sentence]:
     layout = FileLayout("json", request.columns, request.label)
     return _sentences(source.path, _items(source), request, layout)
+
+
+def is_array(source: Source) -> bool:
+    return ARRAY_START.match(source.head_text) is not None
+
+
+def records(source: Source, request: Request) -> Iterator[_Record]:
+    """Of an array, or of lines."""
+    return _items(source) if is_array(source) else _lines(source, request)
 
 
 def _lines(source: Source, request: Request) -> Iterator[_Record]:
@@ -89,7 +98,7 @@ def _sentences(
         try:
             record = as_record(item)
             if not layout.columns:  # settled once, so that every record is read alike
-                layout = layout._replace(columns=first_of(_TOKEN_KEYS, record))
+                layout = layout._replace(columns=first_of(TOKEN_KEYS, record))
             columns = [_list_at(key, record, "columns", layout) for key in layout.columns]
             label = []
             if request.labelled:
@@ -141,7 +150,7 @@ def _other_keys(record: dict[str, Any], option: str, layout: FileLayout) -> str:
         if isinstance(items, list) and items and {str, int, type(None)}.issuperset(map(type, items))
     }
     if not lists:
-        return "each record needs lists with an item for each token, not a text and its spans"
+        return "each record needs lists with an item for each token, or else a text and its spans"
 
     def variety(key: str) -> tuple[bool, int]:
         words = {item for item in lists[key] if isinstance(item, str) and not is_entity_tag(item)}

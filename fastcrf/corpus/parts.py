@@ -4,7 +4,7 @@ import io
 from contextlib import suppress
 from itertools import pairwise
 
-from fastcrf.corpus import formats
+from fastcrf.corpus import formats, json_records
 from fastcrf.corpus.files import CorpusFile, opened
 from fastcrf.corpus.lines import Part, Source, is_zipped
 from fastcrf.corpus.request import Request
@@ -21,7 +21,7 @@ def parts_of(path: str, request: Request, size: int) -> list[Part | None]:
         if (
             is_zipped(path)
             or request.labels_from
-            or request.format == "json"
+            or json_records.is_array(source)
             or not has_plain_lines
         ):
             return [None]

@@ -1,9 +1,10 @@
 """Plain text: a sequence a line, with spaces between its words."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 
+from fastcrf._native.encoding.tokenizer import Tokenizer
 from fastcrf.corpus.lines import Source, display_name
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
@@ -24,11 +25,19 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         )
     layout = FileLayout("text")
     characters = request.trained_on and request.trained_on.characters and not request.segment
+    cut: Callable[[str], list[str]]
+    cut = re.compile(r"[^ \t]" if characters else r"[^ \t]+").findall
+    if request.tokenizer and not request.segment:
+        cut = partial(_cut, request.tokenizer)
     for number, line in enumerate(source.lines(), source.first_line):
         if comment and line.startswith(comment):
             yield Sentence([], [], [], path, number, [line], layout)
-        elif tokens := re.findall(r"[^ \t]" if characters else r"[^ \t]+", line):
+        elif tokens := cut(line):
             yield Sentence(tokens, [], [number] * len(tokens), path, number, [line], layout)
+
+
+def _cut(tokenizer: str, line: str) -> list[str]:
+    return Tokenizer(tokenizer).cut(line)
 
 
 def characters_of(words: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
+from fastcrf.encoding.tokenizer import check_tokenizer
 
 
 class Request(NamedTuple):
@@ -23,8 +24,10 @@ class Request(NamedTuple):
     separator: str | None = None
     labels_from: str | None = None
     label_names: tuple[str, ...] = ()
+    tokenizer: str | None = None
 
     labelled: bool = True  # whether to read labels
+    unknown: tuple[str, ...] = ()  # what stands in place of a label that is not known
     trained_on: FileLayout | None = None
     token_columns: int | None = None  # how many a model needs
     in_dialogue: bool = False  # whether the next line may wait for an answer to this one
@@ -42,6 +45,8 @@ class Request(NamedTuple):
             raise ValueError("--comment takes the text that comments start with, such as '#'")
         if not all(self.label_names):
             raise ValueError(f"--label-names has an empty name, in {brief(self.label_names)}")
+        if self.tokenizer is not None:
+            check_tokenizer(self.tokenizer)
         return self._replace(separator=separator)
 
 

@@ -4,10 +4,22 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastcrf.corpus.lines import error_in
+from fastcrf.encoding.alignment import CharacterSpan
 from fastcrf.encoding.layout import FileLayout
 
 if TYPE_CHECKING:
     from fastcrf.corpus.table import Table
+
+
+class Document(NamedTuple):
+    """The raw text that a sequence was cut from, with each token's offsets and the true spans."""
+
+    text: str
+    starts: list[int]
+    ends: list[int]
+    spans: Sequence[CharacterSpan] = ()  # all of them, whether or not the labels can hold them
+    remarks: Sequence[tuple[str, CharacterSpan]] = ()  # for warnings
+    padded: int = 0  # how many spans had white space at an end
 
 
 class Sentence(NamedTuple):
@@ -23,6 +35,8 @@ class Sentence(NamedTuple):
     table: "Table | None" = None  # if the format has cells
     blank_tokens: Sequence[int] = ()  # the lines of rows that were left out for having no token
     weight: float = 1.0
+    document: Document | None = None
+    is_rejected: bool = False  # by its annotator, and so left with no tokens
 
     def error(self, token: int | None, problem: str) -> ValueError:
         line = self.first_line if token is None else self.lines[token]

@@ -16,11 +16,12 @@ class Corpus:
     """Streams labelled files as `X` and `y`, which must be read side by side, and once.
 
     It keeps each token's line, to say where an error arose, and each sequence's weight.
-    If `weighted`, a sequence of weight 0 is an empty one, as it is to `fastcrf.train`.
+    A sequence of weight 0 is an empty one, as it is to `fastcrf.train`. But if the corpus
+    `is_held_out`, it keeps its `sentences` whole, to be scored as `fastcrf eval` scores them.
     """
 
-    def __init__(self, files: list[CorpusFile], *, weighted: bool = True) -> None:
-        self.files, self.weighted = files, weighted
+    def __init__(self, files: list[CorpusFile], *, is_held_out: bool = False) -> None:
+        self.files, self.is_held_out, self.sentences = files, is_held_out, list[Sentence]()
         self.paths: list[str] = []  # one for each sequence
         self.lines, self.starts, self.weights = array("q"), array("q"), array("d")
         self.format: str | None = None  # of the first file
@@ -33,7 +34,9 @@ class Corpus:
         for file in files:
             for sentence in file:
                 if sentence.tokens:
-                    if self.weighted and not sentence.weight:
+                    if self.is_held_out:
+                        self.sentences.append(sentence)
+                    elif not sentence.weight:
                         sentence = sentence._replace(tokens=[], labels=[], lines=[])
                     self._note(sentence)
                     yield sentence

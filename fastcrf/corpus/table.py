@@ -7,7 +7,7 @@ from itertools import compress, islice
 from typing import Self
 from unicodedata import normalize
 
-from fastcrf.corpus.choice import Choice, choose, if_sentences
+from fastcrf.corpus.choice import MARK_UNKNOWN, Choice, choose, if_sentences
 from fastcrf.corpus.header import starts_with_header
 from fastcrf.corpus.lines import MAX_BLOCK, error_in, too_long
 from fastcrf.corpus.request import Request
@@ -150,7 +150,7 @@ class Table:
             numbers = list(compress(numbers, words))
         count = len(self.choice.columns)
         for index, column in zip(self.chosen[count:], columns[count:], strict=True):
-            if not all(column):
+            if not (all(column) or self.request.unknown):
                 problem = f"column {index + 1} is empty"
                 raise error_in(self.path, numbers[column.index("")], problem, "fill it in")
         return self.sentence(first, text, columns, numbers, blank)
@@ -174,6 +174,8 @@ class Table:
 
     def _ragged_remedy(self, number: int, text: str, row: list[str]) -> str:
         width, separator = self.width, self.dialect.separator
+        if self.request.unknown:
+            return MARK_UNKNOWN
         if text.startswith("#"):
             remedy = "write a comment as '# key = value', or name its start with --comment"
         elif separator == " " and "\t" in text:

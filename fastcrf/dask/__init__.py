@@ -21,6 +21,7 @@ from fastcrf.encoding.templates import TemplateSource
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.data import held_out_reader
+from fastcrf.training.knowledge import Lexicons, Vectors
 from fastcrf.training.pipeline import fit
 from fastcrf.training.settings import Settings
 
@@ -32,6 +33,9 @@ def train(
     *,
     client: Client | None = None,
     templates: TemplateSource | None = None,
+    lexicons: Lexicons | None = None,
+    vectors: Vectors | None = None,
+    tokenizer: str | None = None,
     format: str | None = None,
     columns: Choice = None,
     label: Choice = None,
@@ -51,6 +55,7 @@ def train(
     X_dev: Iterable[Any] | None = None,
     y_dev: Iterable[Any] | None = None,
     early_stopping: int | None = None,
+    early_stopping_metric: str | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_seconds: float = 300,
     n_jobs: int | None = None,
@@ -82,8 +87,12 @@ def train(
     n_jobs : int, optional
         The client's threads, and the processes of a cluster that this call starts. A worker uses
         the threads that it was started with.
-    labels, constraints, start_end, warm_start, early_stopping, checkpoint_seconds, verbose
+    lexicons, vectors
+        As in `fastcrf.train`. The client reads them, and sends them to each worker.
+    tokenizer, labels, constraints, start_end, warm_start, early_stopping, early_stopping_metric
         As in `fastcrf.train`.
+    checkpoint_seconds, verbose
+        Likewise.
     **options
         As in `fastcrf.train`. `min_freq` counts over the whole corpus.
 
@@ -98,15 +107,18 @@ def train(
     check_algorithm(algorithm)
     settings = Settings(
         algorithm, options, constraints=constraints, start_end=start_end, warm_start=warm_start,
-        early_stopping=early_stopping, checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds,
-        n_jobs=n_jobs, verbose=verbose,
+        early_stopping=early_stopping, early_stopping_metric=early_stopping_metric,
+        checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+        verbose=verbose,
     )  # fmt: skip
     read_held_out = held_out_reader(X_dev, y_dev, settings)
-    known = settings.new_encoding(templates, labels)
+    known = settings.new_encoding(
+        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer
+    )
     request = from_keywords(
         format=format, columns=columns, label=label, encoding=encoding, segment=segment,
         header=header, sequence=sequence, comment=comment, separator=separator,
-        label_names=label_names,
+        label_names=label_names, tokenizer=None,
     )  # fmt: skip
     source = source_of(data, request, labels_from, known.layout)
     with _connect(client, settings.num_threads) as client, ClusterData(source, client) as corpus:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.corpus.findings import Findings
 from fastcrf.encoding.errors import Place, brief, error_at
+from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
@@ -56,9 +57,11 @@ class Partition:
         return self.data._replace(targets=Targets(tags, candidates))
 
 
-def read_pairs(pairs: Iterable[Any], index: LabelIndex, layout: Layout) -> Partition:
+def read_pairs(
+    pairs: Iterable[Any], knowledge: Knowledge | None, index: LabelIndex, layout: Layout
+) -> Partition:
     """Encode ``(x, y)`` pairs, from the labels and the layout that are known so far."""
-    vocabulary, layout = Vocabulary(), deepcopy(layout)
+    vocabulary, layout = Vocabulary(), replace(deepcopy(layout), knowledge=knowledge)
     tokens = Reader(vocabulary, layout, learn=True, name="x")
     labels = TargetReader(LabelIndex(index, closed=index.closed))
     for number, pair in enumerate(pairs):
@@ -67,6 +70,7 @@ def read_pairs(pairs: Iterable[Any], index: LabelIndex, layout: Layout) -> Parti
             raise error_at(problem, Place("data", number))
         labels.add(pair[1], tokens.add(pair[0]))
     data = Labelled(tokens.finish(), labels.finish(), np.ones(len(tokens.lengths)))
+    layout.knowledge = None  # the client has it
     return Partition(data, vocabulary, _outline(data, vocabulary, list(labels.index), layout))
 
 

@@ -20,8 +20,9 @@ from fastcrf.corpus.parts import parts_of
 from fastcrf.corpus.request import Request, for_each_file
 from fastcrf.corpus.stream import Corpus
 from fastcrf.dask._partitions import Outline, Partition, read_pairs
-from fastcrf.dask._tasks import result, results, task
+from fastcrf.dask._tasks import keep, result, results, task
 from fastcrf.encoding.errors import brief, error_at, is_list_like
+from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.encoding.templates import template_text
@@ -37,10 +38,11 @@ class BagSource:
 
     def partitions(self, index: LabelIndex, layout: Layout, client: Client) -> list[Delayed]:
         """A task for each `Partition`, which Dask can run again at any time."""
+        knowledge, layout = _apart(layout)
         # Dask fuses this with the bag's own steps, so the pairs stream into the encoder. A new
         # name keeps it from reusing what an earlier fit read.
         read = partial(read_pairs, index=index, layout=layout)
-        encoded = self.bag.map_partitions(read, token=f"read-{uuid.uuid4().hex}")
+        encoded = self.bag.map_partitions(read, knowledge, token=f"read-{uuid.uuid4().hex}")
         tasks: list[Delayed] = encoded.to_delayed()
         return tasks
 
@@ -77,7 +79,11 @@ class FileSource:
 
     def partitions(self, index: LabelIndex, layout: Layout, client: Client) -> list[Delayed]:
         self.pieces = self.pieces or self._cut(client)
-        return [task(read_piece, piece=each, index=index, layout=layout) for each in self.pieces]
+        knowledge, layout = _apart(layout)
+        return [
+            task(read_piece, knowledge, piece=each, index=index, layout=layout)
+            for each in self.pieces
+        ]
 
     def _cut(self, client: Client) -> list[Piece]:
         """Into about one for each thread. Workers do it, as the client may not see the files."""
@@ -126,6 +132,11 @@ class FileSource:
 Source = BagSource | FileSource
 
 
+def _apart(layout: Layout) -> tuple[Delayed | None, Layout]:
+    """Lexicons and vectors are large, so they travel to each worker once, and not in each task."""
+    return layout.knowledge and keep("knowledge", layout.knowledge), replace(layout, knowledge=None)
+
+
 def source_of(data: Any, request: Request, labels_from: Any, layout: Layout) -> Source:
     if isinstance(data, Bag):
         if request != Request(encoding="utf-8", in_python=True) or labels_from is not None:
@@ -138,7 +149,9 @@ def source_of(data: Any, request: Request, labels_from: Any, layout: Layout) -> 
         )
     if not paths:
         raise ValueError("there is no training data: data names no files")
-    request = request._replace(trained_on=layout.file, token_columns=layout.token_columns)
+    request = request._replace(
+        trained_on=layout.file, token_columns=layout.token_columns, tokenizer=layout.text_tokenizer
+    )
     requests = for_each_file(request, labels_from, len(paths))
     return file_source(list(zip(map(os.fsdecode, paths), requests, strict=True)), layout)
 
@@ -160,7 +173,9 @@ def sizes_of(paths: list[str]) -> list[int]:
     return list(map(os.path.getsize, paths))
 
 
-def read_piece(piece: Piece, index: LabelIndex, layout: Layout) -> Partition:
+def read_piece(
+    knowledge: Knowledge | None, piece: Piece, index: LabelIndex, layout: Layout
+) -> Partition:
     corpus, layout = piece.corpus(), deepcopy(layout)
     corpus.format = layout.file and layout.file.format  # of earlier files, which this must go with
     pairs = zip(corpus.X, corpus.y, strict=True)
@@ -168,7 +183,7 @@ def read_piece(piece: Piece, index: LabelIndex, layout: Layout) -> Partition:
     if layout.templates is None and corpus.format not in (None, "crfsuite"):
         layout.templates = template_text("words")
     with corpus.placing_errors():
-        partition = read_pairs(chain(first, pairs), index, layout)
+        partition = read_pairs(chain(first, pairs), knowledge, index, layout)
     partition.data.sample_weights[:] = np.asarray(corpus.weights)
     partition.outline.layout.file = corpus.file_layout() if first else None
     return replace(partition, outline=partition.outline._replace(findings=corpus.files[0].findings))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from fastcrf._native.encoding.templates import Expander
 from fastcrf._warnings import warn
+from fastcrf.encoding.knowledge import Knowledge
+from fastcrf.encoding.presets import CHARACTERS
 from fastcrf.encoding.templates import columns_used, expander_for, parse
 
 
@@ -24,6 +26,7 @@ class FileLayout(NamedTuple):
     encoding: str = "utf-8"
     label_names: tuple[str, ...] = ()  # of the labels 0, 1, 2, ...
     unusual: bool = False  # the columns looked wrongly chosen, so that is no news in other files
+    tokenizer: str | None = None  # that cut their raw text
 
 
 @dataclass
@@ -40,6 +43,24 @@ class Layout:
     templates: str | None = None  # their text; a token is then a string, or a tuple of them
     token_columns: int | None = None
     file: FileLayout | None = None
+    tokenizer: str | None = None  # if one was asked for
+    knowledge: Knowledge | None = None  # what the templates name
+
+    @property
+    def text_tokenizer(self) -> str:
+        """The one that cuts raw text most like the tokens of training."""
+        file = self.file
+        if chosen := self.tokenizer or (file and file.tokenizer):
+            return chosen
+        by_characters = file.characters if file else (self.templates or "").startswith(CHARACTERS)
+        return "characters" if by_characters else "words"
+
+    @property
+    def dense_width(self) -> int:
+        """How many numbers a token has in vectors, at most."""
+        if self.templates and self.knowledge and self.knowledge.vectors:
+            return len(parse(self.templates).vector_lines) * self.knowledge.vectors.size
+        return sum(self.vectors.values())
 
     @property
     def has_transitions(self) -> bool:

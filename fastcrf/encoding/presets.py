@@ -1,5 +1,7 @@
 """Ready-made templates. A model keeps the text it was trained with, so these may change."""
 
+from fastcrf.encoding.lexicon import Lexicon
+
 WORDS = """\
 Ubias
 # The word
@@ -73,3 +75,23 @@ B
 """
 
 PRESETS = {"words": WORDS, "characters": CHARACTERS}
+
+VECTORS = """\
+# Word vectors
+Uvector:%x[0,0|vector]
+"""
+
+
+def lexicon_lines(name: str, lexicon: Lexicon) -> str:
+    """Like `VECTORS`, they are added to templates that do not name it."""
+
+    def at(row: int, functions: str = "") -> str:
+        return f"%x[{row},0|lexicon:{name}{functions}]"
+
+    lines = [f"U@{name}[{row}]:{at(row)}" for row in (-1, 0, 1)]
+    if lexicon.is_list:
+        lines.append(f"U@{name}[0,1]:{at(0)}/{at(1)}")
+        lines.append(f"U@{name}+shape:{at(0)}/%x[0,0|shape]")
+    for size in (4, 6, 10) if lexicon.has_paths else ():
+        lines += [f"U@{name}{size}[{row}]:{at(row, f'|prefix{size}')}" for row in (-1, 0, 1)]
+    return "\n".join([f"# The lexicon {name}", *lines, ""])

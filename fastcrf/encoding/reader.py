@@ -13,7 +13,10 @@ from fastcrf.encoding.dense import Columns, as_rows, assemble
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.encoding.examples import Examples, Tokens, locate
 from fastcrf.encoding.frames import KnownColumns, cells_of, column_names
+from fastcrf.encoding.knowledge import VectorColumns
 from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.lexicon import Lexicon
+from fastcrf.encoding.templates import parse
 from fastcrf.encoding.values import interpret
 
 ENTRIES_PER_SORT = 1 << 20  # Ctrl-C cannot interrupt a sort
@@ -41,6 +44,13 @@ class Reader:
         self.lengths = array("q")
         self.groups: dict[object, Columns] = {}
         self.unnamed_tokens = 0
+        self.lookups: list[tuple[int, Lexicon]] = []
+        self.vector_columns: VectorColumns | None = None
+        if layout.templates and (known := layout.knowledge):
+            templates = parse(layout.templates)
+            self.lookups = [(column, known.lexicons[name]) for column, name in templates.lookups]
+            if known.vectors:
+                self.vector_columns = VectorColumns(templates.vector_lines, known.vectors)
 
     def add(self, sequence: Any) -> int:
         """Read one sequence and return its length."""
@@ -64,24 +74,34 @@ class Reader:
                 row, column = np.argwhere(~(abs(matrix) <= MAX_VALUE))[0]
                 place = locate(self.lengths, group.tokens()[row])
                 raise self._at(_bad_value(matrix[row, column]), *place, group.names[column])
+        lengths = np.frombuffer(self.lengths, np.int64)
         dense = assemble(list(self.groups.values()), self.encoder.tokens)
+        if self.vector_columns:  # templates make no other dense columns
+            dense = self.vector_columns.matrix(lengths), self._numbers(self.vector_columns.names())
         bounds, attributes, values = self.encoder.take()
         tokens = Tokens(
             np.frombuffer(bounds, np.int64),
             np.frombuffer(attributes, np.int32),
             np.frombuffer(values) if values else None,
         )
-        return Examples(np.frombuffer(self.lengths, np.int64), tokens, *dense)
+        return Examples(lengths, tokens, *dense)
 
     def _add_text(self, tokens: Any) -> None:
         if type(tokens) is not list:
             tokens = text_tokens(tokens, self.layout, self.learn)
+        if not tokens:
+            return
         before = self.encoder.tokens
         try:
-            if tokens:
-                self.layout.expander(tokens[0], self.learn).expand(tokens, self.encoder)
+            expander = self.layout.expander(tokens[0], self.learn)
+            columns = expander.columns_of(tokens, self.encoder)
         except (TypeError, ValueError) as error:
             raise self._at(error, len(self.lengths), self.encoder.tokens - before) from None
+        for column, lexicon in self.lookups:
+            columns.append(lexicon.match(columns[column]))
+        expander.expand(columns, self.encoder)
+        if self.vector_columns:
+            self.vector_columns.add(columns)
 
     def _add_other(self, sequence: Any) -> None:
         if hasattr(sequence, "tocsr"):
@@ -199,6 +219,12 @@ def text_tokens(sequence: Any, layout: Layout, learn: bool) -> list[Any]:
             "split text into words or characters first"
         )
     return list(sequence)
+
+
+def token_texts(sequence: Any, layout: Layout) -> list[str]:
+    """The text of each token of a sequence that was read, or nothing if tokens are not text."""
+    rows = text_tokens(sequence, layout, learn=False) if layout.templates else []
+    return [each if isinstance(each, str) else each[0] for each in rows]
 
 
 def _bad_value(value: float) -> ValueError:

@@ -6,12 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fastcrf._native.encoding.templates import CONDITIONS, FUNCTIONS, Expander
+from fastcrf.encoding import lexicon
 from fastcrf.encoding.presets import PRESETS
 
 MAX_CHARACTERS = 100_000
 MAX_TEMPLATES = 1000
 MAX_ROW = 99
 MAX_COLUMNS = 1000
+MAX_VECTOR_LINES = 10
 
 TemplateSource = str | os.PathLike[str]
 _Functions = tuple[tuple[int, int], ...]
@@ -22,6 +24,15 @@ class _Macro(NamedTuple):
     column: int | None  # None is each column after the first
     functions: _Functions
     condition: int
+    lexicon: str | None = None  # whose value for the column's text takes the place of that text
+    is_vector: bool = False
+
+
+class VectorLine(NamedTuple):
+    """It gives the attributes `name` + 0, 1, ...: the mean of the vectors at some places."""
+
+    name: str
+    places: tuple[tuple[int, int], ...]  # rows and columns
 
 
 class Templates(NamedTuple):
@@ -29,6 +40,8 @@ class Templates(NamedTuple):
 
     lines: list[list[str | _Macro]]
     transitions: bool
+    lookups: list[tuple[int, str]]  # each column and lexicon that some macro pairs
+    vector_lines: list[VectorLine]
 
 
 def template_text(source: TemplateSource) -> str:
@@ -58,12 +71,16 @@ def template_text(source: TemplateSource) -> str:
 def parse(text: str) -> Templates:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"templates must be at most {MAX_CHARACTERS:,} characters in all")
-    lines, transitions = [], False
+    lines, transitions, vector_lines = [], False, list[VectorLine]()
     for number, written in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
         line = written.strip()
         try:
             if line.startswith("U"):
-                lines.append(_parse_line(line))
+                parts = _parse_line(line)
+                if any(macro.is_vector for macro in _macros([parts])):
+                    vector_lines.append(_vector_line(parts, vector_lines))
+                else:
+                    lines.append(parts)
             elif line.startswith("B") and "%" in line:
                 raise ValueError(
                     "B with macros is not supported, as transitions cannot depend on the tokens; "
@@ -75,11 +92,27 @@ def parse(text: str) -> Templates:
                 raise ValueError(f"expected a U line, a bare B or a # comment, got {line[:60]!r}")
         except ValueError as error:
             raise ValueError(f"line {number} of the templates: {error}") from None
-    if not 1 <= len(lines) <= MAX_TEMPLATES:
+    if not 1 <= (count := len(lines) + len(vector_lines)) <= MAX_TEMPLATES:
         raise ValueError(
-            f"expected from 1 to {MAX_TEMPLATES:,} U lines, such as U00:%x[0,0], got {len(lines):,}"
+            f"expected from 1 to {MAX_TEMPLATES:,} U lines, such as U00:%x[0,0], got {count:,}"
         )
-    return Templates(lines, transitions)
+    lookups = {(m.column or 0, m.lexicon): None for m in _macros(lines) if m.lexicon}
+    return Templates(lines, transitions, list(lookups), vector_lines)
+
+
+def _macros(lines: list[list[str | _Macro]]) -> list[_Macro]:
+    return [part for line in lines for part in line if isinstance(part, _Macro)]
+
+
+def _vector_line(parts: list[str | _Macro], earlier: list[VectorLine]) -> VectorLine:
+    name, macros = str(parts[0]), _macros([parts])
+    if not all(macro.is_vector for macro in macros):
+        raise ValueError("a vector cannot be joined with text; give it a line of its own")
+    if any(line.name == name for line in earlier):
+        raise ValueError(f"each line with vectors needs a name of its own, got {name!r} again")
+    if len(earlier) == MAX_VECTOR_LINES:
+        raise ValueError(f"at most {MAX_VECTOR_LINES} lines may have vectors")
+    return VectorLine(name, tuple((macro.row, macro.column or 0) for macro in macros))
 
 
 def _parse_line(line: str) -> list[str | _Macro]:
@@ -100,15 +133,23 @@ def _parse_macro(macro: str) -> _Macro:
             f"a row must be from -{MAX_ROW} to {MAX_ROW} and a column below {MAX_COLUMNS:,}, "
             f"got {macro[:60]}"
         )
+    is_vector, looked_up = names == ["vector"], None
+    if names and (found := re.fullmatch(f"lexicon:({lexicon.NAME.pattern})", names[0])):
+        looked_up = found[1]
+    if is_vector or looked_up:
+        if column is None:
+            raise ValueError(f"a lexicon or a vector takes one column, got {macro[:60]!r}")
+        del names[0]
     condition = names.pop() if names and names[-1] and names[-1] in CONDITIONS else ""
-    return _Macro(row, column, tuple(map(_parse_function, names)), CONDITIONS[condition])
+    functions = tuple(map(_parse_function, names))
+    return _Macro(row, column, functions, CONDITIONS[condition], looked_up, is_vector)
 
 
 def _parse_function(name: str) -> tuple[int, int]:
     if not (found := re.fullmatch(r"(lower|shape)|(prefix|suffix)([1-9][0-9]?)", name)):
         raise ValueError(
             "expected lower, shape, prefix1 to prefix99 or suffix1 to suffix99, and last of all "
-            f"inside or outside, got {name[:60]!r}"
+            f"inside or outside, got {name[:60]!r}; lexicon:NAME comes first, and vector alone"
         )
     return FUNCTIONS[found[1] or found[2]], int(found[3] or 0)
 
@@ -116,8 +157,10 @@ def _parse_function(name: str) -> tuple[int, int]:
 @lru_cache(16)
 def columns_used(text: str, width: int) -> int:
     """How many of the `width` columns of a token the templates need."""
-    macros = [part for line in parse(text).lines for part in line if isinstance(part, _Macro)]
-    return max((width if m.column is None else m.column + 1 for m in macros), default=1)
+    templates = parse(text)
+    columns = [macro.column for macro in _macros(templates.lines)]
+    columns += [column for line in templates.vector_lines for _, column in line.places]
+    return max((width if column is None else column + 1 for column in columns), default=1)
 
 
 @lru_cache(16)
@@ -131,13 +174,17 @@ def expander_for(text: str, width: int, exact: bool) -> Expander:
             "they count from 0, and the label is not among them"
         )
     views: dict[tuple[int, _Functions], int] = {}
-    pieces = []
-    for line in parse(text).lines:
-        macros = [part for part in line if isinstance(part, _Macro)]
+    pieces, templates = [], parse(text)
+    made_columns = {lookup: used + index for index, lookup in enumerate(templates.lookups)}
+    for line in templates.lines:
+        macros = _macros([line])
         repeats = any(macro.column is None for macro in macros)
         for extra in range(1, width) if repeats else [0]:
-            for literal, (row, column, functions, condition) in zip(line[::2], macros):  # noqa: B905
-                view = extra if column is None else column, functions
-                pieces.append((literal, views.setdefault(view, len(views)), row, condition))
+            for literal, macro in zip(line[::2], macros):  # noqa: B905
+                column = extra if macro.column is None else macro.column
+                if macro.lexicon:
+                    column = made_columns[column, macro.lexicon]
+                view = views.setdefault((column, macro.functions), len(views))
+                pieces.append((literal, view, macro.row, macro.condition))
             pieces.append((f"{line[-1]}@{extra}" if repeats else line[-1], -1, 0, 0))
-    return Expander(list(views), pieces, width if exact else used, width)
+    return Expander(list(views), pieces, used, width if exact else used, width)

@@ -1,18 +1,19 @@
 """Entities: the spans that labels mark, and how well one set of them matches another."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence, Set
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, roles_of, split_label
 from fastcrf.encoding.errors import Place, error_at
+from fastcrf.encoding.examples import bounds_of
 from fastcrf.evaluation.gold import paired, settled
 
-_split = lru_cache(4096)(split_label)
-
-_Spans = set[tuple[int, int, str]]  # (start, end, type)
+Spans = list[tuple[int, int, Any]]  # (start, end, type)
 
 
 class Span(NamedTuple):
@@ -34,29 +35,63 @@ class EntityScores(NamedTuple):
     by_type: dict[str, "EntityScores"]
 
 
-def joins(previous: tuple[str, str], current: tuple[str, str]) -> bool:
-    """Whether two neighbouring (prefix, type) labels belong to one span."""
-    same_type = previous[1] == current[1]
-    return same_type and previous[0] in LENIENT.extendable and current[0] in LENIENT.continues
+class SpanReader:
+    """Finds the spans that tags mark, given each tag's (prefix, type)."""
 
+    def __init__(self, roles: Sequence[tuple[str, Any]]) -> None:
+        self.prefixes = [prefix for prefix, _ in roles]
+        self.names = np.array([kind for _, kind in roles], object)
+        numbers: dict[Any, int] = {}
+        types = [-1 if p == "O" else numbers.setdefault(kind, len(numbers)) for p, kind in roles]
+        self.types = np.array(types, np.int32)
+        self.extendable = self._has_prefix(LENIENT.extendable)
+        self.continues = self._has_prefix(LENIENT.continues)
 
-def find_spans(labels: Sequence[Any], strict: Scheme | None = None) -> list[tuple[int, int, str]]:
-    """(start, end, type) of each span, or with `strict` of each well-formed one."""
-    parts = [_split(label, strict or LENIENT) for label in labels]
-    spans, start = [], 0
-    for end, (prefix, kind) in enumerate(parts, 1):
-        if end < len(parts) and joins(parts[end - 1], parts[end]):
-            continue
-        if prefix != "O" and (strict is None or _well_formed(parts, start, end, strict)):
-            spans.append((start, end, kind))
-        start = end
-    return spans
+    @classmethod
+    def of(cls, labels: Sequence[Any]) -> Self:
+        """For any labels. Those of no scheme give their runs."""
+        return cls(roles_of(labels))
 
+    def joins(self, before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether tags that are neighbours belong to one span."""
+        result: NDArray[np.bool_] = self.types[before] == self.types[after]
+        result &= self.extendable[before] & self.continues[after]
+        return result
 
-def _well_formed(parts: list[tuple[str, str]], start: int, end: int, scheme: Scheme) -> bool:
-    (first, kind), (before, kind_before) = parts[start], parts[start - 1] if start else ("O", "")
-    follows = first in scheme.continues and before in scheme.extendable and kind == kind_before
-    return (first in scheme.opens or follows) and parts[end - 1][0] not in scheme.unfinished
+    def bounds(
+        self, tags: NDArray[Any], lengths: NDArray[np.int64], strict: Scheme | None = None
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The starts and ends of the spans in packed tags, or with `strict` of the well formed."""
+        is_first = np.zeros(len(tags) + 1, bool)
+        is_first[bounds_of(lengths)] = True
+        is_border = is_first.copy()
+        is_border[1:-1] |= ~self.joins(tags[:-1], tags[1:])
+        is_inside = self.types[tags] >= 0
+        starts = np.flatnonzero(is_inside & is_border[:-1])
+        ends = np.flatnonzero(is_inside & is_border[1:]) + 1
+        if strict is None:
+            return starts, ends
+        before, first, last = tags[starts - 1], tags[starts], tags[ends - 1]
+        follows = self._has_prefix(strict.extendable)[before] & ~is_first[starts]
+        follows &= self._has_prefix(strict.continues)[first]
+        follows &= self.types[before] == self.types[first]
+        is_whole = self._has_prefix(strict.opens)[first] | follows
+        is_whole &= ~self._has_prefix(strict.unfinished)[last]
+        return starts[is_whole], ends[is_whole]
+
+    def find(
+        self, tags: NDArray[Any], lengths: NDArray[np.int64], strict: Scheme | None = None,
+        labelled: NDArray[np.bool_] | None = None,
+    ) -> Spans:  # fmt: skip
+        """With `labelled`, only the spans that hold a token for which it is true."""
+        starts, ends = self.bounds(tags, lengths, strict)
+        if labelled is not None:
+            counts = bounds_of(labelled)
+            starts, ends = (each[counts[ends] > counts[starts]] for each in (starts, ends))
+        return list(zip(starts.tolist(), ends.tolist(), self.names[tags[starts]], strict=True))
+
+    def _has_prefix(self, prefixes: str) -> NDArray[np.bool_]:
+        return np.array([prefix in prefixes for prefix in self.prefixes], bool)
 
 
 def entity_scores(
@@ -80,28 +115,44 @@ def entity_scores(
     (1.0, 0.5)
     """
     strict = None if scheme is None else get_scheme(scheme)
-    counts: list[Counter[str]] = [Counter(), Counter(), Counter()]  # right, found and true
-    for index, (truth, guess) in enumerate(paired(y_true, y_pred)):
-        found = _spans_at(Place("y_pred", index), guess, strict)
-        true = _spans_at(Place("y_true", index), list(map(settled, truth, guess)), strict)
-        if None in truth:
-            found, true = _with_a_true_label(found, truth), _with_a_true_label(true, truth)
-        for count, spans in zip(counts, [true & found, found, true], strict=True):
-            count.update(map(itemgetter(2), spans))
-    kinds = sorted(counts[1] | counts[2])
+    pairs = paired(y_true, y_pred)
+    index, guesses, truths = _TagIndex(strict or LENIENT), list[int](), list[int]()
+    for number, (truth, guess) in enumerate(pairs):
+        guesses += index.tags_at(Place("y_pred", number), guess)
+        truths += index.tags_at(Place("y_true", number), map(settled, truth, guess))
+    lengths = np.array([len(truth) for truth, _ in pairs], np.int64)
+    labelled = np.array([true is not None for truth, _ in pairs for true in truth], bool)
+    reader = SpanReader(index.roles)
+    true, found = (
+        set(reader.find(np.array(tags, np.intp), lengths, strict, labelled))
+        for tags in (truths, guesses)
+    )
+    return match_spans(true, found)
+
+
+class _TagIndex(dict[Any, int]):
+    """Numbers the labels of a scheme as they come."""
+
+    def __init__(self, scheme: Scheme) -> None:
+        self.scheme, self.roles = scheme, list[tuple[str, str]]()
+
+    def __missing__(self, label: Any) -> int:
+        self.roles.append(split_label(label, self.scheme))
+        return self.setdefault(label, len(self))
+
+    def tags_at(self, place: Place, labels: Iterable[Any]) -> list[int]:
+        try:
+            return list(map(self.__getitem__, labels))
+        except (TypeError, ValueError) as error:
+            raise error_at(error, place) from None
+
+
+def match_spans(true: Set[tuple[Any, ...]], found: Set[tuple[Any, ...]]) -> EntityScores:
+    """Each span is a tuple that says where it is, and then its type."""
+    counts = [Counter(map(itemgetter(-1), spans)) for spans in (true & found, found, true)]
+    kinds = sorted(counts[1] | counts[2], key=str)
     by_type = {kind: _scores(*(count[kind] for count in counts)) for kind in kinds}
     return _scores(*(count.total() for count in counts))._replace(by_type=by_type)
-
-
-def _spans_at(place: Place, labels: list[Any], strict: Scheme | None) -> _Spans:
-    try:
-        return set(find_spans(labels, strict))
-    except (TypeError, ValueError) as error:
-        raise error_at(error, place) from None
-
-
-def _with_a_true_label(spans: _Spans, truth: list[Any]) -> _Spans:
-    return {span for span in spans if any(true is not None for true in truth[span[0] : span[1]])}
 
 
 def _scores(right: int, found: int, true: int) -> EntityScores:

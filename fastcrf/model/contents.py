@@ -35,6 +35,7 @@ class Contents:
     layout: Layout
     options: dict[str, Any] = field(default_factory=dict)
     history: list[Iteration] = field(default_factory=list)
+    bias: NDArray[np.float64] | None = None  # added to every token's score for each label
 
     def pruned(self) -> Self:
         """Without the features of weight 0, and the attributes that are left with none."""
@@ -76,6 +77,9 @@ class Contents:
         rising[bounds] = True
         require(rising.all(), "an attribute's features are out of order")
         require(np.isfinite(self.weights).all(), "a weight is not finite")
+        if (bias := self.bias) is not None:
+            require(bias.shape == (len(self.labels),), "the bias does not match the labels")
+            require(np.isfinite(bias).all(), "a bias is not finite")
         return self
 
 

@@ -152,6 +152,8 @@ def obstacle(contents: Contents) -> str | None:
         return "it has feature templates"
     if chain.constraints is not None:
         return "it has constraints"
+    if contents.bias is not None:
+        return "it has a bias"
     if chain.start.any() or chain.end.any():
         return "it has start and end weights"
     for label in contents.labels:

@@ -1,6 +1,6 @@
 """The trained model: features in, labels out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,11 +14,15 @@ from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
-from fastcrf.evaluation.spans import Span, find_spans
+from fastcrf.evaluation.spans import Span
 from fastcrf.model import files, own_format, saving
+from fastcrf.model.bias import added
 from fastcrf.model.contents import Contents, Iteration
+from fastcrf.model.entities import Entity, EntityFinder
+from fastcrf.model.explanation import Explanation, explain
 from fastcrf.model.predictor import Predictor, unpack
-from fastcrf.model.span_probabilities import SpanScorer
+
+Known = Iterable[Any] | None
 
 
 class Candidate(NamedTuple):
@@ -34,6 +38,9 @@ class Model:
     A model is immutable, picklable and safe to share between threads. Each method takes `X` as
     `train` does, and returns a list with an item for each sequence. It ignores attributes that it
     does not know, and warns if it knows none.
+
+    The predict methods take `known`, which is laid out as `y`: at each token a label that it must
+    have, a set of labels to choose from, or None. Probabilities are then conditional on it.
     """
 
     _log: Any = None  # of the fit that made it, for the estimator; it is not saved
@@ -64,6 +71,11 @@ class Model:
         return dict(self._contents.options)
 
     @property
+    def templates(self) -> str | None:
+        """The text of its feature templates, or None if it was trained on attributes."""
+        return self._contents.layout.templates
+
+    @property
     def attributes(self) -> list[str]:
         """The attributes that have a weight."""
         return self._contents.vocabulary.names()
@@ -82,30 +94,34 @@ class Model:
         labels, scores = self._contents.labels, self.chain.transitions
         return {(labels[i], labels[j]): float(scores[i, j]) for i, j in np.argwhere(scores)}
 
-    def predict(self, X: Iterable[Any]) -> list[list[Label]]:
+    def predict(self, X: Iterable[Any], *, known: Known = None) -> list[list[Label]]:
         """The most probable labels."""
-        return self._predictor.predict(X, warns=True)
+        return self._predictor.predict(X, known, warns=True)
 
-    def predict_proba(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
+    def predict_proba(self, X: Iterable[Any], *, known: Known = None) -> list[NDArray[np.float64]]:
         """Each token's probability of each label, as ``(T, K)`` arrays in the order of `labels`."""
         return [
             rows
-            for scores, lengths in self._predictor.batches(X)
+            for scores, lengths in self._predictor.batches(X, known)
             for rows in unpack(self.chain.marginals(scores, lengths=lengths), lengths)
         ]
 
-    def predict_marginals(self, X: Iterable[Any]) -> list[list[dict[Label, float]]]:
+    def predict_marginals(
+        self, X: Iterable[Any], *, known: Known = None
+    ) -> list[list[dict[Label, float]]]:
         """The same probabilities, as a ``{label: probability}`` dict for each token."""
         labels = self._contents.labels
         return [
             [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
-            for rows in self.predict_proba(X)
+            for rows in self.predict_proba(X, known=known)
         ]
 
-    def predict_nbest(self, X: Iterable[Any], n: int) -> list[list[Candidate]]:
+    def predict_nbest(
+        self, X: Iterable[Any], n: int, *, known: Known = None
+    ) -> list[list[Candidate]]:
         """Up to `n` ``(labels, probability)`` pairs, most probable first."""
         results = []
-        for scores, lengths in self._predictor.batches(X):
+        for scores, lengths in self._predictor.batches(X, known):
             tags, path_scores = self.chain.nbest(scores, n, lengths=lengths)
             log_z = self.chain.log_partition(scores, lengths=lengths)
             chances = np.exp(np.minimum(path_scores - log_z[:, None], 0)).tolist()
@@ -115,27 +131,71 @@ class Model:
                 results.append(list(map(Candidate, labels, chance)))
         return results
 
-    def predict_spans(self, X: Iterable[Any]) -> list[list[Span]]:
+    def predict_spans(self, X: Iterable[Any], *, known: Known = None) -> list[list[Span]]:
         """The entities of the best labels, as ``(start, end, label, probability)``.
 
-        Labels must be those of a tag scheme, such as ``B-PER``. The probability is that of exactly
-        ``tokens[start:end]`` being an entity of that type, summed over all paths.
+        The probability is that of exactly ``tokens[start:end]`` being an entity of that type,
+        summed over all paths. If the labels follow no tag scheme such as BIO, each run of one label
+        is an entity, but for runs of ``"O"``.
         """
-        scorer, results = self._span_scorer, []
-        for scores, lengths in self._predictor.batches(X):
-            tags = self.chain.viterbi(scores, lengths=lengths).tags
-            paths = unpack(self._predictor.labels[tags].tolist(), lengths)
-            chances = unpack(scorer.probabilities(scores, lengths, tags).tolist(), lengths)
-            for path, by_token in zip(paths, chances, strict=True):
-                spans = find_spans(path)
-                results.append(
-                    [Span(start, end, of, by_token[end - 1]) for start, end, of in spans]
-                )
-        return results
+        return self._entity_finder.in_tokens(X, known)
+
+    def extract(self, texts: Iterable[str]) -> list[list[Entity]]:
+        """The entities of each raw text, as ``(start, end, label, probability, text)``.
+
+        They are those of `predict_spans`, with offsets that slice the text. The model's tokens must
+        be plain strings. It cuts them with the tokenizer that it was trained with: by default
+        ``"words"``, or ``"characters"`` if it was trained on those.
+
+        Examples
+        --------
+        >>> import fastcrf
+        >>> X, y = [["Ada", "Lee", "sings", "."]], [["B-PER", "I-PER", "O", "O"]]
+        >>> ((entity,),) = fastcrf.train(X, y, templates="words").extract(["Ada  Lee sings."])
+        >>> entity.start, entity.end, entity.label, entity.text
+        (0, 8, 'PER', 'Ada  Lee')
+        """
+        return self._entity_finder.in_texts(texts)
 
     def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
         return [rows for batch in self._predictor.batches(X) for rows in unpack(*batch)]
+
+    def explain(self, sequence: Any) -> list[Explanation]:
+        """For each token of one sequence, what spoke for its label and for the runner-up.
+
+        Returns
+        -------
+        list of ``(token, best, runner_up)``
+            Each prints as a summary. The runner-up is the likeliest other label. It and the best
+            have a `label`, its `probability` and its `score`, which is the token's emission. The
+            `contributions` give each attribute's part in that score, and add up to it.
+            `transitions` is what the best labels of the neighbours add.
+
+        Examples
+        --------
+        >>> import fastcrf
+        >>> model = fastcrf.train([[["red", "round"]], [["long"]]], [["cherry"], ["leek"]])
+        >>> (token,) = model.explain([["red", "long"]])
+        >>> token.best.label, list(token.best.contributions), list(token.runner_up.contributions)
+        ('leek', ['long'], ['red'])
+        """
+        return explain(self._predictor, sequence)
+
+    def with_bias(self, bias: Mapping[Label, float]) -> "Model":
+        """A new model, in which every token's score for some labels is this much higher.
+
+        ``{"O": -1.0}`` finds more entities, with less precision. The numbers add to any bias that
+        the model has, and its probabilities change with them.
+
+        Examples
+        --------
+        >>> import fastcrf
+        >>> model = fastcrf.train([[["a"]], [["a"]], [["a"]]], [["O"], ["O"], ["B-PER"]])
+        >>> model.predict([[["a"]]]), model.with_bias({"O": -1.0}).predict([[["a"]]])
+        ([['O']], [['B-PER']])
+        """
+        return Model(replace(self._contents, bias=added(self._contents, bias)))
 
     def with_constraints(self, constraints: str | Constraints | None) -> "Model":
         """A new model with the same weights, which predicts under these constraints.
@@ -189,8 +249,8 @@ class Model:
         return Predictor(self._contents)
 
     @cached_property
-    def _span_scorer(self) -> SpanScorer:
-        return SpanScorer(self._contents.labels, self.chain)
+    def _entity_finder(self) -> EntityFinder:
+        return EntityFinder(self._predictor)
 
     def __getstate__(self) -> bytes:
         return own_format.dumps(self._contents)

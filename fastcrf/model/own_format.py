@@ -3,7 +3,6 @@
 import io
 import json
 import math
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -13,15 +12,19 @@ from fastcrf._native.encoding.vocabulary import vocabulary_from_buffers
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import Features
+from fastcrf.encoding.knowledge import Knowledge, check_named
 from fastcrf.encoding.layout import FileLayout, Layout
+from fastcrf.encoding.lexicon import Lexicon
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.encoding.templates import expander_for
+from fastcrf.encoding.tokenizer import check_tokenizer
+from fastcrf.encoding.word_vectors import WordVectors
 from fastcrf.model.contents import Contents, Iteration, require
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
-VERSION = 1
+VERSION = 2  # the newest. A model is written in the oldest that can hold it.
 MAGIC = b"PK\x03\x04"
 
 _CHAIN = ["transitions", "start", "end"]
@@ -34,6 +37,12 @@ _DTYPES = {
     "weights": "<f8",
     **dict.fromkeys(_CHAIN, "<f8"),
     **{f"allowed_{name}": "|u1" for name in _CHAIN},
+    # Version 2
+    "bias": "<f8",
+    "lexicons": "|u1",
+    "vector_words": "|u1",
+    "vector_word_bounds": "<i8",
+    "vectors": "<f2",
 }
 
 
@@ -43,14 +52,17 @@ class _Foreign(ValueError):
 
 def dumps(contents: Contents) -> bytes:
     chain, features, layout = contents.chain, contents.features, contents.layout
+    extras = _arrays_of_version_2(contents)
+    described = vars(layout) | {"file": layout.file and layout.file._asdict()}
     header = {
         "format": "fastcrf",
-        "version": VERSION,
+        "version": 2 if extras else 1,
         "labels": contents.labels,
         "constrained": chain.constraints is not None,
-        "layout": asdict(layout) | {"file": layout.file and layout.file._asdict()},
+        "layout": {name: value for name, value in described.items() if name != "knowledge"},
         "options": contents.options,
         "history": [step._asdict() for step in contents.history],
+        **({"extras": list(extras)} if extras else {}),
     }
     names, name_bounds = contents.vocabulary.buffers()
     arrays: dict[str, Any] = {
@@ -60,6 +72,7 @@ def dumps(contents: Contents) -> bytes:
         "feature_bounds": features.bounds,
         "feature_tags": features.tags,
         "weights": contents.weights,
+        **extras,
     }
     for name in _CHAIN:
         arrays[name] = getattr(chain, name)
@@ -68,6 +81,24 @@ def dumps(contents: Contents) -> bytes:
     arrays = {name: np.asarray(array, _DTYPES[name]) for name, array in arrays.items()}
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
+
+
+def _arrays_of_version_2(contents: Contents) -> dict[str, Any]:
+    arrays: dict[str, Any] = {} if contents.bias is None else {"bias": contents.bias}
+    knowledge = contents.layout.knowledge or Knowledge()
+    if knowledge.lexicons:
+        lexicons = {
+            name: {"tokenizer": each.tokenizer, "entries": each.entries}
+            for name, each in knowledge.lexicons.items()
+        }
+        text = json.dumps(lexicons, ensure_ascii=False, separators=(",", ":"))
+        arrays["lexicons"] = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+    if knowledge.vectors:
+        words, bounds = knowledge.vectors.words.buffers()
+        arrays["vector_words"] = np.frombuffer(words, np.uint8)
+        arrays["vector_word_bounds"] = np.frombuffer(bounds, np.int64)
+        arrays["vectors"] = knowledge.vectors.rows
+    return arrays
 
 
 def recognises(file: BinaryIO) -> bool:
@@ -106,13 +137,27 @@ def _read_contents(archive: "ZipFile") -> Contents:
     vocabulary = vocabulary_from_buffers(names, name_bounds)
     features = Features(bounds, tags, len(labels))
 
-    layout = _read_layout(header["layout"])
+    extras = {name: _read(archive, name) for name in header.get("extras", ())}
+    layout = _read_layout(header["layout"], _read_knowledge(extras))
     history = [Iteration(**step) for step in header["history"]]
     options = dict(header["options"])
-    return Contents(labels, vocabulary, features, weights, chain, layout, options, history).check()
+    return Contents(
+        labels, vocabulary, features, weights, chain, layout, options, history, extras.get("bias")
+    ).check()
 
 
-def _read_layout(given: dict[str, Any]) -> Layout:
+def _read_knowledge(arrays: dict[str, NDArray[Any]]) -> Knowledge | None:
+    lexicons, vectors = {}, None
+    if "lexicons" in arrays:
+        for name, given in json.loads(arrays["lexicons"].tobytes()).items():
+            lexicons[name] = Lexicon(given["entries"], check_tokenizer(given["tokenizer"])).check()
+    if "vectors" in arrays:
+        words = vocabulary_from_buffers(arrays["vector_words"], arrays["vector_word_bounds"])
+        vectors = WordVectors(words, arrays["vectors"]).check()
+    return Knowledge(lexicons, vectors) if lexicons or vectors else None
+
+
+def _read_layout(given: dict[str, Any], knowledge: Knowledge | None) -> Layout:
     layout = Layout(
         bool(given["named"]),
         None if given["columns"] is None else int(given["columns"]),
@@ -122,6 +167,8 @@ def _read_layout(given: dict[str, Any]) -> Layout:
     if given.get("templates") is not None:
         layout.templates, layout.token_columns = given["templates"], int(given["token_columns"])
         expander_for(layout.templates, layout.token_columns, False)  # which checks them
+        layout.tokenizer, layout.knowledge = _tokenizer_or_none(given.get("tokenizer")), knowledge
+        check_named(layout.templates, knowledge)
     if (file := given.get("file")) is not None:
         layout.file = FileLayout(
             str(file["format"]),
@@ -138,12 +185,17 @@ def _read_layout(given: dict[str, Any]) -> Layout:
             str(file.get("encoding", "utf-8")),
             tuple(map(str, file.get("label_names", ()))),
             bool(file.get("unusual")),
+            _tokenizer_or_none(file.get("tokenizer")),
         )
     return layout
 
 
 def _text_or_none(value: object) -> str | None:
     return None if value is None else str(value)
+
+
+def _tokenizer_or_none(value: object) -> str | None:
+    return None if value is None else check_tokenizer(value)
 
 
 def _own_header(archive: "ZipFile") -> dict[str, Any] | None:

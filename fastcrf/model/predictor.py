@@ -12,11 +12,12 @@ from fastcrf._native.encoding.encoder import Encoder
 from fastcrf._native.model.decoder import Decoder
 from fastcrf.encoding.coverage import TOKENS_PER_CHANCE_MATCH, Coverage
 from fastcrf.encoding.errors import Place, error_at, sequences_of
-from fastcrf.encoding.examples import emissions_of, locate
+from fastcrf.encoding.examples import Examples, emissions_of, locate
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.targets import Label
 from fastcrf.encoding.values import interpret
 from fastcrf.model.contents import Contents
+from fastcrf.model.known import KnownLabels
 
 # Emission scores and dense values that prediction holds at once: enough to keep threads busy.
 BATCH_CELLS = 1 << 19
@@ -30,17 +31,18 @@ class Predictor:
     def __init__(self, contents: Contents) -> None:
         self.contents, layout, chain = contents, contents.layout, contents.chain
         self.labels = np.array(contents.labels, object)
-        dense = sum(layout.vectors.values()) + min(layout.columns or 0, 1024)
+        dense = layout.dense_width + min(layout.columns or 0, 1024)
         self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + max(dense, 0)), 256)
         self.decoder = None
-        if layout.named and layout.templates is None:
+        if layout.named and layout.templates is None and contents.bias is None:
             weights = contents.weights
             self.decoder = Decoder(chain._prepared, contents.features, weights, contents.labels)
 
-    def predict(self, X: Iterable[Any], *, warns: bool) -> list[list[Label]]:
-        if type(X) is list and (decoded := self._short_cut(X, warns)) is not None:
+    def predict(self, X: Iterable[Any], known: Any = None, *, warns: bool) -> list[list[Label]]:
+        if known is None and type(X) is list and (decoded := self._short_cut(X, warns)):
             return decoded[0]
-        return [path for batch in self.batches(X, warns=warns) for path in self._best(*batch)]
+        batches = self.batches(X, known, warns=warns)
+        return [path for batch in batches for path in self._best(*batch)]
 
     def predict_one(self, sequence: Any) -> tuple[list[Label], Any]:
         """The best labels, and a buffer of the float64 emissions."""
@@ -51,9 +53,29 @@ class Predictor:
         return self._best(scores, lengths)[0], scores
 
     def batches(
-        self, X: Iterable[Any], *, warns: bool = True
+        self, X: Iterable[Any], known: Any = None, *, warns: bool = True
     ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
-        """Packed emissions and lengths, for some sequences at a time."""
+        """Packed emissions and lengths, for some sequences at a time.
+
+        A label that `known` rules out has the score -inf.
+        """
+        fixed = None if known is None else KnownLabels(known, self.contents)
+        for examples in self.encoded(X, warns=warns):
+            scores = self.emissions(examples)
+            if fixed:
+                fixed.impose(scores, examples.lengths)
+            yield scores, examples.lengths
+        if fixed:
+            fixed.check_spent()
+
+    def emissions(self, examples: Examples) -> NDArray[np.float64]:
+        scores = emissions_of(examples, self.contents.features, self.contents.weights)
+        if self.contents.bias is not None:
+            scores += self.contents.bias
+        return scores
+
+    def encoded(self, X: Iterable[Any], *, warns: bool = True) -> Iterator[Examples]:
+        """Some sequences at a time. None is read before its batch is asked for."""
         contents, sequences, first = self.contents, sequences_of(X, "X"), 0
         coverage = Coverage()
         while True:
@@ -64,7 +86,7 @@ class Predictor:
                 if room <= 0:
                     break
             coverage.add(examples := reader.finish())
-            yield emissions_of(examples, contents.features, contents.weights), examples.lengths
+            yield examples
             if room > 0:
                 break
             first += len(examples.lengths)

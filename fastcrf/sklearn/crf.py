@@ -3,7 +3,8 @@
 import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from functools import wraps
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,15 +20,32 @@ from fastcrf.encoding.errors import sequences_of
 from fastcrf.encoding.labelled import checked_weights
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
+from fastcrf.encoding.templates import TemplateSource
 from fastcrf.evaluation.gold import paired, verdicts
 from fastcrf.model import crfsuite_format, files, saving
-from fastcrf.model.model import Model, contents_of, load
+from fastcrf.model.model import Known, Model, contents_of, load
+from fastcrf.training.knowledge import Lexicons, Vectors
 from fastcrf.training.log import TrainingLog
+from fastcrf.training.options import NO_CLASS_WEIGHT
 from fastcrf.training.train import train
 
 # The parameters that fastcrf.train does not take as they are.
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
 _PEER_CACHES = ("_tagger", "_info_cached")
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _refusing_class_weight(method: _Method) -> _Method:
+    """With advice, and with no parameter for scikit-learn to find in the signature."""
+
+    @wraps(method)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        if "class_weight" in keywords:
+            raise TypeError(NO_CLASS_WEIGHT)
+        return method(*arguments, **keywords)
+
+    return cast(_Method, checked)
 
 
 class ModelFile(NamedTuple):
@@ -63,12 +81,16 @@ class CRF(BaseEstimator):
     >>> X = [[{"word": "Ada"}, {"word": "sings"}], [{"word": "sings"}]]
     >>> CRF(c2=0.1).fit(X, [["NAME", "VERB"], ["VERB"]]).predict(X).tolist()
     [['NAME', 'VERB'], ['VERB']]
+    >>> crf = CRF(templates="words").fit([["Ada", "sings"]], [["B-PER", "O"]])
+    >>> crf.model_.extract(["Ada sings"])[0][0].text
+    'Ada'
     """
 
     _model: Model | None = None
     _log: TrainingLog | None = None
     _described: dict[str, Any]
 
+    @_refusing_class_weight
     def __init__(
         self,
         algorithm: str | None = None,
@@ -109,11 +131,24 @@ class CRF(BaseEstimator):
         checkpoint_seconds: float = 300,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        templates: TemplateSource | None = None,
+        lexicons: Lexicons | None = None,
+        vectors: Vectors | None = None,
+        tokenizer: str | None = None,
+        early_stopping_metric: str | None = None,
     ) -> None:
         given = dict(locals())
         del given["self"]
         self.__dict__.update(given)
 
+    def set_params(self, **params: Any) -> Self:
+        """As in any estimator."""
+        if "class_weight" in params:
+            raise ValueError(NO_CLASS_WEIGHT)
+        super().set_params(**params)
+        return self
+
+    @_refusing_class_weight
     def fit(
         self,
         X: Iterable[Any],
@@ -147,33 +182,38 @@ class CRF(BaseEstimator):
             model.save(self.model_filename, format=_format_for(model))
         return self
 
-    def predict(self, X: Iterable[Any]) -> NDArray[np.object_]:
-        """The most probable labels, as a 1-D object array of lists."""
-        return self._each(Model.predict, X)
+    def predict(self, X: Iterable[Any], *, known: Known = None) -> NDArray[np.object_]:
+        """The most probable labels, as a 1-D object array of lists.
+
+        Here and in the other predict methods, `known` fixes some labels, as in `fastcrf.Model`.
+        """
+        return self._each(Model.predict, X, known=known)
 
     def predict_single(self, xseq: Any) -> Any:
         """`predict` for one sequence."""
         return self.predict([xseq])[0]
 
-    def predict_marginals(self, X: Iterable[Any]) -> NDArray[np.object_]:
+    def predict_marginals(self, X: Iterable[Any], *, known: Known = None) -> NDArray[np.object_]:
         """For each sequence, a list with a ``{label: probability}`` dict for each token."""
-        return self._each(Model.predict_marginals, X)
+        return self._each(Model.predict_marginals, X, known=known)
 
     def predict_marginals_single(self, xseq: Any) -> Any:
         """`predict_marginals` for one sequence."""
         return self.predict_marginals([xseq])[0]
 
-    def predict_proba(self, X: Iterable[Any]) -> NDArray[np.object_]:
+    def predict_proba(self, X: Iterable[Any], *, known: Known = None) -> NDArray[np.object_]:
         """For each sequence, a ``(T, K)`` array of probabilities in the order of `classes_`."""
-        return self._each(Model.predict_proba, X)
+        return self._each(Model.predict_proba, X, known=known)
 
-    def predict_nbest(self, X: Iterable[Any], n: int) -> NDArray[np.object_]:
+    def predict_nbest(
+        self, X: Iterable[Any], n: int, *, known: Known = None
+    ) -> NDArray[np.object_]:
         """For each sequence, up to `n` ``(labels, probability)`` pairs."""
-        return self._each(Model.predict_nbest, X, n)
+        return self._each(Model.predict_nbest, X, n, known=known)
 
-    def predict_spans(self, X: Iterable[Any]) -> NDArray[np.object_]:
+    def predict_spans(self, X: Iterable[Any], *, known: Known = None) -> NDArray[np.object_]:
         """For each sequence, its entities as ``(start, end, label, probability)``."""
-        return self._each(Model.predict_spans, X)
+        return self._each(Model.predict_spans, X, known=known)
 
     def score(
         self, X: Iterable[Any], y: Iterable[Any], *, sample_weight: ArrayLike | None = None
@@ -255,14 +295,16 @@ class CRF(BaseEstimator):
             described[name] = getattr(self.model_, name)
         return described[name]
 
-    def _each(self, method: Callable[..., list[Any]], *arguments: Any) -> NDArray[np.object_]:
+    def _each(
+        self, method: Callable[..., list[Any]], *arguments: Any, known: Known
+    ) -> NDArray[np.object_]:
         if self.model_ is None:
             missing = (
                 "" if self.model_filename is None else f", and {self.model_filename} is missing"
             )
             raise NotFittedError(f"this CRF is not fitted yet{missing}; call fit first")
         with threads.limited_to(threads.count_for(self.n_jobs)):
-            results = method(self.model_, *arguments)
+            results = method(self.model_, *arguments, known=known)
         return np.fromiter(results, object, len(results))
 
     def __sklearn_is_fitted__(self) -> bool:

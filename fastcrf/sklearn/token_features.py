@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.errors import sequences_of
+from fastcrf.encoding.knowledge import check_named
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.templates import TemplateSource, template_text
@@ -52,7 +53,8 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> list[list[list[str]]]:
         """`fit` and `transform`, reading `X` once."""
-        layout = Layout(templates=template_text(self.templates))
+        check_named(text := template_text(self.templates), None)
+        layout = Layout(templates=text)
         attributes = _expand(X, layout)
         if layout.token_columns is None:
             raise ValueError("X holds no token")

@@ -1,55 +1,84 @@
 """Scores the weights on held-out data."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf.chain.schemes import roles_of
 from fastcrf.encoding.examples import bounds_of, emissions_of
 from fastcrf.encoding.labelled import Labelled
-from fastcrf.encoding.targets import UNKNOWN, UNSEEN
+from fastcrf.encoding.targets import UNKNOWN, UNSEEN, Label
+from fastcrf.evaluation.spans import SpanReader, match_spans
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.log import LabelScore
 
 
-class HeldOut:
-    """A label that training never met counts as an error, and adds no loss."""
+class Scores(NamedTuple):
+    loss: float  # summed, and without the constraints, since y_dev may break them
+    accuracy: float
+    f1: float | None  # of entities, if it is watched
 
-    def __init__(self, data: Labelled, space: FeatureSpace) -> None:
-        self.examples, self.space, tags = data.examples, space, data.targets.tags
-        self.labelled, self.reachable = tags != UNKNOWN, (tags != UNKNOWN) & (tags != UNSEEN)
+
+class Truth:
+    """Held-out labels. One that training never met counts as an error."""
+
+    def __init__(self, data: Labelled, labels: Sequence[Label]) -> None:
+        self.lengths, self.tags = data.examples.lengths, data.targets.tags
+        self.labelled = self.tags != UNKNOWN
+        self.reachable = self.labelled & (self.tags != UNSEEN)
         if not self.reachable.any():
             raise ValueError("y_dev holds no labelled token, or only labels that y lacks")
-        self.truth = tags
-        self.allowed = data.targets.allowed(np.arange(len(tags)), space.features.num_tags)
-        self.tags = tags.astype(np.int64) if (tags >= 0).all() else self.allowed
+        self.allowed = data.targets.allowed(np.arange(len(self.tags)), len(labels))
+        # The last tag stands for the labels that training never met.
+        self.spans = SpanReader([*roles_of(labels), ("I", None)])
+        self.first_choice = np.where(self.reachable, self.allowed.argmax(axis=1), len(labels))
 
-    def score(self, weights: NDArray[np.float64]) -> tuple[float, float]:
-        """The summed loss, without the constraints since y_dev may break them, and the accuracy."""
-        space, lengths = self.space, self.examples.lengths
+    def right(self, best: NDArray[np.int64]) -> NDArray[np.bool_]:
+        result: NDArray[np.bool_] = self.allowed[np.arange(len(best)), best] & self.reachable
+        return result
+
+    def f1(self, best: NDArray[np.int64]) -> float:
+        """As in `entity_scores`, a guess is taken as true where nothing speaks against it."""
+        both = np.where(self.right(best) | ~self.labelled, best, self.first_choice), best
+        true, found = (self.spans.find(tags, self.lengths, labelled=self.labelled) for tags in both)
+        return match_spans(set(true), set(found)).f1
+
+
+class HeldOut:
+    """A label that training never met adds no loss."""
+
+    def __init__(self, data: Labelled, space: FeatureSpace, *, with_f1: bool) -> None:
+        self.examples, self.space, self.with_f1 = data.examples, space, with_f1
+        self.truth = truth = Truth(data, space.labels)
+        self.tags = truth.tags.astype(np.int64) if (truth.tags >= 0).all() else truth.allowed
+
+    def score(self, weights: NDArray[np.float64]) -> Scores:
+        space, truth, lengths = self.space, self.truth, self.examples.lengths
         emissions = emissions_of(self.examples, space.features, weights)
         losses = space.chain(weights, constrained=False).nll(emissions, self.tags, lengths=lengths)
         best = space.chain(weights).viterbi(emissions, lengths=lengths).tags
-        right = self.allowed[np.arange(len(best)), best] & self.reachable
-        self.latest = best, right
-        return float(losses.sum()), float(right.sum() / self.labelled.sum())
+        self.latest = best, (right := truth.right(best))
+        accuracy = float(right.sum() / truth.labelled.sum())
+        return Scores(float(losses.sum()), accuracy, truth.f1(best) if self.with_f1 else None)
 
     def details(self) -> dict[str, Any]:
         """What CRFsuite's log says of held-out data, for the weights that were last scored."""
         from fractions import Fraction  # a slow import, which most programs never need
 
         (best, right), lengths, labels = self.latest, self.examples.lengths, self.space.labels
-        truth = np.where(right, best, self.truth)
+        truth, labelled = np.where(right, best, self.truth.tags), self.truth.labelled
         match, model, ref = (
             np.bincount(tags, minlength=len(labels))
-            for tags in (best[right], best[self.labelled], truth[truth >= 0])
+            for tags in (best[right], best[labelled], truth[truth >= 0])
         )
         shares = match / np.maximum([model, ref, (model + ref) / 2], 1)
         rows = zip(
             labels, match.tolist(), model.tolist(), ref.tolist(), *shares.tolist(), strict=True
         )
-        errors = np.diff(bounds_of(self.labelled & ~right)[bounds_of(lengths)])[lengths > 0]
-        items = Fraction(int(right.sum()), int(self.labelled.sum()))
+        errors = np.diff(bounds_of(labelled & ~right)[bounds_of(lengths)])[lengths > 0]
+        items = Fraction(int(right.sum()), int(labelled.sum()))
         instances = Fraction(int((errors == 0).sum()), len(errors))
         precision, recall, f1 = shares.mean(axis=1).tolist()
         return {

@@ -12,6 +12,13 @@ import numpy as np
 ALGORITHMS = ("lbfgs", "l2sgd", "ap", "pa", "arow")
 ALIASES = {"averaged-perceptron": "ap", "passive-aggressive": "pa"}
 LINE_SEARCHES = ("MoreThuente", "Backtracking", "StrongBacktracking")
+METRICS = ("f1", "accuracy", "loss")  # that early stopping can watch
+
+NO_CLASS_WEIGHT = (
+    "there is no class_weight, as a CRF's loss belongs to a whole sequence. To find a rare label "
+    'more often, give the trained model a bias: model.with_bias({"O": -1.0}), or in the command '
+    "--bias O=-1 or --tune-bias"
+)
 
 
 def number(name: str, value: Any) -> float:
@@ -49,6 +56,14 @@ def _line_search(name: str, value: Any) -> str:
     if value not in LINE_SEARCHES:
         raise ValueError(f"{name} must be one of {', '.join(LINE_SEARCHES)}, got {value!r}")
     return str(value)
+
+
+def stopping_metric(value: Any) -> str | None:
+    if value is not None and value not in METRICS:
+        raise ValueError(
+            f"early_stopping_metric must be one of {', '.join(METRICS)}, got {value!r}"
+        )
+    return None if value is None else str(value)
 
 
 def _seed(name: str, value: Any) -> int:
@@ -143,6 +158,8 @@ def resolve(algorithm: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
         # L-BFGS draws nothing, so it repeats for any seed. scikit-learn's tools may set one.
         if value is None or (name, algorithm) == ("random_state", "lbfgs"):
             continue
+        if name in ("class_weight", "class_weights"):
+            raise ValueError(NO_CLASS_WEIGHT)
         if name not in options:
             raise ValueError(f"{algorithm} has no option {name}; it has {', '.join(options)}")
         options[name] = OPTIONS[name].check(name, value)

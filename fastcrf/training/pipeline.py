@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from fastcrf._native import threads
 from fastcrf._warnings import warn
+from fastcrf.chain.schemes import follow_a_scheme
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.model.contents import Contents
 from fastcrf.model.model import Model
@@ -46,7 +47,12 @@ def fit(
     optimiser = OPTIMISERS[options["algorithm"]](problem)
     del counts, initial, problem  # before the compiled data takes its memory
     log._features_chosen(space.size, options)
-    held_out = HeldOut(read_held_out(encoding), space) if read_held_out else None
+    patience, metric, held_out = options.get("early_stopping"), None, None
+    if patience:
+        metric = settings.metric or ("f1" if follow_a_scheme(space.labels) else "accuracy")
+        options = options | {"early_stopping_metric": metric}
+    if read_held_out:
+        held_out = HeldOut(read_held_out(encoding), space, with_f1=metric == "f1")
 
     # Compile
     optimiser.compile(data, settings.num_threads)
@@ -61,7 +67,7 @@ def fit(
         return Model(contents.pruned())
 
     # Optimise
-    progress = Progress(log, held_out, options.get("early_stopping"), optimiser.is_noisy)
+    progress = Progress(log, held_out, patience, metric, optimiser.is_noisy)
     saved, total = time.monotonic(), options["max_iterations"] or None
     with threads.limited_to(settings.num_threads), progress_bar(settings.verbose, total) as show:
         for step in optimiser.steps():

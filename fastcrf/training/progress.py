@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fastcrf.model.contents import Iteration
-from fastcrf.training.held_out import HeldOut
+from fastcrf.training.held_out import HeldOut, Scores
 from fastcrf.training.log import TrainingLog
 from fastcrf.training.optimisers.base import Step
 
@@ -13,34 +13,37 @@ from fastcrf.training.optimisers.base import Step
 class Progress:
     """Keeps the latest iteration and its `weights`, or with `patience` the best.
 
-    The best is the most accurate on the held-out data, or among equals that of lowest loss.
+    The best is that of the best held-out `metric`, or among equals that of lowest loss there.
     Without patience, a noisy algorithm keeps the iteration of lowest training loss.
     """
 
     kept: Iteration
 
     def __init__(
-        self, log: TrainingLog, held_out: HeldOut | None, patience: int | None, noisy: bool
-    ) -> None:
+        self, log: TrainingLog, held_out: HeldOut | None, patience: int | None, metric: str | None,
+        noisy: bool,
+    ) -> None:  # fmt: skip
         self.log, self.held_out, self.patience, self.is_noisy = log, held_out, patience, noisy
-        self.started, self.best = time.perf_counter(), (-1.0, 0.0)
+        self.metric, self.started, self.best = metric, time.perf_counter(), (-1.0, 0.0)
         self.iterations: list[Iteration] = []  # from 0, the start
 
     def add(self, step: Step) -> Iteration:
         number, seconds = len(self.iterations), time.perf_counter() - self.started
-        scores = self.held_out.score(step.weights) if self.held_out else ()
-        latest = Iteration(number, step.loss, seconds, step.active_features, *scores)
+        scores = self.held_out.score(step.weights) if self.held_out else None
+        latest = Iteration(number, step.loss, seconds, step.active_features, *(scores or ())[:2])
         self.iterations.append(latest)
         if self.patience is not None and scores:
-            loss, accuracy = scores
-            if (accuracy, -loss) > self.best:
-                self.kept, self.weights, self.best = latest, step.weights.copy(), (accuracy, -loss)
+            if (merit := self._merit(scores)) > self.best:
+                self.kept, self.weights, self.best = latest, step.weights.copy(), merit
         elif number <= 1 or not self.is_noisy or step.loss < self.kept.loss:
             self.kept, self.weights = latest, step.weights
         if number:
             details = self.held_out.details() if self.held_out else {}
             self.log._iterated(latest, step.details | details)
         return latest
+
+    def _merit(self, scores: Scores) -> tuple[float, float]:
+        return 0 if self.metric == "loss" else getattr(scores, str(self.metric)), -scores.loss
 
     def is_out_of_patience(self) -> bool:
         waited = self.iterations[-1].iteration - self.kept.iteration

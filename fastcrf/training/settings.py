@@ -6,13 +6,16 @@ from typing import Any
 from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.constraints import Constraints, check_constraints
+from fastcrf.encoding.knowledge import check_named
 from fastcrf.encoding.labelled import Encoding
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label, LabelIndex
 from fastcrf.encoding.templates import TemplateSource, template_text
+from fastcrf.encoding.tokenizer import check_tokenizer
 from fastcrf.model import saving
 from fastcrf.model.model import Model, contents_of
-from fastcrf.training.options import count, flag, number, resolve
+from fastcrf.training.knowledge import Lexicons, Vectors, gather, with_lines_for
+from fastcrf.training.options import count, flag, number, resolve, stopping_metric
 
 
 class Settings:
@@ -27,6 +30,7 @@ class Settings:
         start_end: bool = False,
         warm_start: Model | None = None,
         early_stopping: int | None = None,
+        early_stopping_metric: str | None = None,
         checkpoint: saving.PathLike | None = None,
         checkpoint_seconds: float = 300,
         n_jobs: int | None = None,
@@ -38,6 +42,7 @@ class Settings:
             raise TypeError("early_stopping must be a number of iterations, such as 10, or None")
         if early_stopping is not None:
             self.options["early_stopping"] = count("early_stopping", early_stopping, 1)
+        self.metric = stopping_metric(early_stopping_metric)
         if isinstance(constraints, str):
             self.options["constraints"] = constraints
         if not isinstance(warm_start, Model | None):
@@ -51,11 +56,29 @@ class Settings:
         self.warm = None if warm_start is None else contents_of(warm_start)
 
     def new_encoding(
-        self, templates: TemplateSource | None, labels: Iterable[Label] | None = None
-    ) -> Encoding:
+        self, templates: TemplateSource | None, labels: Iterable[Label] | None = None, *,
+        lexicons: Lexicons | None = None, vectors: Vectors | None = None,
+        tokenizer: str | None = None,
+    ) -> Encoding:  # fmt: skip
         """What is known before the data is read. A warm start's attributes keep their numbers."""
         vocabulary = self.warm.vocabulary.copy() if self.warm else Vocabulary()
-        return Encoding(vocabulary, self._label_index(labels), self._layout(templates))
+        index, warm = self._label_index(labels), self.warm.layout if self.warm else Layout()
+        tokenizer = warm.tokenizer if tokenizer is None else check_tokenizer(tokenizer)
+        is_for_text = tokenizer or lexicons or vectors is not None
+        if templates is None and warm.templates is None and is_for_text:
+            templates = "characters" if tokenizer == "characters" else "words"
+        layout = self._layout(templates)
+        if layout.templates is not None:
+            layout.tokenizer = tokenizer
+            layout.knowledge = gather(
+                lexicons, vectors, warm.knowledge, verbose=self.verbose,
+                by_characters=layout.text_tokenizer == "characters",
+            )  # fmt: skip
+            layout.templates = with_lines_for(layout.knowledge, layout.templates)
+            check_named(layout.templates, layout.knowledge)
+            if warm.templates and layout.templates.startswith(warm.templates):
+                layout.frame_columns = warm.frame_columns  # the old weights mean these, in order
+        return Encoding(vocabulary, index, layout)
 
     def _label_index(self, labels: Iterable[Label] | None) -> LabelIndex:
         """Open to new labels, unless `labels` or the constraints fix them."""
@@ -78,6 +101,4 @@ class Settings:
         elif warm:
             layout = Layout(templates=warm.templates, token_columns=warm.token_columns)
             layout.file = warm.file
-        if warm and layout.templates is not None and layout.templates == warm.templates:
-            layout.frame_columns = warm.frame_columns  # the old weights mean these, in this order
         return layout

@@ -12,6 +12,7 @@ from fastcrf.encoding.templates import TemplateSource
 from fastcrf.model.model import Model
 from fastcrf.model.saving import PathLike
 from fastcrf.training.data import held_out_reader, read_training
+from fastcrf.training.knowledge import Lexicons, Vectors
 from fastcrf.training.pipeline import fit
 from fastcrf.training.settings import Settings
 
@@ -21,6 +22,9 @@ def train(
     y: Iterable[Any],
     *,
     templates: TemplateSource | None = None,
+    lexicons: Lexicons | None = None,
+    vectors: Vectors | None = None,
+    tokenizer: str | None = None,
     algorithm: str | None = "lbfgs",
     sample_weight: ArrayLike | None = None,
     labels: Iterable[Label] | None = None,
@@ -30,6 +34,7 @@ def train(
     X_dev: Iterable[Any] | None = None,
     y_dev: Iterable[Any] | None = None,
     early_stopping: int | None = None,
+    early_stopping_metric: str | None = None,
     checkpoint: PathLike | None = None,
     checkpoint_seconds: float = 300,
     n_jobs: int | None = None,
@@ -48,7 +53,15 @@ def train(
     templates : str or Path, optional
         Make the attributes from text: ``"words"``, ``"characters"``, templates written out, or the
         `Path` of a file of them. A token is then a string, or a tuple with a string for each
-        column. The model keeps its templates, and a warm start inherits them.
+        column. The model keeps them and the next three, and a warm start inherits them all. With
+        any of those three, the default is a preset.
+    lexicons : dict, optional
+        By name: a list of phrases, a dict with a value for each word, or the path of a file of
+        either. Templates that do not name one get the usual lines for it.
+    vectors : path or dict, optional
+        Word vectors: a text file of word2vec or GloVe, or a vector for each word.
+    tokenizer : {"words", "characters", "spaces"}, optional
+        How `Model.extract` is to cut raw text; see `fastcrf.tokenize`.
     algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}
         The last four are online. docs/from-crfsuite.md has their options and objectives.
     sample_weight : (len(X),) array, optional
@@ -65,14 +78,16 @@ def train(
     X_dev, y_dev : optional
         Held-out data, scored at each iteration in the model's `history`.
     early_stopping : int, optional
-        Stop after this many iterations without a better held-out accuracy, and keep the best.
+        Stop after this many iterations without a better held-out score, and keep the best.
+    early_stopping_metric : {"f1", "accuracy", "loss"}, optional
+        That score. By default the F1 of entities if the labels follow a scheme, and else accuracy.
     checkpoint : path, optional
         Save the model there, atomically, every `checkpoint_seconds` and at the end. To resume a fit
         that was killed, pass ``warm_start=fastcrf.load(checkpoint)``.
     n_jobs : int, optional
         Threads; -1 is every core. By default `fastcrf.get_num_threads()`.
     verbose : bool
-        Show a progress bar with the loss, on stderr.
+        Show progress bars, for the loss and for reading vectors, on stderr.
     **options
         CRFsuite's, with its defaults: ``c1=0``, ``c2=1``, ``max_iterations=None``, ``min_freq=0``,
         ``all_possible_states=False``, ``all_possible_transitions=False``, ``num_memories=6``,
@@ -90,8 +105,12 @@ def train(
     """
     settings = Settings(
         algorithm, options, constraints=constraints, start_end=start_end, warm_start=warm_start,
-        early_stopping=early_stopping, checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds,
-        n_jobs=n_jobs, verbose=verbose,
+        early_stopping=early_stopping, early_stopping_metric=early_stopping_metric,
+        checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
+        verbose=verbose,
     )  # fmt: skip
-    read = partial(read_training, X, y, settings.new_encoding(templates, labels), sample_weight)
-    return fit(settings, read, held_out_reader(X_dev, y_dev, settings))
+    read_held_out = held_out_reader(X_dev, y_dev, settings)
+    encoding = settings.new_encoding(
+        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer
+    )
+    return fit(settings, partial(read_training, X, y, encoding, sample_weight), read_held_out)

@@ -147,7 +147,7 @@ MISTAKES = [
     ('[\n{"tokens": ["a"], "tags": ["O"]},\n\n{"tokens": 1}]', {}, 4, "must be a list"),
     ('[{"tokens": ["a"], "tags": ["O"]}]\n[]', {}, 2, "Extra data"),
     ('[{"tokens": ["a"], "tags": ["O"]},\n', {}, 2, "one whole JSON array"),
-    ('{"text": "a", "label": [[0, 1, "X"]]}', {}, 1, "not a text and its spans"),
+    ('{"text": "a", "label": "X"}', {}, 1, "or else a text and its spans"),
     ("a O\n", {"label": 3}, 1, "numbered from 1 to 2, got '3'"),
     ("a O\n", {"label": 0}, 1, "numbered from 1 to 2, got '0'"),
     ("a O\n", {"columns": [1, 2]}, 1, "both input and label"),

@@ -108,7 +108,7 @@ def test_one_file_is_read_in_parts_as_one_machine_reads_it(client, tmp_path, mon
     (path,), options = write(tmp_path, "id,w,t\n" + "".join(rows)), {"format": "csv", "sequence": 1}
     pieces = []
     monkeypatch.setattr(
-        _sources, "task", lambda f, **k: pieces.append(k.get("piece")) or task(f, **k)
+        _sources, "task", lambda *a, **k: pieces.append(k.get("piece")) or task(*a, **k)
     )
     with pytest.warns(UserWarning, match=":103: the label '0' breaks"):
         X, y = read_all([path], **options)

@@ -1,12 +1,13 @@
 import itertools
 
+import numpy as np
 import pytest
 from seqeval import scheme as strict
 from seqeval.metrics import classification_report
 from seqeval.metrics.sequence_labeling import get_entities
 
 from fastcrf.chain.schemes import get_scheme
-from fastcrf.evaluation.spans import entity_scores, find_spans
+from fastcrf.evaluation.spans import SpanReader, entity_scores
 
 # seqeval lacks BMES, and knows BILOU only strictly, so those are spelled as BIOES for it.
 AS_BIOES = str.maketrans("MLU", "IES")
@@ -16,6 +17,11 @@ STRICT = {"BIO": strict.IOB2, "BIOES": strict.IOBES, "BILOU": strict.IOBES, "BME
 
 def labels_of(scheme):
     return ["O", *(f"{prefix}-{kind}" for prefix in PREFIXES[scheme] for kind in "xy")]
+
+
+def find_spans(labels, scheme=None):
+    tags, lengths = np.arange(len(labels)), np.array([len(labels)])
+    return SpanReader.of(labels).find(tags, lengths, scheme)
 
 
 @pytest.mark.parametrize("scheme", PREFIXES)

@@ -60,7 +60,7 @@ def rewrite(path, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda a: a["header"].update(version=2), "newer format version 2.*upgrade"),
+        (lambda a: a["header"].update(version=3), "newer format version 3.*upgrade"),
         (lambda a: a["header"].update(format="other"), "not a fastcrf model"),
         (lambda a: a["header"]["labels"].pop(), "do not match the labels"),
         (lambda a: a["header"].update(labels=["a"] * 5), "distinct"),

@@ -60,9 +60,8 @@ def test_a_spans_probability_sums_the_paths_that_contain_it(model):
             assert probability == pytest.approx(truth.probabilities[contains].sum())
 
 
-def test_spans_need_labels_of_a_scheme():
-    with pytest.raises(ValueError, match="'NOUN' is not in"):
-        fastcrf.train([[["a"]]], [["NOUN"]]).predict_spans([])
+def test_a_label_of_no_scheme_is_a_span_of_its_own_type():
+    assert fastcrf.train([[["a"]]], [["NOUN"]]).predict_spans([[["a"]]]) == [[(0, 1, "NOUN", 1)]]
 
 
 def test_a_long_stream_is_tagged_in_batches_that_keep_count(model):

@@ -36,7 +36,7 @@ def test_while_one_long_sequence_is_encoded(on_ticks, form):
     names = [f"attribute{j}" for j in range(40)]
     on_ticks(lambda: progress.add(encoder.tokens))
     if form == "templates":
-        expander_for(template_text("words"), 1, True).expand(["Word"] * length, encoder)
+        expander_for(template_text("words"), 1, True).expand([["Word"] * length], encoder)
     else:
         encoder.add_tokens([dict.fromkeys(names, "v") if form == "dicts" else names] * length, None)
     assert progress - {0, length}

@@ -1,0 +1,68 @@
+"""What a model knows of words besides their weights: lexicons and word vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf.encoding.examples import bounds_of, chunks
+from fastcrf.encoding.lexicon import Lexicon
+from fastcrf.encoding.templates import VectorLine, parse
+from fastcrf.encoding.word_vectors import WordVectors
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """It is large and never changes, so copies of a layout share it."""
+
+    lexicons: dict[str, Lexicon] = field(default_factory=dict)
+    vectors: WordVectors | None = None
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def check_named(templates: str, knowledge: Knowledge | None) -> None:
+    """Raise if the templates name something that is not there."""
+    parsed, knowledge = parse(templates), knowledge or Knowledge()
+    for _, name in parsed.lookups:
+        if name not in knowledge.lexicons:
+            given = ", ".join(knowledge.lexicons) or "none"
+            raise ValueError(f"the templates name the lexicon {name!r}, and there is {given}")
+    if parsed.vector_lines and knowledge.vectors is None:
+        raise ValueError("the templates use word vectors, and none were given")
+
+
+class VectorColumns:
+    """Collects the words that lines of templates take vectors of, to make the dense columns."""
+
+    def __init__(self, lines: Sequence[VectorLine], vectors: WordVectors) -> None:
+        self.lines, self.vectors = lines, vectors
+        self.words: dict[int, list[str]] = {c: [] for line in lines for _, c in line.places}
+
+    def add(self, columns: list[list[str]]) -> None:
+        for column, words in self.words.items():
+            words += columns[column]
+
+    def names(self) -> list[str]:
+        return [f"{line.name}{j}" for line in self.lines for j in range(self.vectors.size)]
+
+    def matrix(self, lengths: NDArray[np.int64]) -> NDArray[np.float32]:
+        """For each line, the mean of the vectors at its places. Outside a sequence they are 0."""
+        bounds, count = bounds_of(lengths), int(lengths.sum())
+        first, stop = bounds[:-1].repeat(lengths), bounds[1:].repeat(lengths)
+        found = {column: self.vectors.look_up(words) for column, words in self.words.items()}
+        matrix = np.zeros((count, len(self.lines), self.vectors.size), np.float32)
+        for chunk in chunks(count, self.vectors.size):
+            tokens = np.arange(*chunk.indices(count))
+            for index, line in enumerate(self.lines):
+                total = matrix[chunk, index]
+                for row, column in line.places:
+                    (vectors, rows), at = found[column], tokens + row
+                    values = vectors.take(rows.take(at, mode="clip"), axis=0)
+                    values[(at < first[chunk]) | (at >= stop[chunk])] = 0
+                    total += values
+                total /= len(line.places)
+        return matrix.reshape(count, len(self.lines) * self.vectors.size)

@@ -1,0 +1,53 @@
+"""Raw text as tokens that know their place in it."""
+
+from typing import NamedTuple
+
+from fastcrf._native.encoding.tokenizer import TOKENIZERS, Tokenizer
+from fastcrf.encoding.errors import brief
+
+
+class Token(NamedTuple):
+    """`text` is the slice from `start` to `end` of the string that it was cut from."""
+
+    text: str
+    start: int
+    end: int
+
+
+def tokenize(text: str, *, tokenizer: str = "words") -> list[Token]:
+    """Cut a text into tokens, each with its `text`, `start` and `end`.
+
+    Every character but white space is in exactly one token.
+
+    Parameters
+    ----------
+    text : str
+    tokenizer : {"words", "characters", "spaces"}
+        ``"words"`` parts words from punctuation, and keeps numbers, web and email addresses and
+        emoji whole. Each Chinese or Japanese character is a token. ``"characters"`` makes a token
+        of each character, and ``"spaces"`` cuts only at white space.
+
+    Examples
+    --------
+    >>> [token.text for token in tokenize("Ada's fee: $1,024.50...")]
+    ['Ada', "'", 's', 'fee', ':', '$', '1,024.50', '...']
+    >>> tokenize("in Oslo.")[1]
+    Token(text='Oslo', start=3, end=7)
+    """
+    check_text(text)
+    cutter = Tokenizer(check_tokenizer(tokenizer))
+    words = cutter.cut(text)
+    offsets = memoryview(cutter.take_offsets()).cast("q")
+    return list(map(Token, words, offsets[::2], offsets[1::2]))
+
+
+def check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise TypeError(f"a text must be a string, got {brief(text)}")
+
+
+def check_tokenizer(name: object) -> str:
+    if not (isinstance(name, str) and name in TOKENIZERS):
+        error = ValueError if isinstance(name, str) else TypeError
+        raise error(f"tokenizer must be one of {', '.join(TOKENIZERS)}, got {brief(name)}")
+    return str(name)

@@ -2,6 +2,8 @@
 
 import gzip
 import itertools
+import json
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -219,3 +221,21 @@ WORKLOADS = {
         read_ocr, {"c2": 1, "all_possible_states": True, **ALL_TRANSITIONS}, 10_102.71, 85.84
     ),
 }
+
+
+def write_as_spans(corpus, target):
+    """Universal NER as doccano would export it, with the texts of its `# text` lines."""
+    records = []
+    for block in corpus.read_text("utf-8").strip().split("\n\n"):
+        (text,) = re.findall("^# text = (.*)", block, re.MULTILINE)
+        end, spans = 0, []
+        for _, word, label, *_ in (row.split("\t") for row in block.split("\n") if row[0] != "#"):
+            start = text.index(word, end)
+            end = start + len(word)
+            if label.startswith("B-"):
+                spans.append([start, end, label[2:]])
+            elif label != "O":
+                spans[-1][1] = end
+        records.append({"text": text, "label": spans})
+    target.write_text("".join(json.dumps(each) + "\n" for each in records))
+    return records

@@ -8,10 +8,11 @@ from itertools import chain, islice
 
 import numpy as np
 
+from fastcrf._native.corpus.numbers import read_rows
 from fastcrf._warnings import warn
 from fastcrf.corpus.lines import Source, error_in, open_text
 from fastcrf.encoding.errors import brief
-from fastcrf.encoding.word_vectors import BLOCK, Block
+from fastcrf.encoding.word_vectors import BLOCK, Block, check_size
 
 _Line = tuple[int, str]  # its number and its text
 _HEADER = re.compile(r"([0-9]{1,12})[ \t]+([0-9]{1,9})")
@@ -99,6 +100,7 @@ def read_vectors(path: str, expect: Callable[[int], None]) -> Iterator[Block]:
         elif not (size := _count_numbers(opening[0][1])):
             problem = f"expected a word and then its numbers, got {opening[0][1][:60]!r}"
             raise error_in(path, opening[0][0], problem, "part them with spaces")
+        check_size(size)
         lines = chain(opening, lines)
         while block := list(islice(lines, BLOCK)):
             count += len(block)
@@ -108,14 +110,13 @@ def read_vectors(path: str, expect: Callable[[int], None]) -> Iterator[Block]:
 
 
 def _parsed(path: str, lines: list[_Line], size: int) -> Block:
-    """NumPy reads the whole block, unless a line is wrong or has a word with spaces in it."""
-    with suppress(ValueError):
-        words, numbers = zip(*(_GAP.split(line, 1) for _, line in lines), strict=True)
-        rows = np.loadtxt(numbers, np.float64, comments=None, ndmin=2)
-        if rows.shape == (len(lines), size):
-            return words, rows
-    pairs = [_parsed_line(path, *line, size) for line in lines]
-    return [word for word, _ in pairs], np.array([numbers for _, numbers in pairs])
+    """Python reads the few lines that are wrong, or unusual, as when a word has spaces in it."""
+    rows, words = np.empty((len(lines), size)), []
+    for index, word in enumerate(read_rows([line for _, line in lines], rows)):
+        if word is None:
+            word, rows[index] = _parsed_line(path, *lines[index], size)
+        words.append(word)
+    return words, rows
 
 
 def _parsed_line(path: str, number: int, line: str, size: int) -> tuple[str, list[float]]:

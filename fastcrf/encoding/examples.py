@@ -1,14 +1,16 @@
 """Encoded sequences, and the features that score them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf._native import isa
+from fastcrf._native import isa, threads
 from fastcrf._native.encoding import sums
 from fastcrf._native.products import matrix_product
+from fastcrf.chain.dispatch import WORK_PER_THREAD
 
 # Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
 WORK_PER_CALL = 1 << 28
@@ -132,13 +134,21 @@ def emissions_of(
         one_each = Tokens(np.arange(columns + 1, dtype=np.int64), examples.dense_attributes, None)
         sums.score_tokens(one_each, features, weights, matrix)
     work = features.num_tags * (len(attributes) + count * columns)
-    step = max(count // (work // WORK_PER_CALL + 1), 1)
-    for first in range(0, count, step):
-        rows = scores[first : first + step]
-        if columns:
-            dense = np.ascontiguousarray(examples.dense[first : first + step], np.float64)
-            rows[:] = matrix_product(isa.kernels, dense, matrix)
-        sums.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
+    parts = min(threads.get_num_threads(), work // WORK_PER_THREAD) if work > WORK_PER_THREAD else 1
+    step = max(-(-count // max(work // WORK_PER_CALL + 1, parts)), 1)
+    if columns:  # the rows are copied as float64, which should not leave the cache
+        step = min(step, max(2 * CHUNK_CELLS // columns, LEAST_CHUNK))
+    firsts = list(range(0, count, step))
+
+    def score_part(part: int) -> None:
+        for first in islice(firsts, part, None, parts):
+            rows = scores[first : first + step]
+            if columns:
+                dense = np.ascontiguousarray(examples.dense[first : first + step], np.float64)
+                rows[:] = matrix_product(isa.kernels, dense, matrix)
+            sums.score_tokens(Tokens(bounds[first:], attributes, values), features, weights, rows)
+
+    threads.run_parts(score_part, parts, cancel=firsts.clear)
     return scores
 
 

@@ -77,8 +77,9 @@ B
 PRESETS = {"words": WORDS, "characters": CHARACTERS}
 
 VECTORS = """\
-# Word vectors
+# The word's vector, and the mean of its neighbours'
 Uvector:%x[0,0|vector]
+Uvector[around]:%x[-2,0|vector]%x[-1,0|vector]%x[1,0|vector]%x[2,0|vector]
 """
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding.encoder import MAX_VALUE, Encoder
+from fastcrf._native.encoding.templates import Expander
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding.dense import Columns, as_rows, assemble
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
@@ -44,6 +45,7 @@ class Reader:
         self.lengths = array("q")
         self.groups: dict[object, Columns] = {}
         self.unnamed_tokens = 0
+        self.expander: Expander | None = None
         self.lookups: list[tuple[int, Lexicon]] = []
         self.vector_columns: VectorColumns | None = None
         if layout.templates and (known := layout.knowledge):
@@ -93,7 +95,7 @@ class Reader:
             return
         before = self.encoder.tokens
         try:
-            expander = self.layout.expander(tokens[0], self.learn)
+            expander = self.expander = self.expander or self.layout.expander(tokens[0], self.learn)
             columns = expander.columns_of(tokens, self.encoder)
         except (TypeError, ValueError) as error:
             raise self._at(error, len(self.lengths), self.encoder.tokens - before) from None

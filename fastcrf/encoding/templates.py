@@ -173,7 +173,7 @@ def expander_for(text: str, width: int, exact: bool) -> Expander:
             f"the templates read column {used - 1}, but a token's last column is {width - 1}; "
             "they count from 0, and the label is not among them"
         )
-    views: dict[tuple[int, _Functions], int] = {}
+    views: dict[tuple[int, int, int], int] = {}  # their numbers, by function, source and size
     pieces, templates = [], parse(text)
     made_columns = {lookup: used + index for index, lookup in enumerate(templates.lookups)}
     for line in templates.lines:
@@ -184,7 +184,11 @@ def expander_for(text: str, width: int, exact: bool) -> Expander:
                 column = extra if macro.column is None else macro.column
                 if macro.lexicon:
                     column = made_columns[column, macro.lexicon]
-                view = views.setdefault((column, macro.functions), len(views))
-                pieces.append((literal, view, macro.row, macro.condition))
-            pieces.append((f"{line[-1]}@{extra}" if repeats else line[-1], -1, 0, 0))
+                view = column
+                for function, size in [(FUNCTIONS["column"], 0), *macro.functions]:
+                    view = views.setdefault((function, view, size), len(views))
+                pieces.append([literal, view, macro.row, macro.condition, False])
+            if ending := f"{line[-1]}@{extra}" if repeats else line[-1]:
+                pieces.append([ending, -1, 0, 0, False])
+            pieces[-1][-1] = True  # which ends the name
     return Expander(list(views), pieces, used, width if exact else used, width)

@@ -30,8 +30,7 @@ class WordVectors(NamedTuple):
         vocabulary, data, scale, size = Vocabulary(), bytearray(), 1.0, 0
         for words, rows in blocks:
             if not size:
-                if not 1 <= (size := rows.shape[1]) <= MAX_SIZE:
-                    raise ValueError(f"a vector must have 1 to {MAX_SIZE:,} numbers, got {size:,}")
+                check_size(size := rows.shape[1])
                 scale = _scale_for(rows)
             with np.errstate(over="ignore"):
                 halves = (rows * scale).astype(np.float16)
@@ -71,6 +70,11 @@ class WordVectors(NamedTuple):
         vectors = self.rows[distinct].astype(np.float32)
         vectors[distinct < 0] = 0
         return vectors, rows
+
+
+def check_size(size: int) -> None:
+    if not 1 <= size <= MAX_SIZE:
+        raise ValueError(f"a vector must have from 1 to {MAX_SIZE:,} numbers, got {size:,}")
 
 
 def _scale_for(rows: NDArray[np.floating[Any]]) -> float:

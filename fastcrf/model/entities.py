@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native.chain import operations
 from fastcrf._native.encoding.tokenizer import Tokenizer
-from fastcrf.chain.batch import Batch
+from fastcrf.chain.batch import IGNORE, Batch
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.layout import Layout
@@ -93,10 +93,12 @@ class EntityFinder:
         chain, reader = self.chain, self.reader
         tags = chain.viterbi(scores, lengths=lengths).tags
         starts, ends = reader.bounds(tags, lengths)
-        at_ends = np.zeros(len(tags))  # each span's probability is at its last token
-        batch = Batch(scores, chain.num_tags, lengths, None).with_tags(tags)
-        chain._values(operations.span_probabilities, batch, reader.types, self.joined, at_ends)
         counts = np.diff(starts.searchsorted(bounds_of(lengths))).astype(np.int64)
+        # A sequence with no span needs no probabilities, so its tokens are taken out.
+        needed = np.where((counts > 0).repeat(lengths), tags, IGNORE)
+        batch = Batch(scores, chain.num_tags, lengths, None).with_tags(needed)
+        at_ends = np.zeros(len(tags))  # each span's probability is at its last token
+        chain._values(operations.span_probabilities, batch, reader.types, self.joined, at_ends)
         labels = reader.names[tags[starts]].tolist()
         return _Found(starts, ends, labels, at_ends[ends - 1].tolist(), counts)
 

@@ -1,0 +1,3 @@
+from fastcrf._native import Array
+
+def read_rows(lines: list[str], out: Array) -> list[str | None]: ...

@@ -14,7 +14,7 @@ NATIVE_TESTS += --ignore=tests/training/test_columns.py
 NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
 NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
-HARNESSES := own_model crfsuite_model corpus templates
+HARNESSES := own_model crfsuite_model corpus templates knowledge
 FUZZ_SECONDS := 180
 
 # A framework imported from source takes many times longer, and the tests start many processes.

@@ -81,3 +81,11 @@ def test_bad_arguments_are_explained(model):
         plot.top_features(model, label="VB")
     with pytest.raises(TypeError, match="model_"):
         plot.transitions("model.crf")
+
+
+def test_confusion_has_a_row_of_shares_for_each_true_label(ax):
+    report = fastcrf.evaluate([["$^$", "$^$", "$^$", "NN"]], [["NN", "NN", "$^$", "NN"]])
+    cells = plot.confusion(report, ax=ax).images[0].get_array()
+    assert names(ax.yaxis) == names(ax.xaxis) == ["$^$", "NN"]
+    np.testing.assert_allclose(cells, [[1 / 3, 2 / 3], [0, 1]])
+    assert [text.get_text() for text in ax.texts] == ["1", "2", "1"]

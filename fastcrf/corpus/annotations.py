@@ -76,8 +76,7 @@ def spans_of(record: Record, key: str | None) -> list[Marked]:
         keys = _keys_with_spans(record)
         if len(usual := [each for each in keys if each in _SPAN_KEYS] or keys) > 1:
             raise ValueError(f"there are spans under each of {usual}; choose one with --label")
-        # What is under a usual key has to be spans, so that a broken one is not passed over.
-        usual = usual or [each for each in _SPAN_KEYS[:2] if record.get(each)]
+        usual = usual or [each for each in _SPAN_KEYS if _is_broken_spans(record.get(each))]
         items = _list(record[usual[0]]) if usual else []
     return [span for item in items for span in _marked(item)]
 
@@ -108,6 +107,13 @@ def _keys_with_spans(record: Record) -> list[str]:
         return bool(is_filled) and _is_span(items[0]) and "tokens" not in key
 
     return [key for key, items in record.items() if holds_spans(key, items)]
+
+
+def _is_broken_spans(value: Any) -> bool:
+    """One span with no list around it, or spans in a string. Neither may be taken for none."""
+    if isinstance(value, list):
+        return len(value) == 3 and type(value[0]) is int and type(value[2]) is str
+    return _is_span(value) or (isinstance(value, str) and value.startswith("["))
 
 
 def _is_task(record: Record) -> bool:

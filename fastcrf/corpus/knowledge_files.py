@@ -93,7 +93,8 @@ def read_vectors(path: str, expect: Callable[[int], None]) -> Iterator[Block]:
         if not opening:
             return
         size = _count_numbers(opening[-1][1])
-        if (header := _HEADER.fullmatch(opening[0][1])) and size != 1:
+        header = _HEADER.fullmatch(opening[0][1])
+        if header and (size != 1 or header[2] == "1"):  # or it is a word such as 7, and one number
             promised, size = int(header[1]), int(header[2])
             expect(promised)
             del opening[0]

@@ -62,7 +62,8 @@ class Table:
             choice = choose(format, width, names, rows[has_header:FIRST_ROWS], request)
         except ValueError as error:
             problem, _, remedy = str(error).partition("; ")
-            if len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1:
+            is_alone = len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1
+            if is_alone and not request.unknown:
                 remedy = "if this line is a title, remove it" + if_sentences(request)
                 remedy += ", or name its start with --comment" * text.startswith("#")
             raise error_in(path, line, problem, remedy) from None

@@ -7,6 +7,7 @@ import fastcrf
 from fastcrf.dask import _sources, train
 from fastcrf.dask._tasks import task
 from tests.dask.helpers import assert_same_optimum, bag_of, sentences
+from tests.samples import assert_same_weights, weights_of
 
 TEMPLATES = "U0:%x[0,0]\nU1:%x[-1,1]\nB\n"
 
@@ -138,3 +139,23 @@ def test_each_file_has_its_labels_in_another(client, tmp_path):
         [["a", "b"], ["c"], ["d", "e"]], [[*"XY"], ["X"], [*"YY"]], templates="words"
     )
     assert_same_optimum(train([a, b], client=client, labels_from=labels), expected)
+
+
+def test_workers_get_the_lexicons_and_the_vectors(client, tmp_path):
+    pairs = [([t["word"] for t in x], y) for x, y in sentences(0)]
+    options = {"lexicons": {"x": ["w4 w8", "w5"]}, "vectors": {"w1": [1, 2], "w9": [3, -1]}}
+    model = train(bag_of([pairs[:9], [], pairs[9:]]), client=client, **options)
+    expected = fastcrf.train(*zip(*pairs, strict=True), **options)
+    assert model.history[-1].loss == pytest.approx(expected.history[-1].loss, rel=1e-4)
+    assert_same_weights(weights_of(model), weights_of(expected), 0.02)
+
+    paths = write(
+        tmp_path,
+        '{"text": "w4 w8, w1", "label": [[0, 5, "X"]]}',
+        '{"text": "w9 w5", "label": [[3, 5, "X"]]}',
+    )
+    model = train(paths, client=client, **options)
+    assert_same_weights(
+        weights_of(model), weights_of(fastcrf.train(*read_all(paths), **options)), 0.02
+    )
+    assert model.extract(["w4 w8, w1"])[0][0].text == "w4 w8"

@@ -81,6 +81,57 @@ def test_a_file_that_contradicts_itself_is_refused(path, change, message):
         fastcrf.load(path)
 
 
+@pytest.fixture
+def knowing(tmp_path):
+    knowledge = {"lexicons": {"x": {"é\ud800 b": "1"}}, "vectors": {"a": [1, 2], "b": [3, 0]}}
+    model = fastcrf.train([["a", "b"], ["é\ud800", "b"]], [[0, 1], [1, 0]], **knowledge)
+    model.with_bias({0: 1}).save(tmp_path / "model.crf")
+    return model.with_bias({0: 1}), tmp_path / "model.crf"
+
+
+def version_of(model, path):
+    model.save(path)
+    with np.load(path) as file:
+        return json.loads(file["header"].tobytes())["version"]
+
+
+def test_only_a_model_that_needs_it_is_version_2(model, knowing):
+    knower, path = knowing
+    assert_whole(fastcrf.load(path), knower, [["é\ud800", "b", "A"]])
+    plain = [model, model.with_bias({"O": 0}), fastcrf.train([["a"]], [["O"]], tokenizer="spaces")]
+    newer = [model.with_bias({"O": 1}), knower.with_bias({0: -1})]
+    assert [version_of(each, path) for each in plain + newer] == [1, 1, 1, 2, 2]
+
+
+def as_bytes(value):
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda a: a.pop("bias"), "bias.npy"),
+        (lambda a: a.update(bias=a["bias"][1:]), "bias does not match"),
+        (lambda a: a["bias"].fill(np.inf), "not finite"),
+        (lambda a: a.update(vectors=a["vectors"][1:]), "do not match their words"),
+        (lambda a: a["vectors"].fill(np.nan), "not finite"),
+        (lambda a: a["header"]["extras"].remove("vectors"), "templates use word vectors"),
+        (lambda a: a.update(lexicons=as_bytes({})), "name the lexicon 'x'"),
+        (
+            lambda a: a.update(
+                lexicons=as_bytes({"x": {"tokenizer": "spaces", "entries": {"a": 1}}})
+            ),
+            "no text",
+        ),
+        (lambda a: a["header"]["layout"].update(tokenizer="other"), "tokenizer must be"),
+    ],
+)
+def test_a_file_of_version_2_that_contradicts_itself_is_refused(knowing, change, message):
+    rewrite(knowing[1], change)
+    with pytest.raises(ValueError, match=f"cannot load .*model.crf: .*{message}"):
+        fastcrf.load(knowing[1])
+
+
 def test_a_declared_size_is_not_allocated(path):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

@@ -52,3 +52,26 @@ def test_spans_take_no_memory_for_pairs_of_labels(rng):
     chances = np.exp(emissions)  # each token is a span, whatever its neighbours are
     expected = chances.max(axis=1) / chances.sum(axis=1)
     np.testing.assert_allclose([span.probability for span in spans], expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "as_bio"),
+    [
+        (["author", "O", "E-mail"], ["I-author", "O", "I-E-mail"]),
+        ([0, 1, 2], ["I-0", "I-1", "I-2"]),
+        (["S", "M", "L"], ["I-S", "I-M", "I-L"]),
+        (["B-a", "I-a", "date"], ["B-a", "I-a", "I-date"]),
+        (["I-<a>", "<a>", "I-<b>"], ["B-<a>", "I-<a>", "B-<b>"]),
+    ],
+    ids=str,
+)
+def test_labels_of_no_scheme_give_their_runs(rng, labels, as_bio):
+    chain, X = random_chain(rng, 3), rng.normal(size=(4, 5, 3))
+    for emissions, spans in zip(X, model_of(labels, chain).predict_spans(X), strict=True):
+        truth = Enumeration(chain, emissions)
+        entities = [get_entities([as_bio[tag] for tag in path]) for path in truth.paths]
+        found = [(str(label), start, end - 1) for start, end, label, _ in spans]
+        assert found == entities[truth.scores.argmax()]
+        for span, entity in zip(spans, found, strict=True):
+            has_it = [entity in each for each in entities]
+            assert span.probability == pytest.approx(truth.probabilities[has_it].sum(), rel=1e-9)

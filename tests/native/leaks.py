@@ -84,6 +84,7 @@ def calls():
     model = fastcrf.train(tokens(), [["O", "B"]])
     state = pickle.dumps(model)
     corrupt = state.replace(b"in:n", b"in:m")
+    of_words = fastcrf.train([["a", "É"]], [["O", "B"]], templates="words")
     wide = LinearChain(np.zeros((64, 64)))
     fastcrf.set_num_threads(2)
     quick = {
@@ -109,6 +110,7 @@ def calls():
     }
     slow = {
         "threads": lambda: wide.log_partition(np.zeros((16, 100, 64), np.float32)),
+        "extract": lambda: of_words.extract([f"É {id(object())}."]),
         "train": lambda: fastcrf.train(tokens(), [["A", "B"]], c1=0.1, max_iterations=2),
         "save and load": lambda: pickle.loads(pickle.dumps(model)),
         "bad labels": failing(lambda: fastcrf.train(tokens(), [["A"]])),

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from sklearn_crfsuite import metrics as peer_metrics
 
 import fastcrf
 from fastcrf.sklearn import CRF, PerToken, metrics, scorers
-from tests.samples import accuracy, assert_same_weights, clusters, tagged, weights_of
+from tests.samples import accuracy, assert_same_weights, clusters, sentences, tagged, weights_of
 
 X, Y = tagged(60)
 FITTED = [
@@ -233,3 +234,21 @@ def test_weights_for_tokens_are_told_that_they_go_by_sequence(weights):
         with pytest.raises(ValueError, match="for each sequence, and not for each token") as error:
             method(X, y, sample_weight=weights)
         assert "lengths=" not in str(error.value)
+
+
+def test_one_object_goes_from_words_to_spans():
+    words, y = sentences(40)
+    knowledge = {"lexicons": {"city": ["New York"]}, "vectors": {"ada": [1.0, 0.0]}}
+    crf = CRF(templates="words", tokenizer="spaces", max_iterations=20, **knowledge)
+    search = GridSearchCV(crf, {"c2": [0.1]}, cv=2).fit(words, y)
+    crf = pickle.loads(pickle.dumps(search.best_estimator_))
+    assert crf.predict_spans([["in", "New", "York"]])[0][0][:3] == (1, 3, "LOC")
+    assert crf.model_.extract(["in New York"])[0][0].text == "New York"
+    assert {"U@city[0]:B", "Uvector:0"} <= set(crf.attributes_)
+    assert crf.predict([["in", "the"]], known=[["B-PER", None]])[0][0] == "B-PER"
+
+
+def test_class_weight_points_to_the_bias():
+    for attempt in [CRF, CRF().set_params, partial(CRF().fit, [], [])]:
+        with pytest.raises((TypeError, ValueError), match="with_bias"):
+            attempt(class_weight="balanced")

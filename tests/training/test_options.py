@@ -7,7 +7,7 @@ import pytest
 import fastcrf
 from fastcrf import Constraints
 from tests.processes import output
-from tests.samples import accuracy, assert_same_weights, tagged, weights_of
+from tests.samples import accuracy, assert_same_weights, clusters, tagged, weights_of
 
 X, Y = tagged(60)
 
@@ -85,11 +85,35 @@ def test_early_stopping_keeps_the_best_iteration(rng):
     noisy = [[token | {"noise": str(rng.integers(200))} for token in row] for row in X]
     dev = dict(zip(["X_dev", "y_dev"], tagged(100, seed=1), strict=True))
     whole = fastcrf.train(noisy, Y, c2=1e-3, **dev).history
-    model = fastcrf.train(noisy, Y, c2=1e-3, early_stopping=5, **dev)
+    model = fastcrf.train(
+        noisy, Y, c2=1e-3, early_stopping=5, early_stopping_metric="accuracy", **dev
+    )
     kept = model.history[-1]
     assert kept.iteration + 5 < len(whole)
     assert kept.dev_accuracy == max(step.dev_accuracy for step in whole[: kept.iteration + 5])
     assert accuracy(model, *dev.values()) == kept.dev_accuracy
+
+
+@pytest.mark.parametrize("metric", [None, "loss"])
+def test_early_stopping_watches_entities_where_there_is_a_scheme(rng, metric):
+    noisy = [[token | {"noise": str(rng.integers(200))} for token in row] for row in X]
+    X_dev, y_dev = tagged(60, seed=1)
+    y_dev[0][0], y_dev[1][0], y_dev[2] = None, {"O", "B-LOC"}, ["B-NEW"] * len(y_dev[2])
+    options = {"c2": 1e-3, "X_dev": X_dev, "y_dev": y_dev}
+    steps = [fastcrf.train(noisy, Y, max_iterations=n, **options) for n in range(1, 13)]
+    f1 = [fastcrf.evaluate(y_dev, each.predict(X_dev)).f1 * (metric is None) for each in steps]
+    best = max(range(12), key=lambda n: (f1[n], -steps[n].history[-1].dev_loss))
+    model = fastcrf.train(
+        noisy, Y, max_iterations=12, early_stopping=12, early_stopping_metric=metric, **options
+    )
+    assert len(model.history) == best + 1 < 12
+    assert model.options["early_stopping_metric"] == (metric or "f1")
+
+
+def test_early_stopping_watches_accuracy_where_there_is_none():
+    X, y = clusters(9)
+    model = fastcrf.train(X, y, X_dev=X, y_dev=y, early_stopping=1)
+    assert model.options["early_stopping_metric"] == "accuracy"
 
 
 def test_verbose_shows_the_loss_on_stderr(capsys):
@@ -102,6 +126,7 @@ def test_verbose_shows_the_loss_on_stderr(capsys):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
+        ({"early_stopping_metric": "auc"}, ValueError, "one of f1, accuracy, loss"),
         ({"c2": -1}, ValueError, "c2 must be finite and at least 0, got -1"),
         ({"c1": np.nan}, ValueError, "c1 must be finite"),
         ({"c2": "1"}, TypeError, "c2 must be a number"),

@@ -37,11 +37,12 @@ def check_file(data: bytes) -> None:
     # Some batches are foreign to any model, and a damaged one may have lost its attributes.
     warnings.filterwarnings("ignore", "the model knows")
     for batch in _batches(model):
-        with suppress(TypeError, ValueError):  # input of another form, no path, or no tag scheme
+        with suppress(TypeError, ValueError):  # input of another form, or no path
             assert model.predict(batch) == copy.predict(batch)
             for rows in model.predict_proba(batch):
                 assert np.allclose(rows.sum(axis=1), 1)
             model.predict_spans(batch)
+            model.explain(batch[0])
 
 
 def _batches(model: fastcrf.Model) -> Iterator[Any]:

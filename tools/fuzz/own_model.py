@@ -19,10 +19,12 @@ SEPARATOR = b"<next>"
 def seeds() -> Iterator[bytes]:
     named = trained(constraints="BIO", start_end=True)
     text = trained([[("Ada", "N")]], [["O"]], templates="U:%x[0,0|lower]/%x[-1,*]\nB")
-    for model in [named, text, trained([np.eye(2)], [[3, 4]])]:
+    knowledge = {"lexicons": {"x": ["Ada Lee"]}, "vectors": {"ada": [1, 2], "é": [3, 0]}}
+    knowing = trained([[("Ada", "N"), ("é", "V")]], [["B-X", "O"]], **knowledge)
+    for model in [named, text, knowing.with_bias({"O": 1}), trained([np.eye(2)], [[3, 4]])]:
         yield (file := saved(model))
         with np.load(io.BytesIO(file)) as arrays:
-            yield SEPARATOR.join(arrays[name].tobytes() for name in _DTYPES if name in arrays)
+            yield SEPARATOR.join(bytes(arrays.get(name, b"")) for name in _DTYPES)
 
 
 def check(data: bytes) -> None:
@@ -34,7 +36,7 @@ def _archive(data: bytes) -> bytes:
     for (name, dtype), part in zip(_DTYPES.items(), data.split(SEPARATOR), strict=False):
         array = np.frombuffer(part, dtype, len(part) // np.dtype(dtype).itemsize)
         side = math.isqrt(len(array))
-        is_matrix = name.endswith("transitions")
+        is_matrix = name.endswith("transitions") or name == "vectors"
         arrays[name] = array[: side * side].reshape(side, side) if is_matrix else array
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()

@@ -1,4 +1,4 @@
-"""Runs the Python in each page, and the README's commands, on small files."""
+"""Runs the Python in each page, and the commands of the README and the guides, on small files."""
 
 import gzip
 import json
@@ -32,6 +32,18 @@ def folder(tmp_path):
     (tmp_path / "data/b.conll.gz").write_bytes(gzip.compress(text.encode()))
     lines = [json.dumps({"features": x, "labels": t}) for x, t in zip(*tagged(9), strict=True)]
     (tmp_path / "data/a.jsonl").write_text("\n".join(lines))
+    texts = list(map(" ".join, words))
+    tagger = fastcrf.train(words, y, templates="words")
+    spans = [[entity[:3] for entity in entities] for entities in tagger.extract(texts)]
+    export = [json.dumps({"text": t, "label": s}) for t, s in zip(texts, spans, strict=True)]
+    for name, lines in [
+        ("export.jsonl", export),
+        ("held-out.jsonl", export[:9]),
+        ("letters.txt", texts),
+        ("cities.txt", ["New York"]),
+    ]:
+        (tmp_path / name).write_text("\n".join(lines))
+    (tmp_path / "words.vec.gz").write_bytes(gzip.compress(b"ada 1 0\nparis 0 1\n"))
     chunks = fastcrf.train(*fastcrf.read_corpus(tmp_path / "train.txt"), templates="words")
     chunks.save(tmp_path / "chunk.crf")
     fastcrf.train(*tagged(9)).save(tmp_path / "tagger.crfsuite", format="crfsuite")
@@ -62,12 +74,20 @@ SCHEDULER = cluster.scheduler_address
     assert output(f"{setting}\n{code}\nprint('finished')").endswith("finished")
 
 
-def test_the_readmes_commands_run(folder, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("page", "count", "printed"),
+    [
+        ("README.md", 5, "B-PER B-PER"),
+        ("docs/entities.md", 4, '"label": "PER"'),
+        ("docs/steering.md", 2, "all spans"),
+    ],
+)
+def test_a_pages_commands_run(folder, monkeypatch, capsys, page, count, printed):
     monkeypatch.chdir(folder)
-    lines = "".join(blocks(ROOT / "README.md", "sh")).splitlines()
+    lines = [line.partition(" > ")[0] for line in "".join(blocks(ROOT / page, "sh")).splitlines()]
     commands = [shlex.split(line)[1:] for line in lines if line.startswith("fastcrf ")]
-    assert [main(command) for command in commands] == [0, 0, 0]
-    assert "B-PER B-PER" in capsys.readouterr().out
+    assert [main(command) for command in commands] == [0] * count
+    assert printed in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -21,7 +21,7 @@ FILES = {
     "a.conllup": b"# global.columns = ID FORM MISC\n1\ta\tname=B-X|x=y\n",
     "b.csv": b'id;word;tag\n1;"a\n";O\n;b;B-X\n2;c;O\n',
     "b.tsv": b"a/X 1/2/Y\t['O', 'B-X']\n% c\n",
-    "b.jsonl": '{"text": "😀 a.b@c.d www.e", "label": [[2, 5, "X"]], "answer": "accept"}\n'.encode(),
+    "b.jsonl": '{"text": "😀 a.b@c.d www.e", "label": [[2, 5, "X"]], "answer": ""}\n'.encode(),
     "b.json": b'[{"data": {"t": "ab"}, "annotations": [{"result": [{"value": {"start": 0, "end": 2,'
     b' "text": "ab", "labels": ["X"]}}]}]}]',
     "a.txt": "我们 喜欢\u3000唱歌\n".encode(),

@@ -33,7 +33,8 @@ def check(data: bytes) -> None:
             [["Ada", "New", "York"]], [["a", "b", "b"]], max_iterations=1, **given
         )
     except ValueError as error:
-        assert name in str(error)
+        if name not in str(error):
+            raise
         return
     text = data.decode(errors="surrogateescape")
     (entities,) = model.extract([text])

@@ -62,14 +62,16 @@ def transitions(model: Model, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def marginals(model: Model, sequence: Any, *, ax: Axes | None = None) -> Axes:
+def marginals(model: Model, sequence: Any, *, ax: Axes | None = None, known: Any = None) -> Axes:
     """Each token's probability of each label, with the best path through them.
 
-    `sequence` is one item of the `X` that `Model.predict` takes. Its first 80 tokens are shown.
-    Of more than 12 labels, those that never reach 1% are left out.
+    `sequence` and `known` are each one item of what `Model.predict` takes. The first 80 tokens are
+    shown. Of more than 12 labels, those that never reach 1% are left out.
     """
     sequence = list(sequence) if hasattr(sequence, "__next__") else sequence
-    (chances,), (best,) = _checked(model).predict_proba([sequence]), model.predict([sequence])
+    known = None if known is None else [known]
+    (chances,) = _checked(model).predict_proba([sequence], known=known)
+    (best,) = model.predict([sequence], known=known)
     if not best:
         raise ValueError("the sequence has no tokens to plot")
     labels, chances = model.labels, chances[:_MAX_TOKENS]

@@ -84,7 +84,8 @@ def roles_of(labels: Sequence[Any]) -> list[tuple[str, Any]]:
     it is a span."""
     if follow_a_scheme(labels):
         return [split_label(label, LENIENT) for label in labels]
-    has_tags, has_starts = any(str(each)[:2] == "B-" for each in labels), marks_only_starts(labels)
+    has_starts = marks_only_starts(labels)
+    has_tags = not has_starts and any(str(each).startswith(("B-", "I-")) for each in labels)
 
     def role_of(label: Any) -> tuple[str, Any]:
         if label == "O" or (has_tags and is_entity_tag(label)):

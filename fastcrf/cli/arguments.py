@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.formats import FORMATS
 from fastcrf.corpus.lines import STDIN
-from fastcrf.corpus.request import Request, for_each_file, parted_names
+from fastcrf.corpus.request import Request, for_each_file, is_number, parted_names
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.templates import columns_used
 from fastcrf.model.bias import check_bias

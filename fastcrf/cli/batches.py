@@ -1,9 +1,9 @@
 """Feeds a file to a model, some sentences at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
 from typing import Any, TypeVar
 
+from fastcrf.cli.known import known_labels
 from fastcrf.corpus.files import CorpusFile
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
@@ -35,21 +35,6 @@ def labelled_batches(
                 raise
             raise batch[place.sequence].error(place.token, vars(error)["problem"]) from None
         yield batch, labels
-
-
-def known_labels(model: Model, batch: list[Sentence]) -> list[list[Any]]:
-    """As the model has them, which may be as integers."""
-    by_name = {str(label): label for label in model.labels}
-    after_a_span = {label for name, label in by_name.items() if not name.startswith("I-")}
-    results = []
-    for sentence in batch:
-        known: list[Any]
-        known = [None if each is None else by_name.get(str(each), each) for each in sentence.labels]
-        for t, (before, label) in enumerate(pairwise(sentence.labels if sentence.document else [])):
-            if before is not None and label is None:  # a known span must not grow
-                known[t + 1] = after_a_span
-        results.append(known)
-    return results
 
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:

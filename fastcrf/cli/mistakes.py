@@ -44,7 +44,7 @@ class SurestMistakes:
         self.kept = heapq.nlargest(self.count, self.kept, key=lambda each: each.probability)
 
     def as_text(self, path: str) -> str:
-        lines = ["most confident mistakes" if self.kept else "no mistakes"]
+        lines = ["most confident mistakes" if self.kept else "no token has a wrong label"]
         for each in self.kept:
             true, predicted, words = map(_shortened, (each.true, each.predicted, each.tokens))
             place = f"{display_name(path)}:{each.line}"

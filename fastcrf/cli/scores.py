@@ -8,9 +8,9 @@ import numpy as np
 
 from fastcrf.chain.schemes import is_entity_tag, marks_only_starts, strays
 from fastcrf.cli.output import note
-from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.conllu import pairs_in
 from fastcrf.corpus.lines import display_name
+from fastcrf.corpus.request import is_number
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.report import Report
@@ -90,8 +90,7 @@ class Scorer:
             labels = ["O"] * len(tags)  # the model's scheme need not be BIO
             for start, end, kind in self.reader.find(tags, np.array([len(tags)])):
                 labels[start:end] = [f"B-{kind}", *[f"I-{kind}"] * (end - start - 1)]
-                offsets = document.starts[start], document.ends[end - 1]
-                self.found_spans.add((number, *offsets, str(kind)))
+                self.found_spans.add((number, *document.offsets(start, end), str(kind)))
             self.true_spans.update((number, *span) for span in document.spans)
         truth, guess = _as_text(sentence.labels), _as_text(labels)
         self.truths.append(truth)

@@ -7,7 +7,8 @@ from itertools import repeat
 from typing import Any
 
 from fastcrf.cli import arguments, figures
-from fastcrf.cli.batches import BATCH_TOKENS, known_labels, labelled_batches
+from fastcrf.cli.batches import BATCH_TOKENS, labelled_batches
+from fastcrf.cli.known import known_labels
 from fastcrf.cli.scores import finds_spans
 from fastcrf.cli.tag_output import Tagged, Writer
 from fastcrf.corpus.lines import STDIN
@@ -69,7 +70,8 @@ def run(options: argparse.Namespace) -> None:
     size = 1 if is_dialogue else BATCH_TOKENS // (options.nbest or 1)
     for batch, labels in labelled_batches(model, options.file, request, size):
         if plot and (first := next((each for each in batch if each.tokens), None)):
-            figures.save_plot(plot, "marginals", model, first.tokens)
+            (known,) = known_labels(model, [first]) if options.known else [None]
+            figures.save_plot(plot, "marginals", model, first.tokens, known=known)
             plot = None
         sys.stdout.write("".join(map(writer.text_of, _detail(model, batch, labels, options))))
         sys.stdout.flush()

@@ -121,12 +121,11 @@ class Writer:
                 "a raw text has no column to fill, and no tokens to give more about; pass --json "
                 "for its tokens, or leave out --fill, --confidence and --nbest"
             )
-        if not (document or sentence.is_rejected):  # a comment
+        if not document:  # a comment
             return sentence.text[0] + "\n"
         entities = []
         for span in tagged.spans or []:
-            assert document is not None
-            start, end = document.starts[span.start], document.ends[span.end - 1]
+            start, end = document.offsets(span.start, span.end)
             entities.append(Entity(start, end, *span[2:], document.text[start:end])._asdict())
         return as_json(json.loads(sentence.text[0]) | {"predicted": entities}) + "\n"
 

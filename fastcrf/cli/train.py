@@ -32,7 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=FILE",
         help="a phrase a line, or a word, a tab and its value; the model keeps it",
     )
-    add("--vectors", metavar="FILE", help="word vectors, as text of word2vec or GloVe; likewise")
+    add(
+        "--vectors",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="word vectors, as text of word2vec or GloVe; the model keeps them",
+    )
     add("--tokenizer", choices=TOKENIZERS, help="for spans, and for extract (default: words)")
     arguments.add_bias_option(parser)
     add("--tune-bias", action="store_true", help="give O the bias with the best F1 on --dev")
@@ -111,11 +117,13 @@ def _check_options(options: argparse.Namespace) -> None:
         raise ValueError("--tune-bias needs --dev")
     if len(dict(options.lexicon)) < len(options.lexicon):
         raise ValueError("each --lexicon needs a name of its own")
+    if len(options.vectors) > 1:
+        raise ValueError("a model has one table of vectors; give --vectors once")
 
 
 def _check_paths(options: argparse.Namespace) -> None:
     corpora = [*options.files, options.dev, *(options.labels_from or [])]
-    corpora += [options.vectors, *dict(options.lexicon).values()]
+    corpora += [*options.vectors, *dict(options.lexicon).values()]
     inputs = [*corpora, options.template]
     for path in filter(None, corpora):
         if path != "-":
@@ -152,7 +160,8 @@ def _train(options: argparse.Namespace) -> Model:
         model = arguments.with_bias(model, options.bias)
         X_dev, y_dev = [each.tokens for each in files.dev], [each.labels for each in files.dev]
         if options.tune_bias:
-            model = model.with_bias({"O": (bias := best_bias(model, X_dev, y_dev))})
+            model = model.with_bias({"O": (more := best_bias(model, X_dev, y_dev))})
+            bias = dict(options.bias).get("O", 0) + more
             note(f"the best F1 on the development data comes with --bias O={bias:g}, which is kept")
         model.save(options.output)
         if options.dev:

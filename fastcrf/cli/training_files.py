@@ -53,7 +53,7 @@ class TrainingFiles(ExitStack):
         X = chain([next(corpus.X)], corpus.X)  # the first sequence shows the format
         encoding = self.settings.new_encoding(
             _templates(options, str(corpus.format)), lexicons=dict(options.lexicon),
-            vectors=options.vectors, tokenizer=options.tokenizer,
+            vectors=next(iter(options.vectors), None), tokenizer=options.tokenizer,
         )  # fmt: skip
         if encoding.layout.templates is None and corpus.format != "crfsuite":
             raise ValueError(
@@ -134,8 +134,11 @@ def _report(
     for line in summary.about_knowledge(encoding.layout):
         note(line)
     file = encoding.layout.file
-    if options.template == "characters" and not (file and file.characters):
-        note("the tokens are not single characters; to learn word segmentation, add --segment")
+    if "characters" in (options.template, options.tokenizer) and not (file and file.characters):
+        remedy = "to learn word segmentation, add --segment"
+        if options.tokenizer == "characters":
+            remedy = "with --tokenizer characters, extract will not cut text as they are cut"
+        note(f"the tokens are not single characters; {remedy}")
 
 
 def _templates(options: argparse.Namespace, format: str) -> TemplateSource | None:

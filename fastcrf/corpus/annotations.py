@@ -46,12 +46,13 @@ def is_left_out(record: Record) -> bool:
 
 def text_key(record: Record) -> str:
     """``text``, or else the one that Label Studio's project or an old doccano calls otherwise."""
-    texts = [key for key, value in _fields(record).items() if isinstance(value, str)]
-    texts = ["text"] if "text" in texts else [key for key in texts if key not in _NOT_TEXT]
+    fields = _fields(record)
+    if isinstance(fields.get("text", []), str | None):
+        return "text"
+    texts = [key for key in fields if isinstance(fields[key], str) and key not in _NOT_TEXT]
     if len(texts) != 1:
         raise ValueError(
-            f"there is no 'text' among {brief(list(_fields(record)))}; name the key of the text "
-            "with --columns"
+            f"found no 'text' in {brief(list(fields))}; name the key of the text with --columns"
         )
     return texts[0]
 
@@ -62,14 +63,15 @@ def text_of(record: Record, key: str) -> str:
     return text
 
 
-def spans_of(record: Record, key: str | None) -> list[Marked]:
+def spans_of(record: Record, key: str | None = None) -> list[Marked]:
     """`key` chooses among several lists of spans, or among Label Studio's controls."""
     if _is_task(record):
         # The one that is marked as the truth, or else the latest
         chosen = max(_finished(record), key=_precedence)
         results = [each for each in _list(chosen.get("result")) if isinstance(each, dict)]
         items = [each.get("value") for each in results if key in (None, each.get("from_name"))]
-        items = [item for item in items if isinstance(item, dict) and "start" in item]
+        # A choice or a note that belongs to a span has its offsets too, but no labels.
+        items = [item for item in items if isinstance(item, dict) and _is_span(item)]
     elif key:
         items = _list(record.get(key))
     else:

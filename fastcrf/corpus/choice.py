@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fastcrf.corpus.request import Request
+from fastcrf.corpus.request import Request, is_number
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 
@@ -157,10 +157,6 @@ def index_of(name: str, width: int, header: Sequence[str] = ()) -> int:
         return index
     named = f" and called {', '.join(map(brief, header[:20]))}" if header else ""
     raise ValueError(f"this file's columns are numbered from 1 to {width}{named}, got {name!r}")
-
-
-def is_number(name: str) -> bool:
-    return re.fullmatch("-?[0-9]{1,9}", name) is not None
 
 
 def find(name: str, header: Sequence[str]) -> int | None:

@@ -8,15 +8,11 @@ from typing import Any
 from fastcrf._warnings import warn
 from fastcrf.corpus import formats, parallel, plain_text, sample
 from fastcrf.corpus.advice import advice
-from fastcrf.corpus.choice import is_number
 from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import DOCUMENT_START, Part, Source, error_in, open_text
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
-
-_IGNORED = -100  # the number that trainers give a token with no label
 
 
 class CorpusFile:
@@ -52,12 +48,12 @@ class CorpusFile:
 
     def _sentences(self, source: Source, request: Request) -> Iterator[Sentence]:
         """The first ones are judged as they go by, so that none is held back."""
-        findings, names = self.findings, request.label_names
+        findings = self.findings
         opening: list[Sentence] = []
         is_judged, head_end = source.first_line > 1, source.head_text.count("\n") + 1
         for sentence in formats.read(source, request):
-            if names and sentence.labels:
-                sentence = sentence._replace(labels=_named(sentence, names))
+            if request.label_names and sentence.labels:
+                sentence = sentence._replace(labels=_named(sentence, request))
             if request.unknown:
                 sentence = sentence._replace(labels=_with_gaps(sentence, request.unknown))
             if sentence.tokens and not findings.tokens:
@@ -130,18 +126,13 @@ def _described(layout: FileLayout, request: Request) -> FileLayout:
     )
 
 
-def _named(sentence: Sentence, names: tuple[str, ...]) -> list[Any]:
-    """Labels that are names already stay as they are."""
+def _named(sentence: Sentence, request: Request) -> list[Any]:
     renamed: dict[Any, Any] = {}
     for label in dict.fromkeys(sentence.labels):
-        if label in names or not is_number(str(label)):
-            renamed[label] = label
-        elif 0 <= (number := int(label)) < len(names) or number == _IGNORED:
-            renamed[label] = None if number == _IGNORED else names[number]
-        else:
-            problem = f"the label {label} has no name among {brief(list(names))}"
-            remedy = "give --label-names a name for each number, from 0"
-            raise sentence.error(sentence.labels.index(label), f"{problem}; {remedy}")
+        try:
+            renamed[label] = request.name_of(label)
+        except ValueError as error:
+            raise sentence.error(sentence.labels.index(label), str(error)) from None
     return list(map(renamed.__getitem__, sentence.labels))
 
 

@@ -78,7 +78,7 @@ class Findings:
             for remark, (start, end, label) in document.remarks:
                 self.remarks[remark] += 1
                 span = f"{brief(document.text[start:end])} at {start} to {end}, as {label!r}"
-                self.first_remarked.setdefault(remark, (sentence.first_line, span))
+                self.first_remarked.setdefault(remark, (sentence.first_line, document.place + span))
         if sentence.blank_tokens:
             self.blank_tokens += len(sentence.blank_tokens)
             self.blank_token_line = self.blank_token_line or sentence.blank_tokens[0]
@@ -124,10 +124,12 @@ class Findings:
         if self.layout.format == "conllu" and "." in label and labels in (["O"], ["_"]):
             problem = f"no word has a value for {label} but {labels[0]}"
             raise error_in(self.path, 1, problem, "check the key's spelling in --label")
-        if self.layout.format == "spans" and labels == ["O"] and not self.remarks:
-            remedy = "if they are under a key of their own, name it with --label"
-            raise error_in(self.path, 1, "no text has a span", remedy)
         found = [] if self.warning else [*self._about_rows(), *self._about_labels()]
+        if self.layout.format == "spans" and labels in (["O"], [None]) and not self.remarks:
+            problem = "no text has a span" + f" under {label!r}" * bool(label)
+            found.append((1, problem, "name the key of the spans with --label"))
+            if not self.request.unknown:
+                raise error_in(self.path, *found[-1])
         for remark, count in self.remarks.items():
             line, span = self.first_remarked[remark]
             found.append((line, about_spans(remark, count, span), ""))

@@ -97,7 +97,7 @@ def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Req
 def format_of(source: Source, request: Request) -> str:
     format = request.format or _shown_format(source, request) or _likeliest_format(source, request)
     if format in ("json", "jsonl"):  # the two go by each other's names
-        if spans.is_in(source, request):
+        if not (request.format or request.segment) and spans.is_in(source, request):
             return "spans"
         return "json" if json_records.is_array(source) else "jsonl"
     return "parallel" if format == "text" and request.labels_from and request.labelled else format

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from fastcrf.chain.schemes import is_entity_tag
-from fastcrf.corpus.choice import find, index_of, is_number
-from fastcrf.corpus.request import Request
+from fastcrf.corpus.choice import find, index_of
+from fastcrf.corpus.request import Request, is_number
 from fastcrf.encoding.layout import FileLayout
 
 TOKEN_NAMES = {"token", "tokens", "word", "words", "form", "text"}

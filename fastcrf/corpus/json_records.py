@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastcrf.chain.schemes import is_entity_tag
+from fastcrf.corpus.annotations import is_annotated
 from fastcrf.corpus.header import TOKEN_NAMES
 from fastcrf.corpus.lines import Source, error_in
 from fastcrf.corpus.request import Request, as_flags
@@ -144,6 +145,8 @@ def _list_at(key: str, record: dict[str, Any], option: str, layout: FileLayout) 
 
 def _other_keys(record: dict[str, Any], option: str, layout: FileLayout) -> str:
     """A remedy, for a record that lacks the tokens or the labels."""
+    if is_annotated(record):
+        return "for a text and its spans, pass --format spans"
     lists = {
         key: items
         for key, items in record.items()

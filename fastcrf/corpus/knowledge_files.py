@@ -37,14 +37,15 @@ def read_lexicon(path: str) -> list[tuple[str, str | None]]:
     """Each entry and its value, which is None in a list of phrases."""
     with _lines_of(path, "save it as UTF-8") as numbered:
         lines = list(numbered)
-    if not lines:
+    cells = _cells(path, [line for _, line in lines]) if lines else []
+    filled = {number: row for (number, _), row in zip(lines, cells, strict=True) if row}
+    if not (rows := list(filled.values())):
         return []
-    rows = _cells(path, lines)
-    (first, _), width = lines[0], len(rows[0])
-    for (number, line), row in zip(lines, rows, strict=True):
+    first, width = next(iter(filled)), len(rows[0])
+    for number, row in filled.items():
         if len(row) != width or not all(row):
             problem = f"expected {width} cell{'s' * (width > 1)} as on line {first}"
-            problem += f", got {line[:60]!r}"
+            problem += f", got {brief(row)}"
             raise error_in(path, number, problem, "give every entry one value, or none of them")
     if width == 1:
         return [(entry, None) for (entry,) in rows]
@@ -56,18 +57,24 @@ def read_lexicon(path: str) -> list[tuple[str, str | None]]:
     return [(entry, value) for entry, value in rows]
 
 
-def _cells(path: str, lines: list[_Line]) -> list[list[str]]:
-    texts = [line for _, line in lines]
-    if any("\t" in text.strip() for text in texts):
-        rows = [text.strip().split("\t") for text in texts]
-    elif path.lower().removesuffix(".gz").endswith(".csv"):
-        separator = max(",;", key=texts[0].count)
+def _cells(path: str, texts: list[str]) -> list[list[str]]:
+    """Between tabs a quote is text, as Brown clusters have it, unless every entry is in quotes."""
+    has_tabs = any("\t" in text.strip() for text in texts)
+    is_csv = not has_tabs and path.lower().removesuffix(".gz").endswith(".csv")
+    if is_csv or all(re.match('".+"(\t|$)', text) for text in texts):
+        separator = max(",;", key=texts[0].count) if is_csv else "\t"
         rows = [next(csv.reader([text[:10_000]], delimiter=separator)) for text in texts]
+    elif has_tabs:
+        rows = [text.strip().split("\t") for text in texts]
     elif _are_classes(texts):
         rows = [text.split() for text in texts]
     else:
         rows = [[text] for text in texts]
-    return [[cell.strip(" ") for cell in row] for row in rows]
+    rows = [[cell.strip(" ") for cell in row] for row in rows]
+    for row in rows:
+        while row and not row[-1]:  # a spreadsheet writes empty cells up to its widest row
+            row.pop()
+    return rows
 
 
 def _are_classes(texts: list[str]) -> bool:
@@ -75,7 +82,7 @@ def _are_classes(texts: list[str]) -> bool:
     if not all(re.fullmatch(r" *\S+ +[0-9]+", text) for text in texts):
         return False
     words, classes = map(set, zip(*map(str.split, texts), strict=True))
-    return len(classes) < len(words) and len(words) > 0.99 * len(texts)
+    return 1 < len(classes) <= len(words) / 2 and len(words) > 0.99 * len(texts)
 
 
 def _are_paths(cells: Iterable[str]) -> bool:
@@ -107,7 +114,7 @@ def read_vectors(path: str, expect: Callable[[int], None]) -> Iterator[Block]:
             count += len(block)
             yield _parsed(path, block, size)
     if promised not in (None, count):
-        warn(f"{path} has {count:,} vectors, and its first line says {promised:,}; is it whole?")
+        warn(f"the first line of {path} counts {promised:,} words, but it has {count:,}")
 
 
 def _parsed(path: str, lines: list[_Line], size: int) -> Block:

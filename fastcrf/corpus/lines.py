@@ -82,6 +82,12 @@ class Source:
         head.is_head = True
         return head
 
+    def whole(self) -> Self:
+        """A copy to read ahead in. Both then hold all of the text."""
+        text = "".join(self.chunks)
+        self.chunks = iter([text])
+        return self.with_text([text])
+
     def with_text(self, chunks: Iterable[str], first_line: int = 1) -> Self:
         """The same head, before other lines of the file."""
         other = copy(self)
@@ -181,6 +187,8 @@ def _first_stray(text: str) -> int:
 
 
 def _undecodable(path: str, line: int, encoding: str) -> ValueError:
+    if path.lower().endswith(".zip"):
+        return error_in(path, line, "this is an archive; unzip it, and name the file inside")
     others = "latin-1 or utf-16" if codecs.lookup(encoding).name == "utf-8" else "utf-8"
     problem = f"this is not {encoding} text; name its encoding, as in --encoding {others}"
     return error_in(path, line, problem)

@@ -1,6 +1,7 @@
 """How a caller wants a file read."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
 from fastcrf.encoding.tokenizer import check_tokenizer
+
+_IGNORED = -100  # the number that trainers give a token with no label
 
 
 class Request(NamedTuple):
@@ -48,6 +51,22 @@ class Request(NamedTuple):
         if self.tokenizer is not None:
             check_tokenizer(self.tokenizer)
         return self._replace(separator=separator)
+
+    def name_of(self, label: Any) -> Any:
+        """From `label_names`. A label that is a name already stays as it is."""
+        names = self.label_names
+        if label in names or not is_number(str(label)):
+            return label
+        if 0 <= (number := int(label)) < len(names) or number == _IGNORED:
+            return None if number == _IGNORED else names[number]
+        raise ValueError(
+            f"the label {label} has no name among {brief(list(names))}; give --label-names a name "
+            "for each number, from 0"
+        )
+
+
+def is_number(name: str) -> bool:
+    return re.fullmatch("-?[0-9]{1,9}", name) is not None
 
 
 def from_keywords(**keywords: Any) -> Request:

@@ -17,9 +17,14 @@ class Document(NamedTuple):
     text: str
     starts: list[int]
     ends: list[int]
+    place: str = ""  # what starts a message about it, if its line may not be enough
     spans: Sequence[CharacterSpan] = ()  # all of them, whether or not the labels can hold them
     remarks: Sequence[tuple[str, CharacterSpan]] = ()  # for warnings
     padded: int = 0  # how many spans had white space at an end
+
+    def offsets(self, start: int, end: int) -> tuple[int, int]:
+        """Those of ``tokens[start:end]``."""
+        return self.starts[start], self.ends[end - 1]
 
 
 class Sentence(NamedTuple):

@@ -25,27 +25,28 @@ IN_UTF16 = "read with an emoji as two characters, as JavaScript counts, to fit t
 
 def is_in(source: Source, request: Request) -> bool:
     """Whether a JSON file has texts, where others have lists of tokens and of their labels."""
-    firsts: list[Any] = []
-    with suppress(ValueError):  # the head may end inside a record
-        for _, _, item in islice(json_records.records(source.only_head(), request), _FIRST_RECORDS):
+    # A line of the head is a whole record, but an array's first record may outlast the head.
+    opening = source.whole() if json_records.is_array(source) else source.only_head()
+    firsts: list[dict[str, Any]] = []
+    with suppress(ValueError):  # which either reader will report
+        for _, _, item in islice(json_records.records(opening, request), _FIRST_RECORDS):
             firsts += [item] * isinstance(item, dict)
-    if not firsts:
-        keys = set(re.findall(r'"(\w+)"\s*:', source.head_text))
-        return bool(keys & {"text", "data", "annotations"}) and not keys & {"tokens", "words"}
 
     def has_a_list(keys: Sequence[str]) -> bool:
-        lists = [items for key in keys if isinstance(items := firsts[0].get(key), list)]
+        lists = (each[key] for each in firsts for key in keys if isinstance(each.get(key), list))
         return any(not isinstance(item, list | dict) for items in lists for item in items[:1])
+
+    def has_a_text(keys: Sequence[str]) -> bool:
+        return any(isinstance(each.get(key), str) for each in firsts[:1] for key in keys)
 
     trained = request.trained_on or FileLayout("")
     if has_a_list(request.columns or (*trained.columns, *json_records.TOKEN_KEYS)):
         has_labels = has_a_list(request.label or (*trained.label, *json_records.LABEL_KEYS))
-        if has_labels or not request.labelled or not isinstance(firsts[0].get("text"), str):
+        if has_labels or not request.labelled or not has_a_text(["text"]):
             return False
-    if not request.labelled:
-        keys = {*request.columns, *trained.columns, "text"}
-        if any(isinstance(firsts[0].get(key), str) for key in keys):
-            return True
+    may_lack_spans = request.unknown or not request.labelled
+    if may_lack_spans and has_a_text([*request.columns, *trained.columns, "text"]):
+        return True
     return any(map(annotations.is_annotated, firsts))
 
 
@@ -62,25 +63,34 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
     by_characters = request.trained_on and request.trained_on.characters
     tokenizer = Tokenizer(name := request.tokenizer or ("characters" if by_characters else "words"))
     layout = FileLayout("spans", request.columns, request.label, tokenizer=name)
-    for number, written, record in json_records.records(source, request):
+    is_array = json_records.is_array(source)  # which is often all on one line
+    for count, (number, written, record) in enumerate(json_records.records(source, request), 1):
         sentence = Sentence([], [], [], source.path, number, [written], layout)
+        place = f"record {count:,}: " * is_array
         try:
-            yield sentence if record is ... else _filled(sentence, record, tokenizer, request)
+            if record is not ...:
+                sentence = _filled(sentence, record, place, tokenizer, request)
         except (TypeError, ValueError) as error:
-            raise error_in(source.path, number, str(error)) from None
+            raise error_in(source.path, number, f"{place}{error}") from None
+        yield sentence
 
 
-def _filled(sentence: Sentence, record: Any, tokenizer: Tokenizer, request: Request) -> Sentence:
+def _filled(
+    sentence: Sentence, record: Any, place: str, tokenizer: Tokenizer, request: Request
+) -> Sentence:
     if not isinstance(record, dict):
         raise ValueError(f'expected {{"text": ..., "spans": [...]}}, got {brief(record)}')
-    if request.labelled and annotations.is_left_out(record):
+    is_left_out = request.labelled and annotations.is_left_out(record)
+    if is_left_out and not request.unknown:  # with which it is a text that nothing is known of
         return sentence._replace(is_rejected=True)
     (key,) = request.columns or [annotations.text_key(record)]
     tokens = tokenizer.cut(text := annotations.text_of(record, key))
     offsets = memoryview(tokenizer.take_offsets()).cast("q").tolist()
-    document, labels = Document(text, offsets[::2], offsets[1::2]), list[str]()
+    document, labels = Document(text, offsets[::2], offsets[1::2], place), list[str]()
     if request.labelled:
-        marked = annotations.spans_of(record, next(iter(request.label), None))
+        marked = [] if is_left_out else annotations.spans_of(record, *request.label)
+        if request.label_names:
+            marked = [span._replace(label=request.name_of(span.label)) for span in marked]
         # Only doccano writes this key. It counts as JavaScript does, and the others as Python.
         labels, document = _aligned(document, marked, expects_utf16="Comments" in record)
     lines = [sentence.first_line] * len(tokens)

@@ -33,7 +33,7 @@ def about_spans(remark: str, count: int, first: str) -> str:
     return f"{count:,} span{'s' * (count > 1)} {remark}; the first is {first}"
 
 
-def spans_to_labels(tokens: Sequence[Token], spans: Iterable[Any]) -> list[str]:
+def spans_to_labels(tokens: Iterable[Token], spans: Iterable[Any]) -> list[str]:
     """A BIO label for each token, from spans of characters.
 
     Parameters
@@ -42,6 +42,11 @@ def spans_to_labels(tokens: Sequence[Token], spans: Iterable[Any]) -> list[str]:
         From `tokenize`, or any others that have a `start` and an `end`, in order.
     spans : iterable
         Each is ``(start, end, label)``, or has those as keys or attributes. `end` is exclusive.
+
+    Raises
+    ------
+    ValueError
+        If a span reaches past the last token by more than a line end.
 
     Warns
     -----
@@ -55,7 +60,8 @@ def spans_to_labels(tokens: Sequence[Token], spans: Iterable[Any]) -> list[str]:
     >>> spans_to_labels(tokenize("Ada Lee, of Oslo."), [(0, 7, "PER"), (12, 16, "LOC")])
     ['B-PER', 'I-PER', 'O', 'O', 'B-LOC', 'O']
     """
-    if not is_list_like(tokens) or not all(hasattr(each, "start") for each in tokens):
+    tokens = list(tokens) if is_list_like(tokens) else tokens
+    if not isinstance(tokens, list) or not all(hasattr(each, "start") for each in tokens):
         raise TypeError(f"tokens must be what fastcrf.tokenize gives, got {brief(tokens)}")
     starts, ends = [token.start for token in tokens], [token.end for token in tokens]
     size = max(ends, default=0) + _LONGEST_LINE_END
@@ -76,7 +82,7 @@ def checked_span(given: Any, size: int) -> CharacterSpan:
     if not (is_list_like(parts) and len(parts := list(parts)) == 3):
         raise TypeError(f"a span must have a start, an end and a label, got {brief(given)}")
     start, end, label = parts
-    if not all(type(each) is not bool and isinstance(each, Integral) for each in (start, end)):
+    if not (_is_whole(start) and _is_whole(end)):
         raise TypeError(f"a span's start and end must be whole numbers, got {brief(tuple(parts))}")
     if not (isinstance(label, str | Integral) and str(label).strip()):
         raise TypeError(f"a span's label must be a name or a number, got {brief(tuple(parts))}")
@@ -85,6 +91,12 @@ def checked_span(given: Any, size: int) -> CharacterSpan:
     if start < 0 or end > size:
         raise ValueError(f"the span {brief(tuple(parts))} lies outside its text")
     return CharacterSpan(int(start), int(end), str(plain_label(label)).strip())
+
+
+def _is_whole(offset: Any) -> bool:
+    """A DataFrame with a gap in it turns its integers into floats."""
+    is_integer = type(offset) is not bool and isinstance(offset, Integral)
+    return is_integer or (isinstance(offset, float) and offset.is_integer())
 
 
 def align(

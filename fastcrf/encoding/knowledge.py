@@ -7,10 +7,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf._warnings import warn
+from fastcrf.encoding.errors import brief
 from fastcrf.encoding.examples import bounds_of, chunks
 from fastcrf.encoding.lexicon import Lexicon
 from fastcrf.encoding.templates import VectorLine, parse
 from fastcrf.encoding.word_vectors import WordVectors
+
+_FEW_FOUND = 0.01  # the share of tokens that may have a vector by chance
+_SAMPLE = 5000  # tokens that show that share
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,15 @@ class VectorColumns:
     def add(self, columns: list[list[str]]) -> None:
         for column, words in self.words.items():
             words += columns[column]
+
+    def warn_if_few_found(self) -> None:
+        for words in filter(None, self.words.values()):
+            vectors, rows = self.vectors.look_up(words[:: len(words) // _SAMPLE + 1])
+            if (share := vectors[rows].any(axis=1).mean()) < _FEW_FOUND:
+                warn(
+                    f"{'almost ' * bool(share)}no training token has a vector; they must be plain "
+                    f"words like those of the vectors, and the first is {brief(words[0])}"
+                )
 
     def names(self) -> list[str]:
         return [f"{line.name}{j}" for line in self.lines for j in range(self.vectors.size)]

@@ -105,8 +105,8 @@ def _continued(value: str) -> str:
 
 
 def _are_phrases(pairs: list[tuple[str, str | None]]) -> bool:
-    """Or is it a table of single words? Its "it.I" must not match the three tokens of "it. I"."""
-    if any(value is None or " " in entry.strip() for entry, value in pairs):
+    """Or are they single words in numbered clusters? There "it.I" must not match "it. I"."""
+    if any(not (value or "").isdecimal() or " " in entry.strip() for entry, value in pairs):
         return True
     cut = Tokenizer("words").cut  # Chinese and Japanese phrases have no spaces to show them
     sample = [entry for entry, _ in pairs[:: len(pairs) // 1000 + 1]]

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from fastcrf._native.encoding.encoder import MAX_VALUE, Encoder
 from fastcrf._native.encoding.templates import Expander
 from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf._warnings import warn
 from fastcrf.encoding.dense import Columns, as_rows, assemble
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.encoding.examples import Examples, Tokens, locate
 from fastcrf.encoding.frames import KnownColumns, cells_of, column_names
 from fastcrf.encoding.knowledge import VectorColumns
 from fastcrf.encoding.layout import Layout
-from fastcrf.encoding.lexicon import Lexicon
+from fastcrf.encoding.lexicon import UNLISTED, Lexicon
 from fastcrf.encoding.templates import parse
+from fastcrf.encoding.tokenizer import Token
 from fastcrf.encoding.values import interpret
 
 ENTRIES_PER_SORT = 1 << 20  # Ctrl-C cannot interrupt a sort
@@ -46,11 +48,13 @@ class Reader:
         self.groups: dict[object, Columns] = {}
         self.unnamed_tokens = 0
         self.expander: Expander | None = None
-        self.lookups: list[tuple[int, Lexicon]] = []
+        self.lookups: list[tuple[int, str, Lexicon]] = []  # with the column and the name
+        self.unmatched: set[str] = set()  # the lexicons that no token was in so far
         self.vector_columns: VectorColumns | None = None
         if layout.templates and (known := layout.knowledge):
             templates = parse(layout.templates)
-            self.lookups = [(column, known.lexicons[name]) for column, name in templates.lookups]
+            self.lookups = [(at, name, known.lexicons[name]) for at, name in templates.lookups]
+            self.unmatched = {name for _, name in templates.lookups}
             if known.vectors:
                 self.vector_columns = VectorColumns(templates.vector_lines, known.vectors)
 
@@ -88,8 +92,19 @@ class Reader:
         )
         return Examples(lengths, tokens, *dense)
 
+    def warn_of_idle_knowledge(self) -> None:
+        """After `finish`, for training data: a fit cannot learn to use what it never meets."""
+        for name, lexicon in {name: lexicon for _, name, lexicon in self.lookups}.items():
+            if name in self.unmatched and any(self.lengths):
+                warn(
+                    f"no training token is in the lexicon {name!r}, so it has no effect; its first "
+                    f"entry was read as {brief(next(iter(lexicon.entries)))}"
+                )
+        if self.vector_columns:
+            self.vector_columns.warn_if_few_found()
+
     def _add_text(self, tokens: Any) -> None:
-        if type(tokens) is not list:
+        if type(tokens) is not list or (tokens and type(tokens[0]) is Token):
             tokens = text_tokens(tokens, self.layout, self.learn)
         if not tokens:
             return
@@ -99,8 +114,10 @@ class Reader:
             columns = expander.columns_of(tokens, self.encoder)
         except (TypeError, ValueError) as error:
             raise self._at(error, len(self.lengths), self.encoder.tokens - before) from None
-        for column, lexicon in self.lookups:
-            columns.append(lexicon.match(columns[column]))
+        for column, name, lexicon in self.lookups:
+            columns.append(values := lexicon.match(columns[column]))
+            if name in self.unmatched and values.count(UNLISTED) < len(values):
+                self.unmatched.remove(name)
         expander.expand(columns, self.encoder)
         if self.vector_columns:
             self.vector_columns.add(columns)
@@ -220,7 +237,7 @@ def text_tokens(sequence: Any, layout: Layout, learn: bool) -> list[Any]:
             f"a sequence must be a list of tokens, got {brief(sequence)}; "
             "split text into words or characters first"
         )
-    return list(sequence)
+    return [each.text if type(each) is Token else each for each in sequence]
 
 
 def token_texts(sequence: Any, layout: Layout) -> list[str]:

@@ -108,8 +108,13 @@ def _vector_line(parts: list[str | _Macro], earlier: list[VectorLine]) -> Vector
     name, macros = str(parts[0]), _macros([parts])
     if not all(macro.is_vector for macro in macros):
         raise ValueError("a vector cannot be joined with text; give it a line of its own")
-    if any(line.name == name for line in earlier):
-        raise ValueError(f"each line with vectors needs a name of its own, got {name!r} again")
+    for line in earlier:  # numbers are put after the names, so Uv and Uv1 would both make Uv10
+        shorter, longer = sorted([line.name, name], key=len)
+        if re.fullmatch(re.escape(shorter) + "[0-9]*", longer):
+            raise ValueError(
+                f"each line with vectors needs a name of its own, that is not another with digits "
+                f"after it; got {line.name!r} and {name!r}"
+            )
     if len(earlier) == MAX_VECTOR_LINES:
         raise ValueError(f"at most {MAX_VECTOR_LINES} lines may have vectors")
     return VectorLine(name, tuple((macro.row, macro.column or 0) for macro in macros))

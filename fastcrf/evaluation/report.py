@@ -1,5 +1,6 @@
 """How well predicted labels match the true ones."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Set
 from functools import cached_property
@@ -128,6 +129,8 @@ def evaluate(y_true: Iterable[Any], y_pred: Iterable[Any]) -> Report:
     if not (counts := _count(pairs)):
         raise ValueError("y_true holds no labelled token to score")
     labels = list({*chain(*counts), *chain.from_iterable(guess for _, guess in pairs)})
+    if any(isinstance(label, float) and math.isnan(label) for label in labels):
+        raise ValueError("a label is NaN; write None for a true label that is not known")
     has_scheme = follow_a_scheme(labels) and mark_spans(labels)
     return Report(pairs, entity_scores(*zip(*pairs, strict=True)) if has_scheme else None)
 

@@ -31,6 +31,9 @@ from fastcrf.training.train import train
 
 # The parameters that fastcrf.train does not take as they are.
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
+# A subclass with an __init__ of its own may use these names for something else, as when it makes
+# attributes from its `vectors`. They are the CRF's only if it passes them on.
+_SHARED_NAMES = ("templates", "lexicons", "vectors", "tokenizer", "early_stopping_metric")
 _PEER_CACHES = ("_tagger", "_info_cached")
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -46,6 +49,18 @@ def _refusing_class_weight(method: _Method) -> _Method:
         return method(*arguments, **keywords)
 
     return cast(_Method, checked)
+
+
+def _noting_keywords(init: _Method) -> _Method:
+    """Of a subclass's call. The parameters alone would not show which of them it gave as None."""
+
+    @wraps(init)
+    def noted(self: "CRF", *arguments: Any, **keywords: Any) -> None:
+        if type(self).__init__ is not CRF.__init__:
+            self._passed_on = tuple(keywords)
+        init(self, *arguments, **keywords)
+
+    return cast(_Method, noted)
 
 
 class ModelFile(NamedTuple):
@@ -89,8 +104,10 @@ class CRF(BaseEstimator):
     _model: Model | None = None
     _log: TrainingLog | None = None
     _described: dict[str, Any]
+    _passed_on: tuple[str, ...] = ()
 
     @_refusing_class_weight
+    @_noting_keywords
     def __init__(
         self,
         algorithm: str | None = None,
@@ -138,12 +155,11 @@ class CRF(BaseEstimator):
         early_stopping_metric: str | None = None,
     ) -> None:
         given = dict(locals())
-        del given["self"]
-        self.__dict__.update(given)
+        self.__dict__.update({name: given[name] for name in _defaults_for(self)})
 
     def set_params(self, **params: Any) -> Self:
         """As in any estimator."""
-        if "class_weight" in params:
+        if "class_weight" in params and "class_weight" not in self.get_params(deep=False):
             raise ValueError(NO_CLASS_WEIGHT)
         super().set_params(**params)
         return self
@@ -170,8 +186,8 @@ class CRF(BaseEstimator):
             raise TypeError(f"warm_start must be True or False, got {self.warm_start!r}")
         if self.model_filename is not None:
             saving.check_writable(self.model_filename)
-        passed_on = [name for name in _defaults() if name not in _OWN_PARAMETERS]
-        options = {name: parse_option(name, getattr(self, name)) for name in passed_on}
+        names = [name for name in _defaults_for(self) if name not in _OWN_PARAMETERS]
+        options = {name: parse_option(name, getattr(self, name)) for name in names}
         y, y_dev = _spelled_out(y, "y"), None if y_dev is None else _spelled_out(y_dev, "y_dev")
         warm = self._model if self.warm_start else None  # never the file: folds would share it
         model = train(
@@ -324,11 +340,18 @@ class CRF(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "modelfile" in state:
             state = _from_peer(state)
-        self.__dict__.update(_defaults() | state)  # a pickle may be older than some parameters
+        self.__dict__.update(_defaults_for(self) | state)  # a pickle may lack newer parameters
 
 
-def _defaults() -> dict[str, Any]:
-    return {name: each.default for name, each in inspect.signature(CRF).parameters.items()}
+_DEFAULTS = {name: each.default for name, each in inspect.signature(CRF).parameters.items()}
+
+
+def _defaults_for(crf: CRF) -> dict[str, Any]:
+    """Of the parameters that are the CRF's, and not a subclass's."""
+    if type(crf).__init__ is CRF.__init__:
+        return _DEFAULTS
+    taken = set(_SHARED_NAMES).difference(crf._passed_on)
+    return {name: value for name, value in _DEFAULTS.items() if name not in taken}
 
 
 def _from_peer(peer: dict[str, Any]) -> dict[str, Any]:

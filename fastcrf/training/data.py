@@ -68,6 +68,7 @@ def read_training(
     """The encoding grows with what is read."""
     tokens = Reader(encoding.vocabulary, encoding.layout, learn=True)
     labelled = read_labelled(X, y, tokens, TargetReader(encoding.labels), sample_weight)
+    tokens.warn_of_idle_knowledge()
     return LocalData(labelled, encoding)
 
 

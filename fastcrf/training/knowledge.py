@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Integral
 from typing import Any
 
@@ -24,15 +24,18 @@ Lexicons = Mapping[str, Iterable[str] | Mapping[str, str | int] | PathLike]
 Vectors = Mapping[str, ArrayLike] | PathLike
 
 
+def check_lexicons(lexicons: object) -> None:
+    if not isinstance(lexicons, Mapping | None):
+        raise TypeError(
+            f"lexicons must give each one a name, as in {{'city': [...]}}, got {brief(lexicons)}"
+        )
+
+
 def gather(
     lexicons: Lexicons | None, vectors: Vectors | None, inherited: Knowledge | None, *,
     by_characters: bool, verbose: bool,
 ) -> Knowledge | None:  # fmt: skip
     """What is given takes the place of what a warm start has under the same name."""
-    if not isinstance(lexicons, Mapping | None):
-        raise TypeError(
-            f"lexicons must give each one a name, as in {{'city': [...]}}, got {brief(lexicons)}"
-        )
     if not lexicons and vectors is None:
         return inherited
     inherited = inherited or Knowledge()
@@ -78,16 +81,18 @@ def _lexicon(name: object, given: Any, by_characters: bool) -> Lexicon:
 
 
 def _entries_of(given: Any) -> Iterator[tuple[str, str | None]]:
-    if hasattr(given, "iloc") and given.ndim == 1 and all(type(key) is str for key in given.index):
-        given = given.to_dict()  # a Series that has words for its index
     if isinstance(given, bytes) or is_frame(given) or not isinstance(given, Iterable):
         raise TypeError(f"expected a list of phrases, a dict or a path, got {brief(given)}")
-    for entry in as_list(given):
+    table: Any = given
+    is_table = isinstance(given, Mapping)
+    if hasattr(given, "iloc"):  # a Series is one if it has words for its index
+        is_table = all(isinstance(key, str) for key in table.index)
+    for entry, value in table.items() if is_table else zip(as_list(given), repeat(None)):
         if not isinstance(entry, str):
             raise TypeError(f"an entry must be a string, got {brief(entry)}")
-        if not isinstance(given, Mapping):
+        if not is_table:
             yield entry, None
-        elif isinstance(value := given[entry], str | Integral) and str(value):
+        elif isinstance(value, str | Integral) and str(value):
             yield entry, str(value)
         else:
             raise TypeError(

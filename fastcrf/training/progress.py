@@ -32,7 +32,9 @@ class Progress:
         scores = self.held_out.score(step.weights) if self.held_out else None
         latest = Iteration(number, step.loss, seconds, step.active_features, *(scores or ())[:2])
         self.iterations.append(latest)
-        if self.patience is not None and scores:
+        # With no weights every token gets the first label, which may find an entity by luck.
+        is_blank = number == 0 and not step.weights.any()
+        if self.patience is not None and scores and not is_blank:
             if (merit := self._merit(scores)) > self.best:
                 self.kept, self.weights, self.best = latest, step.weights.copy(), merit
         elif number <= 1 or not self.is_noisy or step.loss < self.kept.loss:

@@ -14,7 +14,7 @@ from fastcrf.encoding.templates import TemplateSource, template_text
 from fastcrf.encoding.tokenizer import check_tokenizer
 from fastcrf.model import saving
 from fastcrf.model.model import Model, contents_of
-from fastcrf.training.knowledge import Lexicons, Vectors, gather, with_lines_for
+from fastcrf.training.knowledge import Lexicons, Vectors, check_lexicons, gather, with_lines_for
 from fastcrf.training.options import count, flag, number, resolve, stopping_metric
 
 
@@ -64,6 +64,7 @@ class Settings:
         vocabulary = self.warm.vocabulary.copy() if self.warm else Vocabulary()
         index, warm = self._label_index(labels), self.warm.layout if self.warm else Layout()
         tokenizer = warm.tokenizer if tokenizer is None else check_tokenizer(tokenizer)
+        check_lexicons(lexicons)
         is_for_text = tokenizer or lexicons or vectors is not None
         if templates is None and warm.templates is None and is_for_text:
             templates = "characters" if tokenizer == "characters" else "words"

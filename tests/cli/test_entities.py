@@ -1,6 +1,7 @@
 """From spans and raw text to entities, and the options that steer and explain."""
 
 import json
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -121,8 +122,55 @@ def test_known_labels_fill_the_gaps_of_a_file(trained):
         trained("tag words a --known --fill", a="left B-LOC\nYork ?\n").out
         == "left B-LOC\nYork I-LOC\n"
     )
-    text = '{"text": "left York", "spans": [[0, 4, "LOC"]]}'
-    assert records(trained("tag words a --known", a=text).out)[0]["predicted"][0]["text"] == "left"
+
+
+SPELLINGS = {
+    "BIO": "B-X I-X I-X O B-X B-X O",
+    "IOB1": "I-X I-X I-X O I-X B-X O",
+    "BIOES": "B-X I-X E-X O S-X S-X O",
+    "BILOU": "X-B X-I X-L O X-U X-U O",
+    "none": "X X X O X X O",
+}
+
+
+@pytest.mark.parametrize("constrained", [True, False])
+@pytest.mark.parametrize("scheme", SPELLINGS)
+def test_known_spans_come_out_exactly_in_any_scheme(command, scheme, constrained):
+    """Each is cut from a longer one that the model would find, or it stands against all odds."""
+    rows = columns([list("abcdefg")] * 3, [SPELLINGS[scheme].split()] * 3)
+    command(f"train rows -o model --scheme {scheme if constrained else 'none'}", rows=rows)
+    cases = [[(start, end)] for start, end in combinations(range(8), 2)]
+    cases += [[(0, 2), (2, 3)], [(3, 4), (4, 7)]] * (scheme != "none")
+    spans = [[[2 * start, 2 * end - 1, "X"] for start, end in case] for case in cases]
+    texts = lines(*({"text": "a b c d e f g", "spans": each} for each in spans))
+    for record in records(command("tag model texts --known", texts=texts).out):
+        found = [[each["start"], each["end"], each["label"]] for each in record["predicted"]]
+        assert all(span in found for span in record["spans"])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "Ada Lee left"},
+        {"text": "Ada Lee left", "spans": [[8, 12, "LOC"]], "answer": "reject"},
+        {"data": {"text": "Ada Lee left"}, "annotations": []},
+    ],
+)
+def test_a_text_with_no_known_span_is_tagged_freely(spans, record):
+    result = spans("tag ner new --known", new=lines(record))
+    assert [each["text"] for each in records(result.out)[0]["predicted"]] == ["Ada Lee"]
+    assert "warning: new:1: no text has a span" in result.err
+
+
+def test_a_plot_shows_the_known_labels(trained):
+    for name, option in [("free", ""), ("known", "--known")]:
+        trained(f"tag words a --plot {name}.png {option}", a="left B-LOC\nYork ?\n")
+    assert Path("free.png").read_bytes() != Path("known.png").read_bytes()
+
+
+def test_a_tokenizer_that_does_not_suit_the_tokens_gets_a_note(command):
+    shown = command("train train.txt -o model --columns 1 --tokenizer characters").err
+    assert "extract will not cut text as they are cut" in shown
 
 
 @pytest.mark.parametrize(
@@ -130,6 +178,7 @@ def test_known_labels_fill_the_gaps_of_a_file(trained):
     [
         ("left O\nYork I-LOC\n", "a:2: the model's constraints forbid 'I-LOC'"),
         ("left ?\nYork B-CITY\n", "a:2: the model has no label 'B-CITY'"),
+        ('{"text": "York", "spans": [[0, 4, "CITY"]]}', "a:1: the model has no spans of 'CITY'"),
         ("left O\nYork\n", "with ? for one that is not known"),
         ("left\nYork O\n", "with ? for one that is not known"),
     ],
@@ -169,6 +218,7 @@ def test_a_tuned_bias_makes_up_for_training_labels_that_missed_entities(command)
     )
     assert tuned == later
     assert tuned["f1"] > plain["f1"] + 0.2
+    assert bias in command("train few -o both --c2 10 --dev dev --tune-bias --bias O=-1").err
     command(f"train few -o given --c2 10 {bias}")
     assert json.loads(command("eval given dev --json").out) == tuned
     assert f"bias         {bias.split()[1]}" in command("inspect given").out
@@ -184,6 +234,7 @@ def test_a_tuned_bias_makes_up_for_training_labels_that_missed_entities(command)
         ("--class-weight balanced", 1, "--bias O=-1"),
         ("--lexicon train.txt", 2, "NAME=FILE"),
         ("--lexicon a=x --lexicon a=y", 1, "a name of its own"),
+        ("--vectors a --vectors b", 1, "give --vectors once"),
         ("--vectors missing", 1, "missing: No such file"),
     ],
 )
@@ -210,7 +261,7 @@ def test_eval_lists_the_surest_mistakes_first(trained):
     assert trained("eval words test --errors 1").out.endswith(
         f"test:3: B-LOC I-LOC at {chances[0]:.2%}, where it has O O\n  Bob left [New York]\n"
     )
-    assert trained("eval words train.txt --errors 1").out.endswith("no mistakes\n")
+    assert trained("eval words train.txt --errors 1").out.endswith("has a wrong label\n")
 
 
 def test_eval_draws_the_confusion_matrix(trained):

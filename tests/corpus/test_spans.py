@@ -1,6 +1,7 @@
 """The exports of annotation tools, each in the shape that the tool's docs or source give."""
 
 import json
+import zipfile
 
 import pytest
 
@@ -26,6 +27,7 @@ def values(spans=SPANS, text=TEXT):
 def annotation(spans, **more):
     results = [{"from_name": "ner", "type": "labels", "value": each} for each in values(spans)]
     others = [{"from_name": "mood", "value": {"choices": ["calm"]}}, {"type": "relation"}]
+    others += [{"value": {"start": 0, "end": 7, "text": ["a note on that span"]}}]
     return {"result": results + others, "was_cancelled": False, **more}
 
 
@@ -103,8 +105,50 @@ def test_each_export_is_read_with_no_option(read, records, as_array):
 
 
 def test_a_first_record_may_be_longer_than_the_head(read):
-    X, y = read([{"text": "Ada" + " x" * 20_000, "label": WRONG}], as_array=True)
+    text = "Ada" + " x" * 20_000
+    X, y = read([{"tokens": PRODIGY_TOKENS, "text": text, "label": WRONG}], as_array=True)
     assert (len(X[0]), y[0][:2]) == (20_001, ["B-WRONG", "O"])
+    record = {"text": text, "cut": ["Ada"], "gold": ["X"]}
+    assert read([record], as_array=True, columns="cut", label="gold") == ([["Ada"]], [["X"]])
+
+
+def test_an_empty_first_record_shows_no_format(read):
+    records = [{"text": t, "tokens": t.split(), "labels": t.upper().split()} for t in ["", "a."]]
+    assert read(records) == ([["a."]], [["A."]])
+
+
+def test_a_format_that_is_named_stands(read):
+    with pytest.raises(ValueError, match="pass --format spans"):
+        read(EXPORTS["doccano"], format="jsonl")
+
+
+def test_numbers_may_be_written_as_floats_and_labels_as_numbers(read):
+    record = {"text": TEXT, "label": [[0.0, 7.0, 1], [14, 18, "0"]]}
+    assert read([record], label_names=["LOC", "PER"])[1] == Y[1:]
+
+
+def test_an_array_on_one_line_names_the_record(tmp_path):
+    def read_with(span):
+        records = [{"text": "Ada", "label": each} for each in [WRONG, [span]]]
+        (tmp_path / "export").write_text(json.dumps(records))
+        fastcrf.read_corpus(tmp_path / "export")
+
+    with pytest.raises(ValueError, match="export:1: record 2: the span"):
+        read_with([0, 4, "X"])
+    with pytest.warns(UserWarning, match="the first is record 2: 'Ad'"):
+        read_with([0, 2, "X"])
+
+
+def test_a_key_that_no_record_has_is_named(read):
+    with pytest.raises(ValueError, match="no text has a span under 'lable'"):
+        read(EXPORTS["doccano"], label="lable")
+
+
+def test_an_archive_has_to_be_unzipped(tmp_path):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("all.jsonl", json.dumps(EXPORTS["doccano"][1]))
+    with pytest.raises(ValueError, match="unzip it"):
+        fastcrf.read_corpus(tmp_path / "export.zip")
 
 
 def test_tokens_with_their_labels_stay_tokens_beside_a_text(read):
@@ -170,13 +214,14 @@ def test_an_emoji_counts_as_one_character_or_as_two(read):
         ({"text": "Ada", "label": [[-1, 3, "X"]]}, "lies outside its text"),
         ({"text": "Ada", "label": [[2, 1, "X"]]}, "ends before it starts"),
         ({"text": "Ada", "label": [["0", "3", "X"]]}, "whole numbers"),
+        ({"text": "Ada", "label": [[0, 2.5, "X"]]}, "whole numbers"),
         ({"text": "Ada", "label": [[0, 3]]}, "a start, an end and a label"),
         ({"text": "Ada", "spans": [{"start": 0, "end": 3}]}, "a start, an end and a label"),
         ({"text": "Ada", "spans": [0, 3, "X"]}, "a start, an end and a label"),
         ({"text": "Ada", "label": [0, 3, "X"]}, "a start, an end and a label"),
         ({"text": "Ada", "label": "[[0, 3, 'X']]"}, "expected a list"),
         ({"text": "Ada", "label": WRONG, "spans": WRONG}, "choose one with --label"),
-        ({"text": None, "label": []}, "name the key of the text"),
+        ({"text": None, "label": []}, "expected a text under 'text', got None"),
         ({"a": "x", "b": "y", "label": []}, "name the key of the text"),
         (["Ada"], "expected {"),
     ],

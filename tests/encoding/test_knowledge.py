@@ -48,6 +48,9 @@ def matched(lexicon, words, macro="%x[0,0|lexicon:x]", **options):
         (["北京"], "北 京 北京 北", "B I B O"),
         ({"Paris": "01", "paris": "10", "it.i": 7}, "Paris PARIS it . I it.I", "01 10 O O O 7"),
         ({"New York": "LOC", "AT&T": "ORG"}, "New York AT & T", "LOC I-LOC ORG I-ORG I-ORG"),
+        ({"Coca-Cola": "ORG"}, "Coca - Cola Coca-Cola", "ORG I-ORG I-ORG ORG"),
+        ({"北京": 5}, "在 北 京", "O 5 I-5"),
+        (pd.Series(["X", "Y"], index=["a", "a"]), "a", "X|Y"),
         ({"北京": "LOC"}, "在 北 京", "O LOC I-LOC"),
         (pd.Series(["a b", "c"]), "c a b", "B B I"),
         (pd.Series({"a": 1}), "a b", "1 O"),
@@ -137,7 +140,8 @@ def test_a_saved_model_knows_words_that_training_never_met(knowledge, tmp_path):
 
 
 def test_templates_get_lines_only_for_what_they_do_not_name():
-    X, y, knowledge = [["a"]], [["O"]], {"lexicons": {"x": ["a"], "y": ["b"]}, "vectors": VECTORS}
+    X, y, knowledge = [["Ada"]], [["O"]], {"lexicons": {"x": ["ada"], "y": ["Ada"]}}
+    knowledge["vectors"] = VECTORS
     preset = fastcrf.train(X, y, **knowledge).templates
     assert preset.startswith(WORDS)
     assert all(macro in preset for macro in ["|lexicon:x]", "|lexicon:y]", "|vector]"])
@@ -158,6 +162,8 @@ def test_templates_get_lines_only_for_what_they_do_not_name():
         ({"templates": "U%x[0,0|vector]\nU%x[1,0|vector]"}, ValueError, "a name of its own"),
         ({"templates": "U%x[0,0|lower|vector]"}, ValueError, "vector alone"),
         ({"templates": "U%x[0,*|lexicon:x]"}, ValueError, "takes one column"),
+        ({"templates": "U1%x[0,0|vector]\nU%x[1,0|vector]"}, ValueError, "with digits"),
+        ({"lexicons": pd.DataFrame({"x": ["a"]})}, TypeError, "give each one a name"),
         ({"lexicons": ["a"]}, TypeError, "give each one a name"),
         ({"lexicons": {"a b": ["a"]}}, ValueError, "a lexicon's name"),
         ({"lexicons": {"x": [" "]}}, ValueError, r"lexicons\['x'\]: there are no entries"),
@@ -178,6 +184,18 @@ def test_bad_knowledge(options, error, message):
         fastcrf.train([["a"]], [["O"]], **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lexicons": {"x": {"LOC": "Oslo"}}}, "no training token is in the lexicon 'x'.*'LOC'"),
+        ({"vectors": VECTORS}, "no training token has a vector.*'Oslo'"),
+    ],
+)
+def test_knowledge_that_training_never_meets_gets_a_warning(options, message):
+    with pytest.warns(UserWarning, match=message):
+        fastcrf.train([["Oslo"]], [["O"]], **options)
+
+
 def test_token_features_has_no_lexicons():
     with pytest.raises(ValueError, match="there is none"):
         TokenFeatures("U%x[0,0|lexicon:x]").fit([["a"]])
@@ -196,8 +214,11 @@ def written(folder, name, text):
         ("a", "New York\tLOC\n0\t01\n", {"New York": "LOC", "0": "01"}),
         ("a", "01\tAda\t9\n0\t1\t5\n", {"Ada": "01", "1": "0"}),
         ("a", "01\tAda\n", {"Ada": "01"}),
-        ("a", "Ada 7\nBob 7\nsings 2\n", {"Ada": "7", "Bob": "7", "sings": "2"}),
-        ("a", "Apollo 11\nRoute 66\n", {"Apollo 11": None, "Route 66": None}),
+        ("a", "Ada 7\nBob 7\nsaw 2\nran 2\n", {"Ada": "7", "Bob": "7", "saw": "2", "ran": "2"}),
+        ("a", "Apollo 11\nWindows 11\nA 6\n", {"Apollo 11": None, "Windows 11": None, "A 6": None}),
+        ("a", '"a ""b"""\t"X"\n"c"\t5\n', {'a "b"': "X", "c": "5"}),
+        ("a", '"\tX\n"c"\t5\n', {'"': "X", '"c"': "5"}),
+        ("a.csv", ",,\nOslo,LOC,\n,,\n", {"Oslo": "LOC"}),
         ("a.csv", '"Oslo, Norway",LOC\nAda, PER\n', {"Oslo, Norway": "LOC", "Ada": "PER"}),
         ("a.csv", "Oslo;LOC\n", {"Oslo": "LOC"}),
     ],
@@ -234,12 +255,12 @@ def test_a_long_file_gives_the_vectors_of_a_dict(rng, tmp_path, capsys):
     both = [encoded([list(vectors)], "U%x[0,0|vector]", vectors=v)[0] for v in (path, vectors)]
     np.testing.assert_array_equal(both[0].dense, both[1].dense)
     assert not capsys.readouterr().err
-    fastcrf.train([["a"]], [["O"]], vectors=path, verbose=True)
+    fastcrf.train([["w1"]], [["O"]], vectors=path, verbose=True)
     assert "reading vectors: 2.50k words" in capsys.readouterr().err
 
 
 def test_fewer_vectors_than_the_header_says_get_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="has 1 vectors, and its first line says 3"):
+    with pytest.warns(UserWarning, match="counts 3 words, but it has 1"):
         fastcrf.train([["a"]], [["O"]], vectors=written(tmp_path, "a", "3 2\na 1 2\n"))
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastcrf import spans_to_labels, tokenize
+from fastcrf import spans_to_labels, tokenize, train
 
 FAMILY, THUMB = "👩\u200d👩\u200d👧", "👍🏽"
 NORWAY, SWEDEN = "🇳🇴", "🇸🇪"
@@ -117,3 +117,12 @@ def test_a_bad_span(span, error, message):
 def test_words_without_offsets_are_refused():
     with pytest.raises(TypeError, match=r"what fastcrf\.tokenize gives"):
         spans_to_labels(["Ada"], [])
+
+
+def test_tokens_serve_as_their_texts():
+    tokens = tokenize("see WWW.Oslo.no now")
+    y = [spans_to_labels(iter(tokens), [(4, 15, "URL")])]
+    assert y == [["O", "B-URL", "O"]]
+    model = train([tokens], y, templates="words", c2=0.01)
+    assert model.predict([tokens, ["see", "WWW.Oslo.no", "now"]]) == y * 2
+    assert model.extract(["see WWW.Oslo.no now"])[0][0].text == "WWW.Oslo.no"

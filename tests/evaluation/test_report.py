@@ -58,3 +58,8 @@ def test_it_shows_as_a_table_in_which_labels_stay_text():
 def test_bad_input(truth, guess, error, message):
     with pytest.raises(error, match=message):
         evaluate(truth, guess)
+
+
+def test_nan_is_no_label():
+    with pytest.raises(ValueError, match="write None"):
+        evaluate([["O", float("nan")]], [["O", "O"]])

@@ -75,3 +75,9 @@ def test_labels_of_no_scheme_give_their_runs(rng, labels, as_bio):
         for span, entity in zip(spans, found, strict=True):
             has_it = [entity in each for each in entities]
             assert span.probability == pytest.approx(truth.probabilities[has_it].sum(), rel=1e-9)
+
+
+def test_tags_keep_their_meaning_beside_a_label_that_is_none():
+    X, y = [[["a"], ["b"], ["c"], ["d"]]], [["I-PER", "I-PER", "O", "MISC"]]
+    (spans,) = fastcrf.train(X, y, c2=0.01).predict_spans(X)
+    assert [span[:3] for span in spans] == [(0, 2, "PER"), (3, 4, "MISC")]

@@ -238,7 +238,7 @@ def test_weights_for_tokens_are_told_that_they_go_by_sequence(weights):
 
 def test_one_object_goes_from_words_to_spans():
     words, y = sentences(40)
-    knowledge = {"lexicons": {"city": ["New York"]}, "vectors": {"ada": [1.0, 0.0]}}
+    knowledge = {"lexicons": {"city": ["New York", "Paris"]}, "vectors": {"ada": [1.0, 0.0]}}
     crf = CRF(templates="words", tokenizer="spaces", max_iterations=20, **knowledge)
     search = GridSearchCV(crf, {"c2": [0.1]}, cv=2).fit(words, y)
     crf = pickle.loads(pickle.dumps(search.best_estimator_))
@@ -252,3 +252,26 @@ def test_class_weight_points_to_the_bias():
     for attempt in [CRF, CRF().set_params, partial(CRF().fit, [], [])]:
         with pytest.raises((TypeError, ValueError), match="with_bias"):
             attempt(class_weight="balanced")
+
+
+class Featuriser(CRF):
+    def __init__(self, vectors=None, class_weight=None):
+        self.vectors, self.class_weight = vectors, class_weight
+        super().__init__(c2=0.01)
+
+    def tokenizer(self, text):
+        return [{"number": self.vectors[word]} for word in text.split()]
+
+
+class Forwarder(CRF):
+    def __init__(self, templates=None):
+        super().__init__(templates=templates)
+
+
+def test_a_subclass_keeps_the_names_that_it_does_not_pass_on():
+    own = clone(Featuriser({"a": 1.0, "b": -1.0})).set_params(class_weight="balanced")
+    own = pickle.loads(pickle.dumps(own))
+    X, y = [own.tokenizer("a b")], [["A", "B"]]
+    assert own.fit(X, y).predict(X).tolist() == y
+    forwarder = pickle.loads(pickle.dumps(Forwarder().set_params(templates="words")))
+    assert forwarder.fit([["a", "b"]], y).model_.templates is not None

@@ -110,6 +110,14 @@ def test_early_stopping_watches_entities_where_there_is_a_scheme(rng, metric):
     assert model.options["early_stopping_metric"] == (metric or "f1")
 
 
+def test_early_stopping_never_keeps_a_model_with_no_weights():
+    """That one calls every token B-X, and so alone finds the entity."""
+    X, y = [[["a"], ["b"], ["b"]]], [["B-X", "O", "O"]]
+    model = fastcrf.train(X, y, X_dev=[[["b"]]], y_dev=[["B-X"]], early_stopping=3, c2=0.01)
+    assert model.history[-1].iteration > 0
+    assert model.predict(X) == y
+
+
 def test_early_stopping_watches_accuracy_where_there_is_none():
     X, y = clusters(9)
     model = fastcrf.train(X, y, X_dev=X, y_dev=y, early_stopping=1)

@@ -19,6 +19,20 @@ def unpickle(name):
     return pickle.loads((FOLDER / name).read_bytes())
 
 
+def weights_in(name):
+    """Each attribute's row of them, and the chain, as NumPy alone reads the file."""
+    with np.load(FOLDER / name) as file:
+        names = [
+            bytes(name).decode() for name in np.split(file["names"], file["name_bounds"][1:-1])
+        ]
+        table = np.zeros((len(names), 3))
+        owners = np.arange(len(names)).repeat(np.diff(file["feature_bounds"]))
+        table[owners, file["feature_tags"]] = file["weights"]
+        scores = file["transitions"], file["start"], file["end"]
+    chain = fastcrf.LinearChain(*scores, constraints=fastcrf.Constraints.from_scheme(LABELS, "BIO"))
+    return dict(zip(names, table, strict=True)), chain
+
+
 @pytest.mark.parametrize(
     "open_model",
     [
@@ -33,23 +47,28 @@ def test_version_1_predicts_from_the_weights_in_its_file(open_model):
     assert (model.labels, model.options["c2"], len(model.history)) == (LABELS, 0.1, 5)
     assert model.predict([TOKENS]) == [LABELS]
 
-    with np.load(FOLDER / "v1.crf") as file:
-        names = [
-            bytes(name).decode() for name in np.split(file["names"], file["name_bounds"][1:-1])
-        ]
-        table = np.zeros((len(names), 3))
-        owners = np.arange(len(names)).repeat(np.diff(file["feature_bounds"]))
-        table[owners, file["feature_tags"]] = file["weights"]
-        scores = file["transitions"], file["start"], file["end"]
-    row = dict(zip(names, table, strict=True))
+    row, chain = weights_in("v1.crf")
     emissions = [row["word:Ada"] + row["v:0"], row["word:Lee"], row["word:sings"] + 2 * row["v:1"]]
-    chain = fastcrf.LinearChain(*scores, constraints=fastcrf.Constraints.from_scheme(LABELS, "BIO"))
     expected = Enumeration(chain, emissions).expected_counts()[0]
     np.testing.assert_allclose(model.predict_proba([TOKENS])[0], expected, atol=1e-12)
 
 
 def test_version_1_keeps_its_templates():
     assert fastcrf.load(FOLDER / "v1-templates.crf").predict([["Ada", "Lee", "sings"]]) == [LABELS]
+
+
+@pytest.mark.parametrize(
+    "open_model",
+    [lambda: fastcrf.load(FOLDER / "v2.crf"), lambda: unpickle("v2-model.pickle")],
+    ids=["file", "pickle"],
+)
+def test_version_2_keeps_its_lexicon_vectors_bias_and_tokenizer(open_model):
+    """The lexicon has Bo Ek, the vector of hums is (1, 2.5), and the bias of O is -0.5."""
+    model, (row, chain) = open_model(), weights_in("v2.crf")
+    emissions = [row["Ul:B"], row["Ul:I"], row["Ul:O"] + row["Uv:0"] + 2.5 * row["Uv:1"]]
+    expected = Enumeration(chain, np.add(emissions, [0, 0, -0.5])).expected_counts()[0]
+    np.testing.assert_allclose(model.predict_proba([["Bo", "Ek", "Hums"]])[0], expected, atol=1e-6)
+    assert model.extract(["Ada Lee! sings"])[0][0].text == "Ada Lee!"
 
 
 def test_a_pickled_estimator_can_fit_again():

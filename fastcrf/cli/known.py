@@ -53,6 +53,9 @@ class _SpanSpeller:
             opening = allowed[start] - self.continuing
             if opening := opening if is_after_its_type else opening & self.starting:
                 allowed[start] = opening
+            elif is_after_its_type and allowed[start - 1] & self.extendable:
+                problem = f"the model's labels cannot part two spans of {kind!r} that touch"
+                raise sentence.error(start, f"{problem}; join them, or leave one out")
             elif start > 0 and given[start - 1] is None:
                 allowed[start - 1] = allowed[start - 1] - (own & self.extendable)
             if closing := allowed[end - 1] - self.extendable:

@@ -58,23 +58,26 @@ def read_lexicon(path: str) -> list[tuple[str, str | None]]:
 
 
 def _cells(path: str, texts: list[str]) -> list[list[str]]:
-    """Between tabs a quote is text, as Brown clusters have it, unless every entry is in quotes."""
-    has_tabs = any("\t" in text.strip() for text in texts)
-    is_csv = not has_tabs and path.lower().removesuffix(".gz").endswith(".csv")
-    if is_csv or all(re.match('".+"(\t|$)', text) for text in texts):
-        separator = max(",;", key=texts[0].count) if is_csv else "\t"
+    if any("\t" in text.strip() for text in texts):
+        rows = [list(map(_unquoted, text.strip().split("\t"))) for text in texts]
+    elif path.lower().removesuffix(".gz").endswith(".csv"):
+        separator = max(",;", key=re.sub('"[^"]*"', "", texts[0]).count)
         rows = [next(csv.reader([text[:10_000]], delimiter=separator)) for text in texts]
-    elif has_tabs:
-        rows = [text.strip().split("\t") for text in texts]
     elif _are_classes(texts):
         rows = [text.split() for text in texts]
     else:
-        rows = [[text] for text in texts]
+        rows = [[_unquoted(text)] for text in texts]
     rows = [[cell.strip(" ") for cell in row] for row in rows]
     for row in rows:
         while row and not row[-1]:  # a spreadsheet writes empty cells up to its widest row
             row.pop()
     return rows
+
+
+def _unquoted(cell: str) -> str:
+    """Spreadsheets put some cells in quotes. Any other quote is text, as Brown clusters have it."""
+    is_quoted = cell.startswith('"') and re.fullmatch('"(?:[^"]|"")+"', cell)
+    return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
 def _are_classes(texts: list[str]) -> bool:

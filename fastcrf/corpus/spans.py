@@ -33,13 +33,18 @@ def is_in(source: Source, request: Request) -> bool:
             firsts += [item] * isinstance(item, dict)
 
     def has_a_list(keys: Sequence[str]) -> bool:
-        lists = (each[key] for each in firsts for key in keys if isinstance(each.get(key), list))
-        return any(not isinstance(item, list | dict) for items in lists for item in items[:1])
+        """With an item for each token, as far as the lists have any items to show it."""
+        lists = [each[key] for each in firsts for key in keys if isinstance(each.get(key), list)]
+        items = [each[0] for each in lists if each]
+        return any(not isinstance(item, list | dict) for item in items) if items else bool(lists)
 
     def has_a_text(keys: Sequence[str]) -> bool:
         return any(isinstance(each.get(key), str) for each in firsts[:1] for key in keys)
 
     trained = request.trained_on or FileLayout("")
+    is_as_trained = trained.format == "spans" and not (request.labelled or request.columns)
+    if is_as_trained and has_a_text([*trained.columns, "text"]):
+        return True
     if has_a_list(request.columns or (*trained.columns, *json_records.TOKEN_KEYS)):
         has_labels = has_a_list(request.label or (*trained.label, *json_records.LABEL_KEYS))
         if has_labels or not request.labelled or not has_a_text(["text"]):

@@ -15,7 +15,6 @@ from fastcrf.encoding.templates import VectorLine, parse
 from fastcrf.encoding.word_vectors import WordVectors
 
 _FEW_FOUND = 0.01  # the share of tokens that may have a vector by chance
-_SAMPLE = 5000  # tokens that show that share
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +52,8 @@ class VectorColumns:
 
     def warn_if_few_found(self) -> None:
         for words in filter(None, self.words.values()):
-            vectors, rows = self.vectors.look_up(words[:: len(words) // _SAMPLE + 1])
-            if (share := vectors[rows].any(axis=1).mean()) < _FEW_FOUND:
+            vectors, rows = self.vectors.look_up(words)
+            if (share := np.take(vectors.any(axis=1), rows).mean()) < _FEW_FOUND:
                 warn(
                     f"{'almost ' * bool(share)}no training token has a vector; they must be plain "
                     f"words like those of the vectors, and the first is {brief(words[0])}"

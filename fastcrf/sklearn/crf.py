@@ -31,8 +31,8 @@ from fastcrf.training.train import train
 
 # The parameters that fastcrf.train does not take as they are.
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
-# A subclass with an __init__ of its own may use these names for something else, as when it makes
-# attributes from its `vectors`. They are the CRF's only if it passes them on.
+# A subclass may use these names for something else, as when it makes attributes from its `vectors`.
+# They stay its own if its class defines them, or if it has an __init__ that does not pass them on.
 _SHARED_NAMES = ("templates", "lexicons", "vectors", "tokenizer", "early_stopping_metric")
 _PEER_CACHES = ("_tagger", "_info_cached")
 
@@ -56,8 +56,8 @@ def _noting_keywords(init: _Method) -> _Method:
 
     @wraps(init)
     def noted(self: "CRF", *arguments: Any, **keywords: Any) -> None:
-        if type(self).__init__ is not CRF.__init__:
-            self._passed_on = tuple(keywords)
+        if _has_own_init(self) and (names := set(_SHARED_NAMES).intersection(keywords)):
+            self._passed_on = frozenset(names)
         init(self, *arguments, **keywords)
 
     return cast(_Method, noted)
@@ -104,7 +104,8 @@ class CRF(BaseEstimator):
     _model: Model | None = None
     _log: TrainingLog | None = None
     _described: dict[str, Any]
-    _passed_on: tuple[str, ...] = ()
+    _passed_on = frozenset[str]()
+    templates = lexicons = vectors = tokenizer = early_stopping_metric = None
 
     @_refusing_class_weight
     @_noting_keywords
@@ -156,6 +157,13 @@ class CRF(BaseEstimator):
     ) -> None:
         given = dict(locals())
         self.__dict__.update({name: given[name] for name in _defaults_for(self)})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """As in any estimator."""
+        params: dict[str, Any] = super().get_params(deep)
+        for name in () if _has_own_init(self) else _subclass_names(self):
+            del params[name]
+        return params
 
     def set_params(self, **params: Any) -> Self:
         """As in any estimator."""
@@ -348,10 +356,18 @@ _DEFAULTS = {name: each.default for name, each in inspect.signature(CRF).paramet
 
 def _defaults_for(crf: CRF) -> dict[str, Any]:
     """Of the parameters that are the CRF's, and not a subclass's."""
-    if type(crf).__init__ is CRF.__init__:
-        return _DEFAULTS
-    taken = set(_SHARED_NAMES).difference(crf._passed_on)
+    taken = _subclass_names(crf)
     return {name: value for name, value in _DEFAULTS.items() if name not in taken}
+
+
+def _subclass_names(crf: CRF) -> set[str]:
+    if _has_own_init(crf):
+        return set(_SHARED_NAMES) - crf._passed_on
+    return {name for name in _SHARED_NAMES if getattr(type(crf), name) is not None}
+
+
+def _has_own_init(crf: CRF) -> bool:
+    return type(crf).__init__ is not CRF.__init__
 
 
 def _from_peer(peer: dict[str, Any]) -> dict[str, Any]:

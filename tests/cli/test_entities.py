@@ -81,7 +81,9 @@ def test_spans_score_a_model_of_any_scheme(command, labels):
 
 
 def test_tag_adds_entities_to_records_of_text(spans):
-    array = json.dumps([{"id": 1, "text": "Ada Lee\nleft"}, {"id": 2, "text": ""}], indent=1)
+    array = json.dumps(
+        [{"id": 1, "text": "Ada Lee\nleft", "words": ["a"]}, {"id": 2, "text": ""}], indent=1
+    )
     first, second = records(spans("tag ner new", new=array).out)
     assert (first["id"], first["predicted"][0]["text"]) == (1, "Ada Lee")
     assert second == {"id": 2, "text": "", "predicted": []}
@@ -146,6 +148,9 @@ def test_known_spans_come_out_exactly_in_any_scheme(command, scheme, constrained
     for record in records(command("tag model texts --known", texts=texts).out):
         found = [[each["start"], each["end"], each["label"]] for each in record["predicted"]]
         assert all(span in found for span in record["spans"])
+    touching = lines({"text": "a b", "spans": [[0, 1, "X"], [2, 3, "X"]]})
+    result = command("tag model two --known", two=touching, status=int(scheme == "none"))
+    assert ("cannot part two spans" in result.err) == (scheme == "none")
 
 
 @pytest.mark.parametrize(

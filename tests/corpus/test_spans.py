@@ -114,7 +114,7 @@ def test_a_first_record_may_be_longer_than_the_head(read):
 
 def test_an_empty_first_record_shows_no_format(read):
     records = [{"text": t, "tokens": t.split(), "labels": t.upper().split()} for t in ["", "a."]]
-    assert read(records) == ([["a."]], [["A."]])
+    assert read(records) == read(records[:1] * 30 + records) == ([["a."]], [["A."]])
 
 
 def test_a_format_that_is_named_stands(read):

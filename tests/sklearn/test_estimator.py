@@ -268,10 +268,27 @@ class Forwarder(CRF):
         super().__init__(templates=templates)
 
 
+class WithAMethod(CRF):
+    def tokenizer(self, text):
+        return [[word] for word in text.split()]
+
+
+class WithKeywords(CRF):
+    def __init__(self, **keywords):
+        super().__init__(**keywords)
+
+    def get_params(self, deep=True):
+        return {name: getattr(self, name) for name in CRF().get_params()}
+
+
 def test_a_subclass_keeps_the_names_that_it_does_not_pass_on():
     own = clone(Featuriser({"a": 1.0, "b": -1.0})).set_params(class_weight="balanced")
     own = pickle.loads(pickle.dumps(own))
     X, y = [own.tokenizer("a b")], [["A", "B"]]
     assert own.fit(X, y).predict(X).tolist() == y
+    own = pickle.loads(pickle.dumps(clone(WithAMethod(c2=0.01))))
+    X = [own.tokenizer("a b")]
+    assert own.fit(X, y).predict(X).tolist() == y
+    assert clone(WithKeywords(c2=0.01)).fit(X, y).predict(X).tolist() == y
     forwarder = pickle.loads(pickle.dumps(Forwarder().set_params(templates="words")))
     assert forwarder.fit([["a", "b"]], y).model_.templates is not None

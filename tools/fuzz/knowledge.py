@@ -9,7 +9,7 @@ import fastcrf
 
 KINDS = [("lexicons", "a.txt"), ("lexicons", "a.csv"), ("vectors", "a.vec")]
 FILES = [
-    "New York\nSt. Louis\n北京\n",
+    "New York\nSt. Louis\nhttp:\nhttp:/\n北京\n",
     "01\tAda\t7\n1\tsings\t2\n",
     'a,"b c"\nAda,X\n',
     "2 2\nada -0.5 1e-3 \n. . 2 3\n",
@@ -26,7 +26,7 @@ def check(data: bytes) -> None:
     """A file is refused with ValueError, or it gives a model that survives a copy."""
     option, name = KINDS[data[:1].ljust(1)[0] % len(KINDS)]
     (path := Path(name)).write_bytes(data[1:])
-    warnings.filterwarnings("ignore", r"a\.vec has")
+    warnings.filterwarnings("ignore", "the first line of|.*no training token")
     given = {option: path if option == "vectors" else {"x": path}}
     try:
         model = fastcrf.train(

@@ -19,7 +19,7 @@ SEPARATOR = b"<next>"
 def seeds() -> Iterator[bytes]:
     named = trained(constraints="BIO", start_end=True)
     text = trained([[("Ada", "N")]], [["O"]], templates="U:%x[0,0|lower]/%x[-1,*]\nB")
-    knowledge = {"lexicons": {"x": ["Ada Lee"]}, "vectors": {"ada": [1, 2], "é": [3, 0]}}
+    knowledge = {"lexicons": {"x": ["Ada", "A. Lee"]}, "vectors": {"ada": [1, 2], "é": [3, 0]}}
     knowing = trained([[("Ada", "N"), ("é", "V")]], [["B-X", "O"]], **knowledge)
     for model in [named, text, knowing.with_bias({"O": 1}), trained([np.eye(2)], [[3, 4]])]:
         yield (file := saved(model))

@@ -84,7 +84,8 @@ cdef const uint32_t *end_of_word(const uint32_t *at) noexcept:
 cdef const uint32_t *end_of_link(const uint32_t *start, const uint32_t *at) noexcept:
     """Of a web address, without the punctuation after it; or NULL. Its first word ends `at`."""
     cdef bint is_www = at - start == 3 and start[0] in b"wW" and start[1] == start[2] in b"wW"
-    if not ((at[0] == c":" and at[1] == at[2] == c"/") or (is_www and at[0] == c".")):
+    cdef bint is_protocol = at[0] == c":" and at[1] == c"/" and at[2] == c"/"
+    if not (is_protocol or (is_www and at[0] == c".")):
         return NULL
     while KINDS[at[0]] & IN_WORD or (c" " < at[0] <= c"~" and at[0] not in b'<>"'):
         at += 1

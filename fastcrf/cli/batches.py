@@ -8,7 +8,7 @@ from fastcrf.corpus.files import CorpusFile
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.targets import Label
-from fastcrf.model.model import Model, layout_of, predictor_of
+from fastcrf.model.model import Known, Model, layout_of, predictor_of
 
 # More makes each call to the model cheaper for its size, but falls out of the cache.
 BATCH_TOKENS = 4000
@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 def labelled_batches(
     model: Model, path: str, request: Request, size: int = BATCH_TOKENS
-) -> Iterator[tuple[list[Sentence], list[list[Label]]]]:
-    """Sentences and their best labels. If some labels are `unknown`, the others are kept."""
+) -> Iterator[tuple[list[Sentence], list[list[Label]], list[list[Any]] | None]]:
+    """Sentences, their best labels, and the `known` that those keep if some are `unknown`."""
     is_checked = has_templates = layout_of(model).templates is not None
     for batch in in_batches(CorpusFile(path, request), _size_of, size):
         X = [sentence.tokens for sentence in batch]
@@ -34,7 +34,18 @@ def labelled_batches(
             if (place := getattr(error, "place", None)) is None:
                 raise
             raise batch[place.sequence].error(place.token, vars(error)["problem"]) from None
-        yield batch, labels
+        yield batch, labels, known
+
+
+def confidences(
+    model: Model, X: list[Any], paths: list[list[Label]], known: Known = None
+) -> list[list[float]]:
+    """The probability of each label on the paths."""
+    tag_of = {label: tag for tag, label in enumerate(model.labels)}
+    return [
+        rows[range(len(path)), [tag_of[label] for label in path]].tolist()
+        for rows, path in zip(model.predict_proba(X, known=known), paths, strict=True)
+    ]
 
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:

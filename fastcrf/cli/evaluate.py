@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> None:
     model, request = arguments.model_and_request(options)
     scorer = scores.Scorer(model)
     mistakes = SurestMistakes(model, options.errors) if options.errors else None
-    for batch, paths in labelled_batches(model, options.file, request):
+    for batch, paths, _ in labelled_batches(model, options.file, request):
         pairs = [pair for pair in zip(batch, paths, strict=True) if pair[0].tokens]
         judged = [(*pair, *scorer.add(*pair)) for pair in pairs]
         if mistakes:

@@ -1,11 +1,13 @@
 """`fastcrf tag --known`: what a file has, as the `known` of a model's predict methods."""
 
-from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from fastcrf.chain.schemes import LENIENT, roles_of
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
+from fastcrf.evaluation.spans import SpanReader
 from fastcrf.model.model import Model
 
 
@@ -40,7 +42,8 @@ class _SpanSpeller:
     def labels_of(self, sentence: Sentence) -> list[Any]:
         """A set for each token."""
         given, allowed = sentence.labels, [self.labels] * len(sentence.labels)
-        for start, end, kind in _spans_in(given):
+        reader = SpanReader.of([label or "O" for label in given])  # each token is a tag of its own
+        for start, end, kind in reader.find(np.arange(len(given)), np.array([len(given)])):
             if not (own := self.by_type.get(kind)):
                 problem = f"the model has no spans of {kind!r}, only of {brief([*self.by_type])}"
                 raise sentence.error(start, problem)
@@ -63,13 +66,3 @@ class _SpanSpeller:
             elif end < len(given) and given[end] is None:
                 allowed[end] = allowed[end] - (own & self.continuing)
         return allowed
-
-
-def _spans_in(labels: list[str | None]) -> Iterator[tuple[int, int, str]]:
-    """Of BIO labels, with None outside."""
-    for start, label in enumerate(labels):
-        if label and label.startswith("B-"):
-            end = start + 1
-            while end < len(labels) and labels[end] == f"I-{label[2:]}":
-                end += 1
-            yield start, end, label[2:]

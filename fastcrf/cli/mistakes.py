@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from fastcrf._escaping import visible
+from fastcrf.cli.batches import confidences
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.targets import Label
@@ -34,12 +35,11 @@ class SurestMistakes:
 
     def add(self, judged: list[tuple[Sentence, list[Label], list[Any], list[Any]]]) -> None:
         """Each sentence with the model's own labels, and then what `Scorer.add` returns."""
-        tag_of = {label: tag for tag, label in enumerate(self.model.labels)}
         wrong = [each for each in judged if each[2] != each[3]]
+        X, paths = [sentence.tokens for sentence, *_ in wrong], [path for _, path, *_ in wrong]
         with warnings.catch_warnings(action="ignore"):  # they were given when it was tagged
-            marginals = self.model.predict_proba([sentence.tokens for sentence, *_ in wrong])
-        for (sentence, path, truth, guess), rows in zip(wrong, marginals, strict=True):
-            chances = rows[range(len(path)), [tag_of[label] for label in path]].tolist()
+            by_sentence = confidences(self.model, X, paths)
+        for (sentence, _, truth, guess), chances in zip(wrong, by_sentence, strict=True):
             self.kept += _mistakes_in(sentence, truth, guess, chances)
         self.kept = heapq.nlargest(self.count, self.kept, key=lambda each: each.probability)
 

@@ -12,6 +12,7 @@ from fastcrf.corpus.conllu import pairs_in
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.request import is_number
 from fastcrf.corpus.sentence import Sentence
+from fastcrf.encoding.alignment import bio_labels
 from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.report import Report
 from fastcrf.evaluation.scheme_choice import mark_spans
@@ -89,7 +90,7 @@ class Scorer:
             tags = np.array([self.tag_of[label] for label in labels], np.intp)
             labels = ["O"] * len(tags)  # the model's scheme need not be BIO
             for start, end, kind in self.reader.find(tags, np.array([len(tags)])):
-                labels[start:end] = [f"B-{kind}", *[f"I-{kind}"] * (end - start - 1)]
+                labels[start:end] = bio_labels(kind, end - start)
                 self.found_spans.add((number, *document.offsets(start, end), str(kind)))
             self.true_spans.update((number, *span) for span in document.spans)
         truth, guess = _as_text(sentence.labels), _as_text(labels)

@@ -7,13 +7,12 @@ from itertools import repeat
 from typing import Any
 
 from fastcrf.cli import arguments, figures
-from fastcrf.cli.batches import BATCH_TOKENS, labelled_batches
-from fastcrf.cli.known import known_labels
+from fastcrf.cli.batches import BATCH_TOKENS, confidences, labelled_batches
 from fastcrf.cli.scores import finds_spans
 from fastcrf.cli.tag_output import Tagged, Writer
 from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.model.model import Model
+from fastcrf.model.model import Known, Model
 
 MAX_NBEST = 1000
 _UNKNOWN = ("", "?", "_", "-")  # in place of a label, unless the model has such a label
@@ -68,29 +67,24 @@ def run(options: argparse.Namespace) -> None:
         request = request._replace(labelled=True, unknown=unknown)
     writer, plot = Writer(options, model, is_dialogue), options.plot
     size = 1 if is_dialogue else BATCH_TOKENS // (options.nbest or 1)
-    for batch, labels in labelled_batches(model, options.file, request, size):
-        if plot and (first := next((each for each in batch if each.tokens), None)):
-            (known,) = known_labels(model, [first]) if options.known else [None]
-            figures.save_plot(plot, "marginals", model, first.tokens, known=known)
+    for batch, labels, known in labelled_batches(model, options.file, request, size):
+        if plot and (filled := [at for at, each in enumerate(batch) if each.tokens]):
+            tokens, fixed = batch[filled[0]].tokens, known and known[filled[0]]
+            figures.save_plot(plot, "marginals", model, tokens, known=fixed)
             plot = None
-        sys.stdout.write("".join(map(writer.text_of, _detail(model, batch, labels, options))))
+        detailed = _detail(model, batch, labels, known, options)
+        sys.stdout.write("".join(map(writer.text_of, detailed)))
         sys.stdout.flush()
     if plot:
         raise ValueError("there is no sequence to plot")
 
 
 def _detail(
-    model: Model, batch: list[Sentence], labels: list[list[Any]], options: argparse.Namespace
-) -> Iterator[Tagged]:
+    model: Model, batch: list[Sentence], labels: list[list[Any]], known: Known,
+    options: argparse.Namespace,
+) -> Iterator[Tagged]:  # fmt: skip
     X = [sentence.tokens for sentence in batch]
-    known = known_labels(model, batch) if options.known else None
-    confidence: Any = repeat(None)
-    if options.confidence:
-        tag_of = {label: tag for tag, label in enumerate(model.labels)}
-        confidence = [
-            rows[range(len(path)), [tag_of[label] for label in path]].tolist()
-            for rows, path in zip(model.predict_proba(X, known=known), labels, strict=True)
-        ]
+    confidence = confidences(model, X, labels, known) if options.confidence else repeat(None)
     nbest = model.predict_nbest(X, options.nbest, known=known) if options.nbest else repeat(None)
     has_spans = finds_spans(model) if options.json else batch[0].layout.format == "spans"
     spans = model.predict_spans(X, known=known) if has_spans else repeat(None)

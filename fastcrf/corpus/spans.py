@@ -15,6 +15,7 @@ from fastcrf.corpus.sentence import Document, Sentence
 from fastcrf.encoding.alignment import CharacterSpan, Misfit, align, checked_span
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import FileLayout
+from fastcrf.encoding.tokenizer import check_one_column, cut_with_offsets
 
 _FIRST_RECORDS = 20  # that may show the format. A text with no spans may have no key for them.
 _PAST_UTF16 = re.compile("[\U00010000-\U0010ffff]")
@@ -60,11 +61,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         raise ValueError(
             "for spans, --columns names the key of the text, and --label that of spans"
         )
-    if (request.token_columns or 1) > 1:
-        raise ValueError(
-            f"the model needs {request.token_columns} columns for each token, so it cannot read "
-            "raw text; for that, train one on the token's column alone, as with --columns 1"
-        )
+    check_one_column(request.token_columns or 1)
     by_characters = request.trained_on and request.trained_on.characters
     tokenizer = Tokenizer(name := request.tokenizer or ("characters" if by_characters else "words"))
     layout = FileLayout("spans", request.columns, request.label, tokenizer=name)
@@ -89,9 +86,8 @@ def _filled(
     if is_left_out and not request.unknown:  # with which it is a text that nothing is known of
         return sentence._replace(is_rejected=True)
     (key,) = request.columns or [annotations.text_key(record)]
-    tokens = tokenizer.cut(text := annotations.text_of(record, key))
-    offsets = memoryview(tokenizer.take_offsets()).cast("q").tolist()
-    document, labels = Document(text, offsets[::2], offsets[1::2], place), list[str]()
+    tokens, starts, ends = cut_with_offsets(tokenizer, text := annotations.text_of(record, key))
+    document, labels = Document(text, starts, ends, place), list[str]()
     if request.labelled:
         marked = [] if is_left_out else annotations.spans_of(record, *request.label)
         if request.label_names:
@@ -131,8 +127,9 @@ def _aligned(
 def _from_utf16(marked: list[Marked], text: str) -> list[Marked]:
     units = accumulate((1 + (each > "\uffff") for each in text), initial=0)
     index = {unit: at for at, unit in enumerate(units)}
+    size = max(index)
     for span in marked:
-        if not set(checked_span(span[:3], max(index))[:2]) <= index.keys():
+        if not set(checked_span(span[:3], size)[:2]) <= index.keys():
             raise ValueError(f"the span {brief(span[:3])} starts or ends inside a character")
     return [span._replace(start=index[span.start], end=index[span.end]) for span in marked]
 

@@ -99,6 +99,11 @@ def _is_whole(offset: Any) -> bool:
     return is_integer or (isinstance(offset, float) and offset.is_integer())
 
 
+def bio_labels(kind: object, length: int) -> list[str]:
+    """Those of one span."""
+    return [f"B-{kind}", *[f"I-{kind}"] * (length - 1)]
+
+
 def align(
     starts: Sequence[int], ends: Sequence[int], spans: Iterable[CharacterSpan]
 ) -> tuple[list[str], list[tuple[Misfit, CharacterSpan]]]:
@@ -111,7 +116,7 @@ def align(
         elif labels[first:stop].count("O") < stop - first:
             misfits.append((Misfit.OVERLAPS, span))
         else:
-            labels[first:stop] = [f"B-{span.label}", *[f"I-{span.label}"] * (stop - first - 1)]
+            labels[first:stop] = bio_labels(span.label, stop - first)
             if starts[first] < span.start or ends[stop - 1] > span.end:
                 misfits.append((Misfit.CUTS, span))
     return labels, misfits

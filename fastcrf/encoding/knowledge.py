@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -50,10 +51,15 @@ class VectorColumns:
         for column, words in self.words.items():
             words += columns[column]
 
+    @cached_property
+    def found(self) -> dict[int, tuple[NDArray[np.float32], NDArray[np.intp]]]:
+        """What `look_up` gives for each column, once all the words are added."""
+        return {column: self.vectors.look_up(words) for column, words in self.words.items()}
+
     def warn_if_few_found(self) -> None:
-        for words in filter(None, self.words.values()):
-            vectors, rows = self.vectors.look_up(words)
-            if (share := np.take(vectors.any(axis=1), rows).mean()) < _FEW_FOUND:
+        for column, words in self.words.items():
+            vectors, rows = self.found[column]
+            if words and (share := np.take(vectors.any(axis=1), rows).mean()) < _FEW_FOUND:
                 warn(
                     f"{'almost ' * bool(share)}no training token has a vector; they must be plain "
                     f"words like those of the vectors, and the first is {brief(words[0])}"
@@ -66,14 +72,13 @@ class VectorColumns:
         """For each line, the mean of the vectors at its places. Outside a sequence they are 0."""
         bounds, count = bounds_of(lengths), int(lengths.sum())
         first, stop = bounds[:-1].repeat(lengths), bounds[1:].repeat(lengths)
-        found = {column: self.vectors.look_up(words) for column, words in self.words.items()}
         matrix = np.zeros((count, len(self.lines), self.vectors.size), np.float32)
         for chunk in chunks(count, self.vectors.size):
             tokens = np.arange(*chunk.indices(count))
             for index, line in enumerate(self.lines):
                 total = matrix[chunk, index]
                 for row, column in line.places:
-                    (vectors, rows), at = found[column], tokens + row
+                    (vectors, rows), at = self.found[column], tokens + row
                     values = vectors.take(rows.take(at, mode="clip"), axis=0)
                     values[(at < first[chunk]) | (at >= stop[chunk])] = 0
                     total += values

@@ -35,10 +35,23 @@ def tokenize(text: str, *, tokenizer: str = "words") -> list[Token]:
     Token(text='Oslo', start=3, end=7)
     """
     check_text(text)
-    cutter = Tokenizer(check_tokenizer(tokenizer))
+    return list(map(Token, *cut_with_offsets(Tokenizer(check_tokenizer(tokenizer)), text)))
+
+
+def cut_with_offsets(cutter: Tokenizer, text: str) -> tuple[list[str], list[int], list[int]]:
+    """The tokens, their starts and their ends."""
     words = cutter.cut(text)
-    offsets = memoryview(cutter.take_offsets()).cast("q")
-    return list(map(Token, words, offsets[::2], offsets[1::2]))
+    offsets = memoryview(cutter.take_offsets()).cast("q").tolist()
+    return words, offsets[::2], offsets[1::2]
+
+
+def check_one_column(needed: int) -> None:
+    """Raw text gives a model only each token's own text."""
+    if needed > 1:
+        raise ValueError(
+            f"the model needs {needed} columns for each token, so it cannot read raw text; for "
+            "that, train one on the token's column alone, as with --columns 1"
+        )
 
 
 def check_text(text: object) -> None:

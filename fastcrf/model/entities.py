@@ -13,7 +13,7 @@ from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, i
 from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.templates import columns_used
-from fastcrf.encoding.tokenizer import check_text
+from fastcrf.encoding.tokenizer import check_one_column, check_text
 from fastcrf.evaluation.spans import Span, SpanReader
 from fastcrf.model.predictor import Predictor, unpack
 
@@ -109,8 +109,4 @@ def check_takes_text(layout: Layout) -> None:
             "the model was trained on attributes, so it cannot read raw text; for that, train one "
             "on words, with templates"
         )
-    if (used := columns_used(layout.templates, layout.token_columns or 1)) > 1:
-        raise ValueError(
-            f"the model needs {used} columns for each token, so it cannot read raw text; for that, "
-            "train one on the token's column alone, as with --columns 1"
-        )
+    check_one_column(columns_used(layout.templates, layout.token_columns or 1))

@@ -24,12 +24,15 @@ typedef struct {
     real weight;
     real *total; /* MAX_PLUS only: total += out */
     const int *chosen; /* if not NULL, i runs over these `inner` values alone */
+    int is_left_cold; /* whether its rows lie end to end, and come from main memory */
 } product;
 
 #define TILE_ROWS 4
 #define TILE_VECTORS 8
 /* A tile walks down a column of `right`, in strides that hardware prefetchers follow badly. */
 #define PREFETCH_ROWS 12
+/* How early a cold `left` is asked for: enough to cover a miss, and not to be evicted again. */
+#define TILES_AHEAD 2
 
 /* The widest tile whose sums and operands stay in registers. (max, +) needs one more of those. */
 INLINE int tile_width(product_kind kind, int rows) {
@@ -55,6 +58,7 @@ INLINE void tile(product_kind kind, const product *p, ptrdiff_t row, int rows, p
     const real *left = p->left + row * p->left_stride + (chosen ? *chosen * p->left_step : 0);
     const real *right = p->right + column + (chosen ? *chosen * p->right_stride : 0);
     const ptrdiff_t left_stride = p->left_stride, out_stride = p->out_stride;
+    const real *next_left = left + TILES_AHEAD * rows * left_stride;
     static const volatile real opaque_one = 1;
     const vec one = vsplat(kind == MAX_PLUS ? opaque_one : 1);
     vec cell[TILE_ROWS][TILE_VECTORS];
@@ -75,6 +79,8 @@ INLINE void tile(product_kind kind, const product *p, ptrdiff_t row, int rows, p
             UNROLL for (int v = 0; v < vectors; v += 64 / sizeof(vec))
                 PREFETCH(right + PREFETCH_ROWS * p->right_stride + (v + 1) * LANES - 1);
         }
+        /* Its rows are read side by side, which the hardware does not see as one stream. */
+        if (p->is_left_cold) PREFETCH(next_left += rows);
         UNROLL for (int v = 0; v < vectors; v++) y[v] = vload(right + v * LANES);
         UNROLL for (int r = 0; r < rows; r++) {
             vec x = vsplat(left[r * left_stride]);
@@ -157,7 +163,9 @@ NOINLINE void add_outer_products(real *out, const real *gate, ptrdiff_t out_stri
 NOINLINE void matrix_product(real *out, const real *x, const real *weights, ptrdiff_t rows,
                              int columns, int vectors) {
     const ptrdiff_t width = vectors * LANES;
-    const product p = {out, width, x, columns, 1, weights, width, columns};
+    /* In float64, x is mostly a copy that was just made, and asking for it again costs a third. */
+    const product p = {out, width, x, columns, 1, weights, width, columns,
+                       .is_left_cold = sizeof(real) == sizeof(float)};
     multiply(SUM_PRODUCT, &p, rows, vectors);
 }
 

@@ -34,15 +34,18 @@ cdef struct Counts:
     double *end
     const uint16_t *wanted      # NULL, or (from, to) pairs: the other transitions may be wrong
     Py_ssize_t num_wanted
+    bint is_separate            # the three arrays have a first axis of B, for each sequence's own
 
 
 # Sequence b has lengths[b] rows from first_rows[b]. The arrays after `span` may be NULL.
 cdef struct Batch:
     const void *emissions       # (rows, K)
-    bint is_double              # the type of emissions, marginals and pairs; otherwise float
+    bint is_double              # the type of every `void` array of the job; otherwise float
     Py_ssize_t row_stride       # of emissions and marginals
-    Py_ssize_t interleaved      # B if the emissions alone lie in memory as (T, B, K), else 0
+    Py_ssize_t interleaved      # B if the emissions lie in memory as (T, B, K), else 0
+    Py_ssize_t edges_interleaved    # likewise
     Py_ssize_t span             # the rows of a padded sequence, or of all the packed ones
+    const void *edges           # (rows, K, K), added to the transitions into each token
     const int64_t *first_rows   # (B,) if packed; else b * span
     const int64_t *lengths      # (B,); else span
     const uint8_t *mask         # (rows,)
@@ -51,9 +54,17 @@ cdef struct Batch:
     const double *sample_weights    # (B,)
 
 
-# What a sum over paths writes, besides each sequence's log Z.
+# A rate of change for each score of a job. Its arrays are NULL for 0: the chain's three together.
+cdef struct Direction:
+    const void *emissions       # (rows, K)
+    const void *edges           # (rows, K, K), whether or not the batch has edges
+    Counts chain
+
+
+# What a sum over paths writes, besides each sequence's log Z. TANGENTS are the rates at which the
+# EXPECTED_COUNTS change in the job's direction, and take their place in the Outputs.
 cdef enum Statistic:
-    NOTHING, MARGINALS, EXPECTED_COUNTS, PAIR_MARGINALS, ENTROPY, SAMPLES, SPANS
+    NOTHING, MARGINALS, EXPECTED_COUNTS, TANGENTS, PAIR_MARGINALS, ENTROPY, SAMPLES, SPANS
 
 
 cdef struct Spans:
@@ -67,7 +78,7 @@ cdef struct Outputs:
     double *values              # (B, num_paths) for the best paths, and otherwise (B,)
     void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), weighted
     Counts counts               # EXPECTED_COUNTS: added to, weighted; whole after flush_counts
-    void *pairs                 # PAIR_MARGINALS: (rows, K, K)
+    void *pairs                 # PAIR_MARGINALS, or EXPECTED_COUNTS with edges: (rows, K, K)
     Spans spans                 # SPANS
     const double *uniforms      # SAMPLES: the random numbers that draw `paths`, in its shape
     int64_t *paths              # (B, num_paths, span), or (num_paths, span) if packed
@@ -77,14 +88,16 @@ cdef struct Outputs:
 cdef struct Job:
     Chain chain
     Batch batch
+    Direction direction
     Outputs out
-    bint among_candidates       # sum over just the paths through them, and add to the marginals
+    bint among_candidates       # sum over just the paths through them, and add to the outputs
 
 
 cdef enum Status:
     SOLVED
     PENDING             # not tried yet, or the last kernel could not vouch for its answer
     BAD_EMISSION        # NaN or +inf
+    BAD_EDGE            # likewise
     BAD_TAG
     NO_PATH
     FORBIDDEN_TAGS      # the given path, or every path through the candidates
@@ -102,8 +115,9 @@ cdef struct Sequence:
     Py_ssize_t stride
     int *tags                   # (length,) the given path, or the best one
     double *peaks               # (length,) each token's highest emission, and as much spare room
+    double *edge_peaks          # (length,) with edges: the highest into each token; 0 at first
     double weight
-    double log_z                # less the sum of the peaks, which may dwarf it
+    double log_z                # less the sum of both kinds of peaks, which may dwarf it
     Status status
     Py_ssize_t failed_row
 
@@ -148,7 +162,7 @@ cdef struct Kernels:
     int lanes
     size_t (*prepared_size)(int num_tags) noexcept nogil
     void (*prepare)(const Chain *, Form, void *prepared) noexcept nogil
-    int (*group_size)(const void *prepared) noexcept nogil
+    int (*group_size)(const Job *, const void *prepared) noexcept nogil
     Solve fast[2]               # by Algorithm; leaves PENDING what it cannot vouch for
     void (*flush_counts)(const Job *, Worker *) noexcept nogil
     TrainingKernels training
@@ -176,6 +190,15 @@ cdef inline Py_ssize_t path_offset(const Job *job, const Sequence *sequence,
     if job.batch.first_rows:
         return rank * job.batch.span
     return (sequence.index * job.out.num_paths + rank) * job.batch.span - sequence.first_row
+
+
+cdef inline Counts part_of(Counts counts, Py_ssize_t K, const Sequence *sequence) noexcept nogil:
+    """The numbers that belong to a sequence."""
+    if counts.is_separate:
+        counts.transitions += sequence.index * K * K
+        counts.start += sequence.index * K
+        counts.end += sequence.index * K
+    return counts
 
 
 cdef inline void fail(Sequence *sequence, Status status, Py_ssize_t t) noexcept nogil:

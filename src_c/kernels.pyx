@@ -2,6 +2,10 @@
 
 They are one module, from the bottom up, so that each recursion is inlined whole. K is the number of
 tags, and a row is K values padded to `vectors` whole vectors, `width` values in all.
+
+A Square is K x K values with no padding between its rows. A row that is read from one therefore
+has other values in its padding, finite or -inf, and must meet a row whose own padding cancels them.
+Its rows are written in order, each over the padding of the last.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -19,12 +23,16 @@ include "kernels/group.pxi"
 include "kernels/emissions.pxi"
 include "kernels/dense.pxi"
 include "kernels/sparse.pxi"
+include "kernels/edges.pxi"
 include "kernels/counts.pxi"
 include "kernels/prepare.pxi"
 include "kernels/transitions.pxi"
 include "kernels/paths.pxi"
+include "kernels/pairs.pxi"
 include "kernels/posterior.pxi"
 include "kernels/spans.pxi"
+include "kernels/tangents.pxi"
+include "kernels/group_tangents.pxi"
 include "kernels/forward_backward.pxi"
 include "kernels/log_space.pxi"
 include "kernels/viterbi.pxi"

@@ -1,5 +1,6 @@
 """Turns what callers pass into the arrays that the kernels take, or says why it cannot."""
 
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,13 @@ SOFT_LABELS = (
     "soft labels are not supported: pass each token's tag as an integer, as from "
     "argmax, or its candidate tags as booleans"
 )
+ONE_MATRIX_EACH = "a K x K matrix for each row of emissions, the first row included"
 ONE_WEIGHT_EACH = "one number for each sequence, and not for each token"
 
 _PAD = "; pad sequences of unequal length, or concatenate them, and pass lengths="
 _ADVICE_IF_RAGGED = {
     "emissions": _PAD,
+    "edges": _PAD,
     "tags": _PAD,
     "mask": "; pad its rows with False",
     "sample_weight": f" of {ONE_WEIGHT_EACH}",
@@ -76,15 +79,15 @@ def as_real(value: ArrayLike, name: str) -> NDArray[Any]:
     return contiguous(array, np.float32 if single else np.float64)
 
 
-def as_emissions(value: ArrayLike) -> NDArray[Any]:
-    """`as_real`, but a view of a time-major array, as recurrent networks make, stays as it is."""
+def as_token_scores(value: ArrayLike, name: str, batch_rank: int) -> NDArray[Any]:
+    """`as_real`, but a view of a time-major batch, as recurrent networks make, stays as it is."""
     if type(value) is np.ndarray and value.dtype in _NATIVE:
         flags = value.flags
-        if not flags.c_contiguous and value.ndim == 3:
+        if not flags.c_contiguous and value.ndim == batch_rank:
             flags = value.swapaxes(0, 1).flags
         if flags.c_contiguous and flags.aligned:
             return value
-    return as_real(value, "emissions")
+    return as_real(value, name)
 
 
 def as_flags(value: ArrayLike, name: str) -> NDArray[np.bool_]:
@@ -120,6 +123,18 @@ def refuse_where(bad: NDArray[np.bool_], array: NDArray[Any], name: str, expecte
         index = np.unravel_index(bad.argmax(), bad.shape)
         where = f"{name}[{', '.join(map(str, index))}]" if index else name
         raise ValueError(f"{name} must hold {expected}, but {where} is {array[index]}")
+
+
+def bounds_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
+    """[0, sizes[0], sizes[0] + sizes[1], ...]"""
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=bounds[1:])
+    return bounds
+
+
+def unpack(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:
+    """The slices that have these lengths, one after another."""
+    return [packed[first:last] for first, last in pairwise(accumulate(lengths.tolist(), initial=0))]
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -81,7 +81,7 @@ class Objective:
         operation = (
             operations.loss_and_gradients if self.has_tags else operations.log_z_and_gradients
         )
-        values = self._solve(operation, weights, by_token, counts=_parts(by_table))
+        values = self._solve(operation, weights, None, by_token, None, counts=_parts(by_table))
         sound = np.isfinite(values) if usable is None else np.isfinite(values) & usable
         if not (sound.all() and self.is_valid):
             by_token[~sound] = by_table[:] = np.nan

@@ -9,11 +9,12 @@ from fastcrf._native.chain.prepared import from_zero_to
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf.chain.arrays import (
     INT64,
+    ONE_MATRIX_EACH,
     ONE_WEIGHT_EACH,
     as_array,
-    as_emissions,
     as_flags,
     as_real,
+    as_token_scores,
     check_shape,
     contiguous,
     refuse_where,
@@ -30,6 +31,7 @@ class Batch:
     ``first_rows[b]``, and `span` then counts all the rows.
     """
 
+    edges: NDArray[Any] | None = None  # of the emissions' dtype
     tags: NDArray[np.int64] | None = None
     candidates: NDArray[np.bool_] | None = None
     first_rows: NDArray[np.int64] | None = None
@@ -37,9 +39,10 @@ class Batch:
     mask: NDArray[np.bool_] | None = None
 
     def __init__(
-        self, emissions: ArrayLike, num_tags: int, lengths: ArrayLike | None, mask: ArrayLike | None
-    ) -> None:
-        self.emissions = as_emissions(emissions)
+        self, emissions: ArrayLike, num_tags: int, lengths: ArrayLike | None,
+        mask: ArrayLike | None, edges: ArrayLike | None = None,
+    ) -> None:  # fmt: skip
+        self.emissions = as_token_scores(emissions, "emissions", 3)
         shape = self.emissions.shape
         if len(shape) not in (2, 3) or shape[-1] != num_tags:
             raise ValueError(
@@ -57,6 +60,17 @@ class Batch:
             check_shape(self.mask, shape[:-1], "mask", "one flag for each row of emissions")
         elif lengths is not None:
             self._set_lengths(as_array(lengths, "lengths", "iu", "integers"))
+        if edges is not None:
+            self.edges = as_token_scores(edges, "edges", 4)
+            check_shape(self.edges, (*shape, num_tags), "edges", ONE_MATRIX_EACH)
+            if self.edges.dtype != self.emissions.dtype:
+                self.widen()
+
+    def widen(self) -> None:
+        """Have the scores in float64."""
+        self.emissions = contiguous(self.emissions, np.float64)
+        if self.edges is not None:
+            self.edges = contiguous(self.edges, np.float64)
 
     def _set_lengths(self, given: NDArray[Any]) -> None:
         packed = self.emissions.ndim == 2
@@ -108,6 +122,10 @@ class Batch:
         """Room for a result at each emission, batch-first whatever the emissions' layout."""
         return np.empty(self.emissions.shape, self.emissions.dtype)
 
+    def empty_per_pair(self) -> NDArray[Any]:
+        """Likewise, for each pair of tags at each token."""
+        return np.empty((*self.emissions.shape, self.num_tags), self.emissions.dtype)
+
     def paths_shape(self, n: int) -> tuple[int, ...]:
         return (*self.emissions.shape[:-2], n, self.span)
 
@@ -115,27 +133,37 @@ class Batch:
         """Drop the batch axis if the input had none."""
         return values[0] if self.single else values
 
+    def all_first_rows(self) -> NDArray[np.int64]:
+        """`first_rows`, in any layout."""
+        if self.first_rows is None:
+            return np.arange(self.size, dtype=INT64) * self.span
+        return self.first_rows
+
+    def kept_lengths(self) -> NDArray[np.int64]:
+        """Each sequence's tokens that are not masked off."""
+        if self.mask is not None:
+            return self.mask.sum(axis=-1, dtype=INT64).reshape(self.size)
+        return np.full(self.size, self.span, INT64) if self.lengths is None else self.lengths
+
     def split(self, parts: int) -> list[int]:
         """The bounds of `parts` runs of sequences with about as many tokens each."""
-        if self.lengths is not None:
-            lengths = self.lengths
-        elif self.mask is not None:
-            lengths = np.count_nonzero(self.mask, axis=-1)
-        else:
-            return [self.size * part // parts for part in range(parts + 1)]
+        lengths = self.kept_lengths()
         ends = lengths.cumsum()
         cuts = (2 * ends - lengths).searchsorted(np.arange(1, parts) * (2 * ends[-1] / parts))
         return [0, *cuts.tolist(), self.size]
 
     def explain(self, sequence: int, row: int, failure: Failure) -> ValueError:
         """The error for a failure that the scheduler reported."""
-        first = sequence * self.span if self.first_rows is None else self.first_rows[sequence]
-        where = f"sequence {sequence}, position {row - first}"
+        where = f"sequence {sequence}, position {row - self.all_first_rows()[sequence]}"
         num_tags = self.num_tags
         if failure is Failure.BAD_EMISSION:
             scores = self.emissions.reshape(-1, num_tags)[row]
             tag = np.argmin(scores < np.inf)
             problem = f"emissions must be finite or -inf, got {scores[tag]} for tag {tag}"
+        elif failure is Failure.BAD_EDGE and self.edges is not None:
+            scores = self.edges[np.unravel_index(row, self.edges.shape[:-2])]
+            i, j = np.argwhere(~(scores < np.inf))[0]
+            problem = f"edges must be finite or -inf, got {scores[i, j]} from tag {i} to tag {j}"
         elif failure is Failure.NO_PATH:
             problem = "no path is left: -inf scores or constraints forbid every tag"
         elif failure is Failure.OVERFLOW:

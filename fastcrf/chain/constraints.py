@@ -52,7 +52,7 @@ class Constraints:
         scheme : {"BIO", "IOB1", "BIOES", "BILOU", "BMES"}
         """
         rules = get_scheme(scheme)
-        ordered = list(_in_tag_order(labels))
+        ordered = list(in_tag_order(labels))
         parts = [split_label(label, rules) for label in ordered]
         check_num_tags(len(parts))
         types = np.unique([kind for _, kind in parts], return_inverse=True)[1]
@@ -151,7 +151,7 @@ def _edge(given: ArrayLike | None, name: str, num_tags: int) -> NDArray[np.bool_
     return frozen(allowed)
 
 
-def _in_tag_order(labels: Iterable[str] | Mapping[int, str]) -> Iterable[str]:
+def in_tag_order(labels: Iterable[str] | Mapping[int, str]) -> Iterable[str]:
     if isinstance(labels, Mapping):
         if set(labels) != set(range(len(labels))):
             raise ValueError(

@@ -12,6 +12,7 @@ from fastcrf.chain.batch import Batch
 
 # Multiply-adds of one pass, about 100 microseconds of them, that repay waking a thread.
 WORK_PER_THREAD = 2_000_000
+WORK_PER_EDGE = 8  # each is read from memory, and mostly takes an exponential
 
 Failures = list[tuple[int, int, Failure]]  # the sequence, its row, and what went wrong there
 
@@ -23,16 +24,19 @@ def run(
     *arrays: Any,
     counts: Sequence[Any] = (),
     tolerate: tuple[Failure, ...] = (),
-) -> None:
+) -> Failures:
     """Apply a function of `fastcrf._native.chain.operations`, or raise for the first bad sequence.
 
     `arrays` and `counts` are its arguments; the latter are `ChainArrays` of zeros that it adds to.
-    The failures in `tolerate` only leave NaN or -inf in its values.
+    The failures in `tolerate` only leave NaN or -inf in its values, and are returned.
     """
     num_tags, cells, parts = batch.num_tags, batch.emissions.size, 1
+    work = cells * (num_tags + 256 // num_tags)
+    if batch.edges is not None:
+        cells, work = cells + batch.edges.size, work + WORK_PER_EDGE * batch.edges.size
     if cells >= heap.LARGE_BATCH:
         heap.keep_freed_memory()
-    if batch.size > 1 and (worth := cells * (num_tags + 256 // num_tags) // WORK_PER_THREAD) > 1:
+    if batch.size > 1 and (worth := work // WORK_PER_THREAD) > 1:
         parts = min(worth, batch.size, threads.get_num_threads())
 
     if parts == 1:
@@ -47,6 +51,7 @@ def run(
         failures = [failure for part in by_part for failure in part]
     if failures and (fatal := [failure for failure in failures if failure[2] not in tolerate]):
         raise batch.explain(*min(fatal))
+    return failures
 
 
 def run_side_by_side(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,8 +23,9 @@ from fastcrf.chain.arrays import (
     refuse_where,
 )
 from fastcrf.chain.batch import Batch
-from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.constraints import Constraints, in_tag_order
 from fastcrf.chain.dispatch import run
+from fastcrf.chain.spans import SpanReader, best_spans
 
 
 class Paths(NamedTuple):
@@ -41,6 +42,16 @@ class Gradients(NamedTuple):
     transitions: NDArray[np.float64]
     start: NDArray[np.float64]
     end: NDArray[np.float64]
+
+
+class GradientsWithEdges(NamedTuple):
+    """`Gradients`, and that of the edges."""
+
+    emissions: NDArray[np.floating[Any]]
+    transitions: NDArray[np.float64]
+    start: NDArray[np.float64]
+    end: NDArray[np.float64]
+    edges: NDArray[np.floating[Any]]
 
 
 class LinearChain:
@@ -68,7 +79,13 @@ class LinearChain:
     - packed sequences ``(N, K)``, with ``lengths``; per-token results stay packed.
 
     A token that is masked off or tagged `IGNORE` is removed: its neighbours become adjacent.
-    Per-token results keep the emissions' float32 or float64; per-sequence results are float64.
+
+    Every method also takes `edges`, with one more axis of K than the emissions. On the step into
+    kept token t, ``edges[b, t, i, j]`` is added to ``transitions[i, j]``. Those of a sequence's
+    first kept token are never read.
+
+    Per-token results are float32 if the emissions and any edges are, and otherwise float64.
+    Per-sequence results are float64.
 
     Examples
     --------
@@ -161,12 +178,13 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """The unnormalised score of each given path, ``(B,)``.
 
         For partial labels (see `nll`), the log-sum-exp of the paths through the candidates.
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges).with_tags(tags)
         return self._values(operations.score, batch)
 
     def log_partition(
@@ -175,6 +193,7 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """log Z, the log-sum-exp of every path's score, ``(B,)``; ``-inf`` if no path is allowed.
 
@@ -184,7 +203,7 @@ class LinearChain:
         >>> np.exp(chain.log_partition(np.zeros((2, 3, 2)), lengths=[3, 1])).round(9)
         array([8., 2.])
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         return self._values(operations.log_partition, batch, tolerate=(Failure.NO_PATH,))
 
     def nll(
@@ -194,6 +213,7 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """The loss ``log Z - score``, ``(B,)``, never negative.
 
@@ -204,8 +224,20 @@ class LinearChain:
             A path for each sequence, or partial labels: the candidate tags at each token. The loss
             then sums over the paths through them.
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges).with_tags(tags)
         return self._values(operations.loss, batch)
+
+    @overload
+    def nll_and_grad(
+        self, emissions: ArrayLike, tags: ArrayLike, sample_weight: ArrayLike | None = None, *,
+        lengths: ArrayLike | None = None, mask: ArrayLike | None = None, edges: None = None,
+    ) -> tuple[NDArray[np.float64], Gradients]: ...  # fmt: skip
+
+    @overload
+    def nll_and_grad(
+        self, emissions: ArrayLike, tags: ArrayLike, sample_weight: ArrayLike | None = None, *,
+        lengths: ArrayLike | None = None, mask: ArrayLike | None = None, edges: ArrayLike,
+    ) -> tuple[NDArray[np.float64], GradientsWithEdges]: ...  # fmt: skip
 
     def nll_and_grad(
         self,
@@ -215,7 +247,8 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
-    ) -> tuple[NDArray[np.float64], Gradients]:
+        edges: ArrayLike | None = None,
+    ) -> tuple[NDArray[np.float64], Gradients | GradientsWithEdges]:
         """The loss, as in `nll`, and its gradients: expected counts minus observed counts.
 
         Parameters
@@ -228,7 +261,7 @@ class LinearChain:
         nll : (B,) array
             Unweighted.
         gradients : Gradients
-            Of ``sum(sample_weight * nll)``.
+            Of ``sum(sample_weight * nll)``. With `edges`, it has a fifth field of that name.
 
         Examples
         --------
@@ -237,12 +270,15 @@ class LinearChain:
         array([[ 0.25, -0.75],
                [ 0.25,  0.25]])
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask).with_tags(tags)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges).with_tags(tags)
         losses, by_token = np.zeros(batch.size), batch.empty_per_emission()
-        arrays, K = (losses, batch.weights(sample_weight), by_token), self._num_tags
-        gradients = Gradients(by_token, np.zeros((K, K)), np.zeros(K), np.zeros(K))
-        run(operations.loss_and_gradients, self._prepared, batch, *arrays, counts=gradients[1:])
-        return batch.per_sequence(losses), gradients
+        by_edge, K = None if edges is None else batch.empty_per_pair(), self._num_tags
+        arrays = losses, batch.weights(sample_weight), None, by_token, by_edge
+        counts = np.zeros((K, K)), np.zeros(K), np.zeros(K)
+        run(operations.loss_and_gradients, self._prepared, batch, *arrays, counts=counts)
+        if by_edge is None:
+            return batch.per_sequence(losses), Gradients(by_token, *counts)
+        return batch.per_sequence(losses), GradientsWithEdges(by_token, *counts, by_edge)
 
     def viterbi(
         self,
@@ -250,12 +286,13 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> Paths:
         """The best path of each sequence: tags ``(B, T)`` and scores ``(B,)``.
 
         Ties go to the lowest tag, at the last token and at each step back.
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.zeros(batch.size)
         run(operations.viterbi, self._prepared, batch, scores, tags)
         return Paths(tags, batch.per_sequence(scores))
@@ -267,6 +304,7 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> Paths:
         """The `n` best paths, best first: tags ``(B, n, T)`` and scores ``(B, n)``.
 
@@ -277,7 +315,7 @@ class LinearChain:
         >>> LinearChain(np.zeros((2, 2))).nbest([[1.0, 3.0]], 3).scores
         array([  3.,   1., -inf])
         """
-        batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
+        batch, n = Batch(emissions, self._num_tags, lengths, mask, edges), path_count(n)
         tags, scores = np.empty(batch.paths_shape(n), INT64), np.full((batch.size, n), -np.inf)
         scores[:, 0] = 0  # an empty sequence has one path
         run(operations.nbest, self._prepared, batch, scores, n, tags)
@@ -289,9 +327,10 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.floating[Any]]:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
-        batch = Batch(emissions, self._num_tags, lengths, mask)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         marginals = batch.empty_per_emission()
         self._values(operations.marginals, batch, marginals)
         return marginals
@@ -302,13 +341,14 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.floating[Any]]:
         """``p(the previous kept tag is i, y_t = j)`` at ``[b, t, i, j]``.
 
         It is 0 at each sequence's first kept token and at removed ones.
         """
-        batch = Batch(emissions, self._num_tags, lengths, mask)
-        pairs = np.zeros((*batch.emissions.shape, self._num_tags), batch.emissions.dtype)
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
+        pairs = batch.empty_per_pair()
         self._values(operations.pair_marginals, batch, pairs)
         return pairs
 
@@ -320,16 +360,15 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.int64]:
         """`n` independent, exact draws for each sequence, ``(B, n, T)``, or ``(n, N)`` if packed.
 
         `rng` is whatever `numpy.random.default_rng` takes. Draws do not depend on the threads.
         """
-        batch, n = Batch(emissions, self._num_tags, lengths, mask), _path_count(n)
-        tags = np.empty(batch.paths_shape(n), INT64)
-        uniforms = np.random.default_rng(rng).random(tags.shape)
-        self._values(operations.sample, batch, n, uniforms, tags)
-        return tags
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
+        uniforms = np.random.default_rng(rng).random(batch.paths_shape(path_count(n)))
+        return self._draw(batch, uniforms)
 
     def entropy(
         self,
@@ -337,9 +376,51 @@ class LinearChain:
         *,
         lengths: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
     ) -> NDArray[np.float64]:
         """The entropy of each sequence's distribution over paths, in nats, ``(B,)``."""
-        return self._values(operations.entropy, Batch(emissions, self._num_tags, lengths, mask))
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
+        return self._values(operations.entropy, batch)
+
+    def spans(
+        self,
+        emissions: ArrayLike,
+        labels: Iterable[Any] | Mapping[int, Any],
+        *,
+        lengths: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        edges: ArrayLike | None = None,
+    ) -> list[Any]:
+        """The best path's entities: for each sequence, a list of (start, end, label, probability).
+
+        `start` and `end` are a slice of the sequence's rows, removed tokens included. A probability
+        is exact: it sums over every path that has the entity.
+
+        Parameters
+        ----------
+        labels : sequence, or mapping from tag to label
+            Each tag's label, such as ``B-PER``, in any scheme. Labels of none give their runs.
+
+        Examples
+        --------
+        >>> emissions = np.log([[0.1, 0.8, 0.1], [0.5, 0.25, 0.25]])
+        >>> (span,) = LinearChain(np.zeros((3, 3))).spans(emissions, ["O", "B-PER", "I-PER"])
+        >>> span.start, span.end, span.label, round(span.probability, 3)
+        (0, 1, 'PER', 0.675)
+        """
+        batch = Batch(emissions, self._num_tags, lengths, mask, edges)
+        if len(labels := list(in_tag_order(labels))) != self._num_tags:
+            raise ValueError(
+                f"expected a label for each of {self._num_tags} tags, got {len(labels)}"
+            )
+        found = best_spans(self._prepared, batch, SpanReader.of(labels)).by_sequence()
+        return found[0] if batch.single else found
+
+    def _draw(self, batch: Batch, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Paths in the shape of these random numbers from [0, 1)."""
+        tags = np.empty(uniforms.shape, INT64)
+        self._values(operations.sample, batch, tags.shape[-2], uniforms, tags)
+        return tags
 
     def _values(
         self, operation: Callable[..., None], batch: Batch, *arrays: Any, **options: Any
@@ -380,7 +461,7 @@ def _integer(value: Any, name: str) -> int:
         raise TypeError(f"{name} must be an integer, got {value!r}") from None
 
 
-def _path_count(n: int) -> int:
+def path_count(n: int) -> int:
     if (n := _integer(n, "n")) < 1:
         raise ValueError(f"n must be at least 1, got {n}")
     return n

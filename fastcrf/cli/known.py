@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastcrf.chain.schemes import LENIENT, roles_of
+from fastcrf.chain.spans import SpanReader
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.errors import brief
-from fastcrf.evaluation.spans import SpanReader
 from fastcrf.model.model import Model
 
 

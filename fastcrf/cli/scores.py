@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastcrf.chain.schemes import is_entity_tag, marks_only_starts, strays
+from fastcrf.chain.spans import SpanReader
 from fastcrf.cli.output import note
 from fastcrf.corpus.conllu import pairs_in
 from fastcrf.corpus.lines import display_name
@@ -16,7 +17,7 @@ from fastcrf.encoding.alignment import bio_labels
 from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.report import Report
 from fastcrf.evaluation.scheme_choice import mark_spans
-from fastcrf.evaluation.spans import EntityScores, SpanReader, entity_scores, match_spans
+from fastcrf.evaluation.spans import EntityScores, entity_scores, match_spans
 from fastcrf.model.model import Model, layout_of
 
 _MEASURES = ["precision", "recall", "f1", "support"]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fastcrf._escaping import on_one_line
+from fastcrf.chain.spans import Span
 from fastcrf.cli.fill import Filler
 from fastcrf.cli.output import LabelCells, as_json, note
 from fastcrf.corpus.formats import SEQUENCE_A_LINE
 from fastcrf.corpus.json_records import as_record
 from fastcrf.corpus.plain_text import words_of
 from fastcrf.corpus.sentence import Sentence
-from fastcrf.evaluation.spans import Span
 from fastcrf.model.entities import Entity
 from fastcrf.model.model import Candidate, Model, layout_of
 

@@ -11,13 +11,14 @@ import numpy as np
 from distributed import Client, Future, as_completed
 
 from fastcrf._warnings import warn
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.dask import _shards, _tallies
 from fastcrf.dask._likelihood import ClusterLikelihood
 from fastcrf.dask._partitions import Outline, outline_of, survey
 from fastcrf.dask._sources import Source
 from fastcrf.dask._tasks import BRANCHES, keep, release, result, results, submit, task
 from fastcrf.encoding.errors import error_at
-from fastcrf.encoding.examples import bounds_of, locate
+from fastcrf.encoding.examples import locate
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
 from fastcrf.encoding.errors import error_at
-from fastcrf.encoding.examples import Tokens, bounds_of
+from fastcrf.encoding.examples import Tokens
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Label
 from fastcrf.training.features.space import FeatureSpace

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastcrf._native import isa, threads
 from fastcrf._native.encoding import sums
 from fastcrf._native.products import matrix_product
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.dispatch import WORK_PER_THREAD
 
 # Multiply-adds that tokens are scored in at a time: Ctrl-C is noticed only between two calls.
@@ -150,13 +151,6 @@ def emissions_of(
 
     threads.run_parts(score_part, parts, cancel=firsts.clear)
     return scores
-
-
-def bounds_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
-    """[0, sizes[0], sizes[0] + sizes[1], ...]"""
-    bounds = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=bounds[1:])
-    return bounds
 
 
 def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:

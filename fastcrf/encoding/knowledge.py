@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._warnings import warn
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.encoding.errors import brief
-from fastcrf.encoding.examples import bounds_of, chunks
+from fastcrf.encoding.examples import chunks
 from fastcrf.encoding.lexicon import Lexicon
 from fastcrf.encoding.templates import VectorLine, parse
 from fastcrf.encoding.word_vectors import WordVectors

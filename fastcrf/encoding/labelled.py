@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
-from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, check_shape, refuse_where
+from fastcrf.chain.arrays import ONE_WEIGHT_EACH, as_numbers, bounds_of, check_shape, refuse_where
 from fastcrf.encoding.errors import sequences_of
-from fastcrf.encoding.examples import Examples, Tokens, bounds_of, ranges
+from fastcrf.encoding.examples import Examples, Tokens, ranges
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
 from fastcrf.encoding.targets import LabelIndex, TargetReader, Targets

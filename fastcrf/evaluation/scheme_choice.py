@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, is_suffix_tag, split_label
-from fastcrf.encoding.examples import bounds_of, locate
+from fastcrf.encoding.examples import locate
 from fastcrf.encoding.labelled import Labelled
 
 SCHEMES = ("BIO", "IOB1", "BIOES", "BILOU", "BMES")  # a tie goes to the earlier

@@ -1,28 +1,17 @@
-"""Entities: the spans that labels mark, and how well one set of them matches another."""
+"""How well one set of entities matches another."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
 from operator import itemgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, roles_of, split_label
+from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
+from fastcrf.chain.spans import Span as Span
+from fastcrf.chain.spans import SpanReader
 from fastcrf.encoding.errors import Place, error_at
-from fastcrf.encoding.examples import bounds_of
 from fastcrf.evaluation.gold import paired, settled
-
-Spans = list[tuple[int, int, Any]]  # (start, end, type)
-
-
-class Span(NamedTuple):
-    """An entity of type `label` over ``tokens[start:end]``."""
-
-    start: int
-    end: int
-    label: str
-    probability: float
 
 
 class EntityScores(NamedTuple):
@@ -33,65 +22,6 @@ class EntityScores(NamedTuple):
     f1: float
     support: int
     by_type: dict[str, "EntityScores"]
-
-
-class SpanReader:
-    """Finds the spans that tags mark, given each tag's (prefix, type)."""
-
-    def __init__(self, roles: Sequence[tuple[str, Any]]) -> None:
-        self.prefixes = [prefix for prefix, _ in roles]
-        self.names = np.array([kind for _, kind in roles], object)
-        numbers: dict[Any, int] = {}
-        types = [-1 if p == "O" else numbers.setdefault(kind, len(numbers)) for p, kind in roles]
-        self.types = np.array(types, np.int32)
-        self.extendable = self._has_prefix(LENIENT.extendable)
-        self.continues = self._has_prefix(LENIENT.continues)
-
-    @classmethod
-    def of(cls, labels: Sequence[Any]) -> Self:
-        """For any labels. Those of no scheme give their runs."""
-        return cls(roles_of(labels))
-
-    def joins(self, before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
-        """Whether tags that are neighbours belong to one span."""
-        result: NDArray[np.bool_] = self.types[before] == self.types[after]
-        result &= self.extendable[before] & self.continues[after]
-        return result
-
-    def bounds(
-        self, tags: NDArray[Any], lengths: NDArray[np.int64], strict: Scheme | None = None
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The starts and ends of the spans in packed tags, or with `strict` of the well formed."""
-        is_first = np.zeros(len(tags) + 1, bool)
-        is_first[bounds_of(lengths)] = True
-        is_border = is_first.copy()
-        is_border[1:-1] |= ~self.joins(tags[:-1], tags[1:])
-        is_inside = self.types[tags] >= 0
-        starts = np.flatnonzero(is_inside & is_border[:-1])
-        ends = np.flatnonzero(is_inside & is_border[1:]) + 1
-        if strict is None:
-            return starts, ends
-        before, first, last = tags[starts - 1], tags[starts], tags[ends - 1]
-        follows = self._has_prefix(strict.extendable)[before] & ~is_first[starts]
-        follows &= self._has_prefix(strict.continues)[first]
-        follows &= self.types[before] == self.types[first]
-        is_whole = self._has_prefix(strict.opens)[first] | follows
-        is_whole &= ~self._has_prefix(strict.unfinished)[last]
-        return starts[is_whole], ends[is_whole]
-
-    def find(
-        self, tags: NDArray[Any], lengths: NDArray[np.int64], strict: Scheme | None = None,
-        labelled: NDArray[np.bool_] | None = None,
-    ) -> Spans:  # fmt: skip
-        """With `labelled`, only the spans that hold a token for which it is true."""
-        starts, ends = self.bounds(tags, lengths, strict)
-        if labelled is not None:
-            counts = bounds_of(labelled)
-            starts, ends = (each[counts[ends] > counts[starts]] for each in (starts, ends))
-        return list(zip(starts.tolist(), ends.tolist(), self.names[tags[starts]], strict=True))
-
-    def _has_prefix(self, prefixes: str) -> NDArray[np.bool_]:
-        return np.array([prefix in prefixes for prefix in self.prefixes], bool)
 
 
 def entity_scores(

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.errors import brief
-from fastcrf.encoding.examples import Features, bounds_of
+from fastcrf.encoding.examples import Features
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
 

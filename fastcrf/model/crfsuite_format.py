@@ -22,9 +22,9 @@ from fastcrf._native.model.crfsuite_file import (
     string_database_size,
     write_string_database,
 )
-from fastcrf.chain.arrays import MAX_TAGS
+from fastcrf.chain.arrays import MAX_TAGS, bounds_of
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.encoding.examples import Features, bounds_of, locate, ranges
+from fastcrf.encoding.examples import Features, locate, ranges
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.model.contents import Contents, require

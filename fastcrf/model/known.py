@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.encoding.errors import Place, brief, error_at, sequences_of
-from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.targets import Label, LabelIndex, TargetReader
 from fastcrf.model.contents import Contents
 

@@ -9,18 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._warnings import warn
+from fastcrf.chain.arrays import unpack
 from fastcrf.chain.constraints import Constraints, constraints_for, unreachable_tags
 from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.chain.spans import Span
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import Label
-from fastcrf.evaluation.spans import Span
 from fastcrf.model import files, own_format, saving
 from fastcrf.model.bias import added
 from fastcrf.model.contents import Contents, Iteration
 from fastcrf.model.entities import Entity, EntityFinder
 from fastcrf.model.explanation import Explanation, explain
-from fastcrf.model.predictor import Predictor, unpack
+from fastcrf.model.predictor import Predictor
 
 Known = Iterable[Any] | None
 

@@ -1,7 +1,6 @@
 """From users' sequences to a model's emissions and best labels."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from fastcrf._native import threads
 from fastcrf._native.encoding.encoder import Encoder
 from fastcrf._native.model.decoder import Decoder
+from fastcrf.chain.arrays import unpack
 from fastcrf.encoding.coverage import TOKENS_PER_CHANCE_MATCH, Coverage
 from fastcrf.encoding.errors import Place, error_at, sequences_of
 from fastcrf.encoding.examples import Examples, emissions_of, locate
@@ -114,7 +114,3 @@ class Predictor:
     def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
         tags = self.contents.chain.viterbi(scores, lengths=lengths).tags
         return unpack(self.labels[tags].tolist(), lengths)
-
-
-def unpack(packed: Any, lengths: NDArray[np.int64]) -> list[Any]:
-    return [packed[first:last] for first, last in pairwise(accumulate(lengths.tolist(), initial=0))]

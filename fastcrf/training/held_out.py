@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.schemes import roles_of
-from fastcrf.encoding.examples import bounds_of, emissions_of
+from fastcrf.chain.spans import SpanReader
+from fastcrf.encoding.examples import emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN, UNSEEN, Label
-from fastcrf.evaluation.spans import SpanReader, match_spans
+from fastcrf.evaluation.spans import match_spans
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.log import LabelScore
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcrf.encoding.examples import Examples, bounds_of, ranges
+from fastcrf.chain.arrays import bounds_of
+from fastcrf.encoding.examples import Examples, ranges
 from fastcrf.encoding.labelled import Labelled
 
 # A longer sequence is sampled in runs of so many tokens.

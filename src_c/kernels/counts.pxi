@@ -36,13 +36,19 @@ cdef void count_group(const Dense *matrix, const Job *job, Worker *worker, Seque
     """Of the SOLVED sequences. It overwrites their rows."""
     cdef Steps steps = Steps(NULL, NULL, 0, 0), more
     cdef size_t width = alpha.vectors * LANES, row_bytes = width * sizeof(real)
+    cdef Job alone
     cdef int s
     for s in range(size):
         if sequences[s].status != SOLVED:
             continue
         more = Steps(row_of(alpha, s, 0), row_of(ahead, s, 1), sequences[s].length - 1,
                      sequences[s].weight)
-        if steps.count and more.count < JOIN_BELOW and more.weight == steps.weight:
+        if job.out.counts.is_separate:
+            alone = job[0]
+            alone.out.counts = part_of(job.out.counts, job.chain.num_tags, sequences[s])
+            count_in_parts(matrix, &alone, worker, more, room)
+            flush_counts(&alone, worker)
+        elif steps.count and more.count < JOIN_BELOW and more.weight == steps.weight:
             memmove(steps.alpha + steps.count * width, more.alpha, more.count * row_bytes)
             memmove(steps.ahead + steps.count * width, more.ahead, more.count * row_bytes)
             steps.count += more.count

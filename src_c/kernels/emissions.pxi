@@ -9,22 +9,65 @@ cdef inline bint is_batch_precision(const Job *job) noexcept nogil:
     return sizeof(real) == sizeof(float) or job.batch.is_double
 
 
+cdef inline double item(const Job *job, const void *array, Py_ssize_t at) noexcept nogil:
+    return (<const double *> array)[at] if job.batch.is_double else (<const float *> array)[at]
+
+
+cdef inline void add_to_item(const Job *job, void *array, Py_ssize_t at,
+                             double term) noexcept nogil:
+    if job.batch.is_double:
+        (<double *> array)[at] += term
+    else:
+        (<float *> array)[at] += <float> term
+
+
+cdef inline const real *as_reals(const Job *job, const void *array, Py_ssize_t offset, int count,
+                                 real *room) noexcept nogil:
+    """Some items of a caller's array: where they are if they have the type, or else in `room`."""
+    cdef int i
+    if is_batch_precision(job):
+        return <const real *> array + offset
+    for i in range(count):
+        room[i] = (<const float *> array)[offset + i]
+    return room
+
+
 cdef inline double emission(const Job *job, const Sequence *sequence, Py_ssize_t t,
                             Py_ssize_t tag) noexcept nogil:
-    cdef Py_ssize_t at = sequence.offset + sequence.rows[t] * sequence.stride + tag
-    if job.batch.is_double:
-        return (<const double *> job.batch.emissions)[at]
-    return (<const float *> job.batch.emissions)[at]
+    return item(job, job.batch.emissions,
+                sequence.offset + sequence.rows[t] * sequence.stride + tag)
 
 
-cdef bint check_emissions(const Job *job, Sequence *sequence) noexcept nogil:
+cdef inline Py_ssize_t first_edge(const Job *job, const Sequence *sequence,
+                                  Py_ssize_t t) noexcept nogil:
+    """Where the K x K edges into token t start."""
+    cdef Py_ssize_t row = sequence.rows[t], K = job.chain.num_tags
+    if job.batch.edges_interleaved:
+        row = (row - sequence.first_row) * job.batch.edges_interleaved + sequence.index
+    return row * K * K
+
+
+cdef inline bint are_below_infinity(const Job *job, const void *array, Py_ssize_t offset,
+                                    int count) noexcept nogil:
+    cdef int found = 0, i
+    for i in range(count):
+        found += not item(job, array, offset + i) < INFINITY
+    return found == 0
+
+
+cdef bint check_scores(const Job *job, Sequence *sequence) noexcept nogil:
     """Fail the sequence at its first NaN or +inf, if it has one."""
-    cdef Py_ssize_t t, tag
+    cdef int K = job.chain.num_tags
+    cdef Py_ssize_t t
     for t in range(sequence.length):
-        for tag in range(job.chain.num_tags):
-            if not emission(job, sequence, t, tag) < INFINITY:
-                fail(sequence, BAD_EMISSION, t)
-                return False
+        if not are_below_infinity(job, job.batch.emissions,
+                                  sequence.offset + sequence.rows[t] * sequence.stride, K):
+            fail(sequence, BAD_EMISSION, t)
+            return False
+        if job.batch.edges and t > 0 and not are_below_infinity(
+                job, job.batch.edges, first_edge(job, sequence, t), K * K):
+            fail(sequence, BAD_EDGE, t)
+            return False
     return True
 
 
@@ -79,23 +122,29 @@ cdef bint read_emissions_less_peaks(const Job *job, Sequence *sequence, real *ou
     """Read the rows and shift each to a maximum of 0, or else fail the sequence."""
     cdef int vectors = vectors_for(job.chain.num_tags), width = vectors * LANES
     cdef Py_ssize_t t
-    if not (read_emissions(job, sequence, out, INFINITY, vectors)
-            or check_emissions(job, sequence)):
+    if not (read_emissions(job, sequence, out, INFINITY, vectors) or check_scores(job, sequence)):
         return False
     for t in range(sequence.length):
         sequence.peaks[t] = recentre(out + t * width, vectors)
     return True
 
 
-cdef void write_row(const Job *job, void *array, Py_ssize_t offset, const real *row,
-                    bint add) noexcept nogil:
-    """Store K values in an array of the caller's type, or add them to it."""
-    cdef int j
+cdef inline void write_weighted(const Job *job, const Sequence *sequence, void *array,
+                                Py_ssize_t offset, const real *values, int count) noexcept nogil:
+    """Store values in a caller's array, times the sequence's weight. They may be read as whole
+    vectors. A sum among candidates adds them to what the sum over all paths left there.
+    """
+    cdef int last = (count - 1) // LANES * LANES, i
+    cdef bint adds = job.among_candidates
+    cdef real *out = <real *> array + offset
     cdef float *singles = <float *> array + offset
-    cdef double *doubles = <double *> array + offset
-    if job.batch.is_double:
-        for j in range(job.chain.num_tags):
-            doubles[j] = row[j] + doubles[j] if add else row[j]
-    else:
-        for j in range(job.chain.num_tags):
-            singles[j] = <float> (row[j] + singles[j] if add else row[j])
+    cdef vec weight = vsplat(sequence.weight), nothing = vsplat(0)
+    if not is_batch_precision(job):
+        for i in range(count):
+            singles[i] = <float> (values[i] * sequence.weight + (singles[i] if adds else 0))
+        return
+    for i from 0 <= i < last by LANES:
+        vstore(out + i, vadd(vmul(vload(values + i), weight), vload(out + i) if adds else nothing))
+    vstore_head(out + last, vadd(vmul(vload(values + last), weight),
+                                 vload_head(out + last, count - last, nothing) if adds else nothing),
+                count - last)

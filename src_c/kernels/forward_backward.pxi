@@ -127,10 +127,13 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
     cdef Transitions transitions = transitions_for(job, chain, sequences)
     cdef Py_ssize_t scales_stride = odd_lines(sequences[0].length), width = vectors * LANES
     cdef size_t own_room = room_for_transitions(transitions, job, vectors)
+    cdef bint in_lockstep = has_group_tangents(job)
     cdef Trellis trellis
-    transitions.room = open_group(&trellis.group, worker, sequences, size, vectors, 3, own_room
-                                  + size * (scales_stride + LANES) + SCRATCH_ROWS * width)
-    if not transitions.room:
+    cdef real *room = open_group(
+        &trellis.group, worker, sequences, size, vectors, 3 + in_lockstep * TANGENT_GRIDS,
+        own_room + size * (scales_stride + LANES) + SCRATCH_ROWS * width
+        + (0 if in_lockstep else room_for_statistic(job, sequences[0].length, False)))
+    if not (room and open_transitions(&transitions, room, FACTORS, job, worker)):
         return
     worker.sparse_groups += has_sparse_steps(transitions, vectors)
     trellis.scales = transitions.room + own_room
@@ -149,23 +152,26 @@ cdef inline void forward_backward(const Job *job, const Prepared *chain, Worker 
         return
     for s in range(size):
         sequences[s].log_z = close_forward(trellis, s, transitions, chain, vectors)
-    if job.out.statistic != NOTHING or chain.may_underflow:
+    if job.out.statistic != NOTHING or chain.may_underflow or job.batch.edges:
         backward(trellis, transitions, worker, vectors)
 
-    cdef Posterior p
+    cdef Posterior[LARGEST_GROUP] posteriors
     cdef real doubt
     for s in range(size):
         doubt = 2 * underflow_floor(transitions.num_tags) * vfirst(
             vsum_across(vload(trellis.doubt + s * LANES)))
-        if worker.stopped or not (is_ordinary[s] and doubt < EPSILON / 16):  # NaN fails too
-            continue
-        sequences[s].status = SOLVED
-        p = Posterior(job, worker, sequences[s], transitions, vectors,
-                      alpha=row_of(trellis.alpha, s, 0), beta=row_of(trellis.beta, s, 0),
-                      ahead=row_of(trellis.factors, s, 0), in_log_space=False, noise=doubt,
-                      row=spare)
-        write_statistic(&p)
-    if job.out.statistic == EXPECTED_COUNTS:
+        posteriors[s] = Posterior(job, worker, sequences[s], transitions, vectors,
+                                  alpha=row_of(trellis.alpha, s, 0),
+                                  beta=row_of(trellis.beta, s, 0),
+                                  ahead=row_of(trellis.factors, s, 0), in_log_space=False,
+                                  noise=doubt, row=spare, room=spare + SCRATCH_ROWS * width)
+        if is_ordinary[s] and doubt < EPSILON / 16 and not worker.stopped:  # NaN fails too
+            sequences[s].status = SOLVED
+            if not in_lockstep:
+                write_statistic(&posteriors[s])
+    if in_lockstep and not worker.stopped:
+        write_group_tangents(posteriors, trellis.group)
+    if job.out.statistic == EXPECTED_COUNTS and not needs_pairs(job, False):
         count_steps(transitions, job, worker, trellis.alpha, trellis.factors, size)
 
 

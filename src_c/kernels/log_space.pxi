@@ -22,16 +22,16 @@ cdef bint log_forward(const Posterior *p, const Prepared *chain) noexcept nogil:
         if t > 0:
             pad_row(alpha, -INFINITY, vectors)
             for j in range(K):
-                alpha[j] = log_sum_exp(alpha - width, steps_into(p.transitions, sequence, t, j),
-                                       vectors)
+                alpha[j] = log_sum_exp(alpha - width, steps_into(p.transitions, t, j), vectors)
         add_rows(alpha, alpha, p.ahead + t * width, vectors)
         shift = recentre(alpha, vectors)
         sequence.log_z += shift
-        if not check_shift(chain, sequence, t, shift) or should_stop(p.worker, 32 * token_work(K)):
+        if (not check_shift(p.job, chain, sequence, t, shift)
+                or should_stop(p.worker, 32 * token_work(K))):
             return False
     shift = log_sum_exp(alpha, chain.end, vectors)
     sequence.log_z += shift
-    return check_shift(chain, sequence, sequence.length - 1, shift)
+    return check_shift(p.job, chain, sequence, sequence.length - 1, shift)
 
 
 cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil:
@@ -51,8 +51,7 @@ cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil
         if t < last:
             pad_row(beta, -INFINITY, vectors)
             for i in range(K):
-                beta[i] = log_sum_exp(steps_from(p.transitions, p.sequence, t + 1, i),
-                                      ahead + width, vectors)
+                beta[i] = log_sum_exp(steps_from(p.transitions, t + 1, i), ahead + width, vectors)
         total = vsplat(log_sum_exp(p.alpha + t * width, beta, vectors))
         lower_row(beta, total, vectors)
         if t < last:
@@ -63,36 +62,26 @@ cdef bint log_backward(const Posterior *p, const Prepared *chain) noexcept nogil
     return True
 
 
-cdef void count_pairs(const Posterior *p) noexcept nogil:
-    cdef int K = p.transitions.num_tags, i
-    cdef Py_ssize_t t
-    for t in range(1, p.sequence.length):
-        for i in range(K):
-            pair_row(p, t, i)
-            add_to_counts(counts_from(p.job, p.sequence, t, i), p.row, p.sequence.weight, K)
-        if should_stop(p.worker, 32 * token_work(K)):
-            return
-
-
 cdef void sum_in_log_space(const Job *job, const Prepared *chain, Worker *worker,
                            Sequence *sequence) noexcept nogil:
+    cdef Transitions transitions = transitions_for(job, chain, &sequence)
     cdef int vectors = vectors_for(job.chain.num_tags)
+    cdef size_t rows = SCRATCH_ROWS * vectors * LANES
+    cdef size_t own_room = room_for_transitions(transitions, job, vectors)
     cdef Group group
-    cdef real *spare = open_group(&group, worker, &sequence, 1, vectors, 3,
-                                  SCRATCH_ROWS * vectors * LANES)
-    if not spare:
+    cdef real *room = open_group(&group, worker, &sequence, 1, vectors, 3,
+                                 own_room + rows + room_for_statistic(job, sequence.length, True))
+    if not (room and open_transitions(&transitions, room, SCORES, job, worker)):
         return
-    cdef Posterior p = Posterior(job, worker, sequence, transitions_for(job, chain, &sequence),
-                                 vectors, alpha=grid_of(group, 0).cells,
-                                 beta=grid_of(group, 1).cells, ahead=grid_of(group, 2).cells,
-                                 in_log_space=True, noise=0, row=spare)
+    cdef Posterior p = Posterior(job, worker, sequence, transitions, vectors,
+                                 alpha=grid_of(group, 0).cells, beta=grid_of(group, 1).cells,
+                                 ahead=grid_of(group, 2).cells, in_log_space=True, noise=0,
+                                 row=room + own_room, room=room + own_room + rows)
     if not (read_emissions_less_peaks(job, sequence, p.ahead) and log_forward(&p, chain)):
         return
     sequence.status = SOLVED
     if job.out.statistic != NOTHING and log_backward(&p, chain):
         write_statistic(&p)
-        if job.out.statistic == EXPECTED_COUNTS:
-            count_pairs(&p)
 
 
 cdef void sum_paths_in_log_space(const Job *job, const void *prepared, Worker *worker,

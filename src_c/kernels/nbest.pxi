@@ -67,8 +67,9 @@ cdef Detour pop(Queue *queue) noexcept nogil:
     return top
 
 
-cdef bint recentred_best_scores(Lattice lattice, Transitions transitions, const Prepared *chain,
-                                Worker *worker, Sequence *sequence) noexcept nogil:
+cdef bint recentred_best_scores(const Job *job, Lattice lattice, Transitions transitions,
+                                const Prepared *chain, Worker *worker,
+                                Sequence *sequence) noexcept nogil:
     """best_scores for one sequence. Fails it where its last path ends."""
     cdef int vectors = lattice.best.vectors
     cdef Py_ssize_t t
@@ -80,11 +81,11 @@ cdef bint recentred_best_scores(Lattice lattice, Transitions transitions, const 
         best = row_of(lattice.best, 0, t)
         if t > 0:
             best_step(transitions, lattice.arriving, lattice.best, t, 1, worker)
-        if (not check_shift(chain, sequence, t, recentre(best, vectors))
+        if (not check_shift(job, chain, sequence, t, recentre(best, vectors))
                 or should_stop(worker, 4 * token_work(transitions.num_tags))):
             return False
     peak = vfirst(max_of_sums(best, chain.end, vectors))
-    return check_shift(chain, sequence, sequence.length - 1, peak)
+    return check_shift(job, chain, sequence, sequence.length - 1, peak)
 
 
 cdef void queue_children(Queue *queue, Lattice lattice, Transitions transitions, const real *end,
@@ -99,7 +100,7 @@ cdef void queue_children(Queue *queue, Lattice lattice, Transitions transitions,
     for t in range(own.position):
         best, onward = row_of(lattice.best, 0, t), end
         if t + 1 < sequence.length:
-            onward = steps_into(transitions, sequence, t + 1, tags[t + 1])
+            onward = steps_into(transitions, t + 1, tags[t + 1])
         taken = best[tags[t]] + onward[tags[t]]
         for tag in range(transitions.num_tags):
             regret = own.regret + (taken - (best[tag] + onward[tag]))
@@ -115,7 +116,7 @@ cdef void follow(const Job *job, Lattice lattice, Transitions transitions, Seque
         sequence.tags[t] = <int> job.out.paths[parent + sequence.rows[t]]
     sequence.tags[detour.position] = detour.tag
     for t in range(detour.position, 0, -1):
-        sequence.tags[t - 1] = predecessor(lattice, transitions, sequence, 0, t, sequence.tags[t])
+        sequence.tags[t - 1] = predecessor(lattice, transitions, 0, t, sequence.tags[t])
 
 
 cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
@@ -125,17 +126,19 @@ cdef void nbest(const Job *job, const Prepared *chain, Worker *worker,
     cdef Py_ssize_t n = job.out.num_paths, rank
     cdef double *scores = job.out.values + sequence.index * n
     cdef Lattice lattice
-    cdef Detour *heap = <Detour *> open_group(&lattice.group, worker, &sequence, 1, vectors, 2,
-                                              2 * n * sizeof(Detour) // sizeof(real))
-    if not heap:
+    cdef size_t own_room = room_for_transitions(transitions, job, vectors)
+    cdef real *room = open_group(&lattice.group, worker, &sequence, 1, vectors, 2,
+                                 own_room + 2 * n * sizeof(Detour) // sizeof(real))
+    if not (room and open_transitions(&transitions, room, SCORES, job, worker)):
         return
     lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
     if not (read_emissions_less_peaks(job, sequence, lattice.best.cells)
-            and recentred_best_scores(lattice, transitions, chain, worker, sequence)):
+            and recentred_best_scores(job, lattice, transitions, chain, worker, sequence)):
         return
     sequence.status = SOLVED
 
-    cdef Queue queue = Queue(heap, size=0, capacity=2 * n, wanted=n - 1, cutoff=INFINITY)
+    cdef Queue queue = Queue(<Detour *> (room + own_room), size=0, capacity=2 * n, wanted=n - 1,
+                             cutoff=INFINITY)
     cdef Detour detour = Detour(regret=0, parent=0, position=sequence.length, tag=0)
     backtrack(lattice, transitions, chain.end, &sequence, vectors)
     for rank in range(n):

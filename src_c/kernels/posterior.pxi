@@ -1,7 +1,7 @@
 # What follows from one sequence's forward and backward messages: a function for each Statistic.
 
 cdef enum:
-    SCRATCH_ROWS = 3
+    SCRATCH_ROWS = 4
 
 
 # Rows of one sequence, scaled so that
@@ -22,17 +22,32 @@ cdef struct Posterior:
     bint in_log_space
     real noise                  # underflow may have added this much to a probability of 0
     real *row                   # room for SCRATCH_ROWS rows
+    real *room                  # and room_for_statistic
+
+
+cdef inline bint needs_pairs(const Job *job, bint in_log_space) noexcept nogil:
+    """Expected transitions are otherwise a matrix product, which forward_backward.pxi asks for."""
+    return job.out.statistic == PAIR_MARGINALS or (
+        job.out.statistic == EXPECTED_COUNTS and (in_log_space or job.batch.edges != NULL))
+
+
+cdef inline size_t room_for_statistic(const Job *job, Py_ssize_t length,
+                                      bint in_log_space) noexcept nogil:
+    if job.out.statistic == TANGENTS:
+        return room_for_tangents(job.chain.num_tags, length)
+    return room_for_pairs(job.chain.num_tags) if needs_pairs(job, in_log_space) else 0
 
 
 cdef inline void write_statistic(const Posterior *p) noexcept nogil:
-    """All but the expected transitions, which each recursion sums in its own way."""
     cdef Statistic statistic = p.job.out.statistic
     if statistic == MARGINALS or statistic == EXPECTED_COUNTS:
         write_marginals(p[0])
+    if needs_pairs(p.job, p.in_log_space):
+        write_pairs(p)
     if statistic == EXPECTED_COUNTS:
         count_start_and_end(p)
-    elif statistic == PAIR_MARGINALS:
-        write_pair_marginals(p)
+    elif statistic == TANGENTS:
+        write_tangents(p)
     elif statistic == ENTROPY:
         p.job.out.values[p.sequence.index] = entropy(p)
     elif statistic == SAMPLES:
@@ -45,7 +60,8 @@ cdef inline vec probability(const Posterior *p, vec a, vec b) noexcept nogil:
     """a times b, within [0, 1], and exactly 0 if it may be."""
     if p.in_log_space:
         return vexp(vmin(vadd(a, b), vsplat(0)))
-    return vzero_below(vmin(vmul(a, b), vsplat(1)), vsplat(p.noise))
+    cdef vec product = vmin(vmul(a, b), vsplat(1))
+    return vzero_below(product, product, vsplat(p.noise))
 
 
 cdef void token_row(const Posterior *p, Py_ssize_t t) noexcept nogil:
@@ -56,9 +72,9 @@ cdef void token_row(const Posterior *p, Py_ssize_t t) noexcept nogil:
         vstore(p.row + j * LANES, probability(p, vload(p.alpha + at), vload(p.beta + at)))
 
 
-cdef void pair_row(const Posterior *p, Py_ssize_t t, int i) noexcept nogil:
+cdef inline void pair_row(const Posterior *p, Py_ssize_t t, int i, real *row) noexcept nogil:
     """row[j] = p(y_t-1 = i, y_t = j)"""
-    cdef const real *from_i = steps_from(p.transitions, p.sequence, t, i)
+    cdef const real *from_i = steps_from(p.transitions, t, i)
     cdef const real *ahead = p.ahead + t * p.vectors * LANES
     cdef vec behind = vsplat(p.alpha[(t - 1) * p.vectors * LANES + i]), onward
     cdef int j
@@ -67,14 +83,16 @@ cdef void pair_row(const Posterior *p, Py_ssize_t t, int i) noexcept nogil:
             onward = vadd(vload(from_i + j * LANES), vload(ahead + j * LANES))
         else:
             onward = vmul(vload(from_i + j * LANES), vload(ahead + j * LANES))
-        vstore(p.row + j * LANES, probability(p, behind, onward))
+        vstore(row + j * LANES, probability(p, behind, onward))
 
 
 cdef void count_start_and_end(const Posterior *p) noexcept nogil:
+    cdef int K = p.transitions.num_tags
+    cdef Counts counts = part_of(p.job.out.counts, K, p.sequence)
     token_row(p, 0)
-    add_to_counts(p.job.out.counts.start, p.row, p.sequence.weight, p.transitions.num_tags)
+    add_to_counts(counts.start, p.row, p.sequence.weight, K)
     token_row(p, p.sequence.length - 1)
-    add_to_counts(p.job.out.counts.end, p.row, p.sequence.weight, p.transitions.num_tags)
+    add_to_counts(counts.end, p.row, p.sequence.weight, K)
 
 
 cdef inline void write_marginals(Posterior p) noexcept nogil:
@@ -85,7 +103,7 @@ cdef inline void write_marginals(Posterior p) noexcept nogil:
     cdef const Py_ssize_t *rows = p.sequence.rows
     cdef void *marginals = p.job.out.marginals
     cdef real *out
-    cdef vec weight = vsplat(p.sequence.weight), value
+    cdef vec weight = vsplat(p.sequence.weight if is_direct else 1), value
     for t in range(length):
         out = <real *> marginals + rows[t] * row_stride if is_direct else p.row
         for j in range(p.vectors - 1):
@@ -94,19 +112,23 @@ cdef inline void write_marginals(Posterior p) noexcept nogil:
         value = probability(&p, vload(p.alpha + last), vload(p.beta + last))
         vstore_head(out + last, vmul(value, weight), tail)
         if not is_direct:
-            write_row(p.job, marginals, rows[t] * row_stride, out, p.job.among_candidates)
+            write_weighted(p.job, p.sequence, marginals, rows[t] * row_stride, out, last + tail)
         p.alpha += p.vectors * LANES
         p.beta += p.vectors * LANES
 
 
-cdef void write_pair_marginals(const Posterior *p) noexcept nogil:
-    cdef Py_ssize_t K = p.transitions.num_tags, t, i
+cdef void write_pairs(const Posterior *given) noexcept nogil:
+    cdef Posterior p = given[0]     # a copy, so that the inner loop keeps its fields in registers
+    cdef int K = p.transitions.num_tags, i
+    cdef Pairs pairs = open_pairs(p.room, K)
+    cdef Py_ssize_t t
     for t in range(1, p.sequence.length):
         for i in range(K):
-            pair_row(p, t, i)
-            write_row(p.job, p.job.out.pairs, (p.sequence.rows[t] * K + i) * K, p.row, False)
-        if should_stop(p.worker, 8 * token_work(K)):
+            pair_row(&p, t, i, pairs.step + i * K)
+        keep_pairs(&pairs, p.job, p.sequence, t)
+        if should_stop(p.worker, 32 * token_work(K)):
             return
+    flush_pairs(&pairs, p.job, p.sequence)
 
 
 cdef inline double logarithm(const Posterior *p, real value) noexcept nogil:
@@ -132,11 +154,11 @@ cdef double entropy(const Posterior *p) noexcept nogil:
         for j in range(K):
             log_ahead[j] = logarithm(p, p.ahead[t * width + j])
         for i in range(K):
-            pair_row(p, t, i)
+            pair_row(p, t, i, p.row)
             log_beta = logarithm(p, p.beta[(t - 1) * width + i])
             for j in range(K):
                 if p.row[j] > 0:
-                    log_step = step_score(&job, p.sequence, t, i, j) - shift
+                    log_step = step_score(&job, p.sequence, t, i, j, True) - shift
                     total -= p.row[j] * (log_step + log_ahead[j] - log_beta)
         if should_stop(p.worker, 32 * token_work(K)):
             break
@@ -167,7 +189,7 @@ cdef void write_samples(const Posterior *p) noexcept nogil:
             if t == 0:
                 token_row(p, 0)
             else:
-                pair_row(&unrounded, t, tag)
+                pair_row(&unrounded, t, tag, p.row)
             at = path_offset(p.job, p.sequence, rank) + p.sequence.rows[t]
             p.job.out.paths[at] = tag = draw(p.row, K, p.job.out.uniforms[at])
         if should_stop(p.worker, p.sequence.length * (64 * K + 256)):

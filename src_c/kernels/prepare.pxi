@@ -94,11 +94,12 @@ cdef double highest(const double *scores, size_t count) noexcept nogil:
     return max(peak[0], peak[1], peak[2], peak[3])
 
 
-cdef bint check_shift(const Prepared *chain, Sequence *sequence, Py_ssize_t t,
+cdef bint check_shift(const Job *job, const Prepared *chain, Sequence *sequence, Py_ssize_t t,
                       double shift) noexcept nogil:
     """For the careful kernels: fail the sequence if its best score moved too far at token t."""
     if not chain.swamps_emissions and fabs(shift) < CAREFUL_LIMIT:
         return True
-    # Far below a peak near the largest float, a finite emission would have turned into -inf.
-    fail(sequence, NO_PATH if shift == -INFINITY and sequence.peaks[t] < 1e290 else OVERFLOW, t)
+    # Far below a peak near the largest float, a finite score would have turned into -inf.
+    cdef double peak = max(sequence.peaks[t], sequence.edge_peaks[t] if job.batch.edges else 0)
+    fail(sequence, NO_PATH if shift == -INFINITY and peak < 1e290 else OVERFLOW, t)
     return False

@@ -5,6 +5,16 @@ cdef inline int vectors_for(int num_tags) noexcept nogil:
     return (num_tags + LANES - 1) // LANES
 
 
+cdef inline size_t square_size(int K) noexcept nogil:
+    """With room for the padding of its last row."""
+    return (vectors_for(K * K) + 1) * LANES
+
+
+cdef inline vec ratio(vec a, vec b) noexcept nogil:
+    """a / b, for a b that is not negative; 0 where b is 0."""
+    return vzero_below(vdiv(a, b), b, vsplat(TINY))
+
+
 cdef inline void pad_row(real *row, real padding, int vectors) noexcept nogil:
     """Before the K values are written."""
     vstore(row + (vectors - 1) * LANES, vsplat(padding))
@@ -14,6 +24,13 @@ cdef inline void copy_row(real *out, const real *row, int vectors) noexcept nogi
     cdef int j
     for j in range(vectors):
         vstore(out + j * LANES, vload(row + j * LANES))
+
+
+cdef inline void copy_head(real *out, const real *values, int count) noexcept nogil:
+    """Read just `count` values, and pad them with 0 to whole vectors."""
+    cdef int last = (count - 1) // LANES * LANES
+    copy_row(out, values, last // LANES)
+    vstore(out + last, vload_head(values + last, count - last, vsplat(0)))
 
 
 cdef inline void add_rows(real *out, const real *a, const real *b, int vectors) noexcept nogil:

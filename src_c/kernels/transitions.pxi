@@ -1,10 +1,8 @@
 # The seam between the recursions and the transitions. No later file knows how those are stored.
 #
 # Step t leads from token t - 1 to token t, and E[i, j] is its prepared score or factor from tag i
-# to tag j. Each function knows which step of which sequence it serves, though no kind of
-# transitions asks so far. All have the matrix of dense.pxi, and some also the faster steps of
-# sparse.pxi. Another kind is a file beside those, its part in prepare.pxi, a choice in
-# transitions_for, and a case in each function that it speeds up or changes.
+# to tag j. There are three kinds: the matrix of dense.pxi, the same with the faster steps of
+# sparse.pxi, and a matrix for each step, in edges.pxi.
 
 
 # The transitions of one group.
@@ -13,19 +11,24 @@ cdef struct Transitions:
     bint is_sparse              # steps are faster by the next two
     const Sparse *forward
     const Sparse *backward
+    Edges edges                 # in place of the matrix, unless its squares are NULL
     Sequence **sequences
     int num_tags
     double shift                # as FACTORS: what was taken off every score
-    real *room                  # for sums over paths, which provide room_for_transitions
+    real *room
 
 
 cdef inline Transitions transitions_for(const Job *job, const Prepared *chain,
                                         Sequence **sequences) noexcept nogil:
-    return Transitions(&chain.matrix, chain.is_sparse, &chain.forward, &chain.backward, sequences,
-                       job.chain.num_tags, chain.step_shift, NULL)
+    """They are ready once they have had their room, from open_transitions."""
+    return Transitions(&chain.matrix, chain.is_sparse and not job.batch.edges, &chain.forward,
+                       &chain.backward, Edges(NULL, 0, NULL), sequences, job.chain.num_tags,
+                       chain.step_shift, NULL)
 
 
-cdef int group_size(const void *prepared) noexcept nogil:
+cdef int group_size(const Job *job, const void *prepared) noexcept nogil:
+    if job.batch.edges:
+        return 1
     return ABREAST if (<const Prepared *> prepared).is_sparse else GROUP
 
 
@@ -36,8 +39,23 @@ cdef inline bint has_sparse_steps(Transitions transitions, int vectors) noexcept
 
 cdef inline size_t room_for_transitions(Transitions transitions, const Job *job,
                                         int vectors) noexcept nogil:
+    if job.batch.edges:
+        return room_for_edges(transitions.num_tags, transitions.sequences[0].length)
     return max(room_for_columns(vectors) * has_sparse_steps(transitions, vectors),
                room_for_wanted(job, vectors))
+
+
+cdef inline bint open_transitions(Transitions *transitions, real *room, Form form, const Job *job,
+                                  Worker *worker) noexcept nogil:
+    """Returns False if the worker stops, or if an edge is invalid, which fails the sequence."""
+    cdef Sequence *sequence = transitions.sequences[0]
+    cdef Py_ssize_t stride = square_size(transitions.num_tags)
+    transitions.room = room
+    if not job.batch.edges:
+        return True
+    transitions.edges = Edges(room, stride, room + sequence.length * stride)
+    return (read_edges(transitions.edges, transitions.matrix, form, job, worker, sequence)
+            or not worker.stopped and check_scores(job, sequence))
 
 
 # A step of the first `active` sequences of the group
@@ -47,7 +65,10 @@ cdef inline void step_forward(Transitions transitions, Grid alpha, Py_ssize_t t,
                               int active) noexcept nogil:
     """alpha[t, j] = sum_i alpha[t-1, i] E[i, j]"""
     cdef const Dense *matrix = transitions.matrix
-    if has_sparse_steps(transitions, alpha.vectors):
+    if transitions.edges.squares:
+        edge_step_forward(transitions.edges, t, row_of(alpha, 0, t), row_of(alpha, 0, t - 1),
+                          transitions.num_tags)
+    elif has_sparse_steps(transitions, alpha.vectors):
         sparse_step(transitions.forward, row_of(alpha, 0, t), row_of(alpha, 0, t - 1), alpha.stride,
                     active, transitions.num_tags, transitions.room)
     else:
@@ -59,7 +80,10 @@ cdef inline void step_back(Transitions transitions, Grid beta, Grid ahead, Py_ss
                            int active) noexcept nogil:
     """beta[t-1, i] = sum_j E[i, j] ahead[t, j]"""
     cdef const Dense *matrix = transitions.matrix
-    if has_sparse_steps(transitions, beta.vectors):
+    if transitions.edges.squares:
+        edge_step_back(transitions.edges, t, row_of(beta, 0, t - 1), row_of(ahead, 0, t),
+                       transitions.num_tags)
+    elif has_sparse_steps(transitions, beta.vectors):
         sparse_step(transitions.backward, row_of(beta, 0, t - 1), row_of(ahead, 0, t), beta.stride,
                     active, transitions.num_tags, transitions.room)
     else:
@@ -72,6 +96,10 @@ cdef inline void best_step(Transitions transitions, Grid arriving, Grid best, Py
     """arriving[t, j] = max_i (best[t-1, i] + E[i, j]),  best[t, j] += arriving[t, j]"""
     cdef const Dense *matrix = transitions.matrix
     cdef int K = transitions.num_tags, s = 0
+    if transitions.edges.squares:
+        edge_best_step(transitions.edges, t, row_of(arriving, 0, t), row_of(best, 0, t),
+                       row_of(best, 0, t - 1), K)
+        return
     if best.vectors * LANES >= SKIP_FROM:
         while s < active and step_over_contenders(matrix, row_of(arriving, s, t),
                                                   row_of(best, s, t), K):
@@ -84,35 +112,39 @@ cdef inline void best_step(Transitions transitions, Grid arriving, Grid best, Py
 # A step of one sequence
 
 
-cdef inline const real *steps_from(Transitions transitions, const Sequence *sequence, Py_ssize_t t,
-                                   int i) noexcept nogil:
-    """The row E[i, :]"""
+cdef inline const real *steps_from(Transitions transitions, Py_ssize_t t, int i) noexcept nogil:
+    """The row E[i, :], whose padding may be a Square's."""
+    if transitions.edges.squares:
+        return edges_from(transitions.edges, t, i, transitions.num_tags)
     return transitions.matrix.outgoing + i * transitions.matrix.stride
 
 
-cdef inline const real *steps_into(Transitions transitions, const Sequence *sequence, Py_ssize_t t,
-                                   int j) noexcept nogil:
-    """The row E[:, j]"""
+cdef inline const real *steps_into(Transitions transitions, Py_ssize_t t, int j) noexcept nogil:
+    """The row E[:, j] as SCORES, until the next call."""
+    if transitions.edges.squares:
+        return edges_into(transitions.edges, t, j, transitions.num_tags)
     return transitions.matrix.incoming + j * transitions.matrix.stride
 
 
-cdef inline double step_score(const Job *job, const Sequence *sequence, Py_ssize_t t, int i,
-                              int j) noexcept nogil:
-    """The score from i to j exactly as it was given."""
-    return job.chain.transitions[i * job.chain.num_tags + j]
+cdef inline double step_score(const Job *job, const Sequence *sequence, Py_ssize_t t, int i, int j,
+                              bint less_peak) noexcept nogil:
+    """The score from i to j exactly as it was given, or less the peak of the step's edges."""
+    cdef Py_ssize_t cell = i * job.chain.num_tags + j
+    if not job.batch.edges:
+        return job.chain.transitions[cell]
+    return job.chain.transitions[cell] + (
+        item(job, job.batch.edges, first_edge(job, sequence, t) + cell)
+        - (sequence.edge_peaks[t] if less_peak else 0))
 
 
 # Counts
 
 
-cdef inline double *counts_from(const Job *job, const Sequence *sequence, Py_ssize_t t,
-                                int i) noexcept nogil:
-    """The K counts to which the steps from tag i add."""
-    return job.out.counts.transitions + i * job.chain.num_tags
-
-
 cdef inline void count_steps(Transitions transitions, const Job *job, Worker *worker, Grid alpha,
                              Grid ahead, int size) noexcept nogil:
-    """counts[i, j] += weight sum_t alpha[t-1, i] E[i, j] ahead[t, j], for each SOLVED sequence."""
+    """counts[i, j] += weight sum_t alpha[t-1, i] E[i, j] ahead[t, j], for each SOLVED sequence.
+
+    This takes one E for all steps. With edges, pairs.pxi does the counting.
+    """
     count_group(transitions.matrix, job, worker, transitions.sequences, size, alpha, ahead,
                 transitions.room)

@@ -23,7 +23,8 @@ cdef inline bint has_straggler(const real *best, int vectors) noexcept nogil:
     """Whether a tag is too far behind to be summed precisely, yet might still catch up.
 
     Between two looks a tag gains at most an emission and a transition a step, and one shift, each
-    below the limit. So none can come back from a -10000 mask without being seen on its way.
+    below the limit, and nothing from edges that are less their peak. So none can come back from a
+    -10000 mask without being seen on its way.
     """
     cdef vec upper = vsplat(-score_limit())
     cdef vec lower = vsplat(-score_limit() * (2 * RECENTRE_EVERY + 4))
@@ -58,10 +59,10 @@ cdef inline void best_scores(Lattice lattice, Transitions transitions, const rea
             return
 
 
-cdef inline int predecessor(Lattice lattice, Transitions transitions, const Sequence *sequence,
-                            int s, Py_ssize_t t, int tag) noexcept nogil:
+cdef inline int predecessor(Lattice lattice, Transitions transitions, int s, Py_ssize_t t,
+                            int tag) noexcept nogil:
     """argmax_i (best[t-1, i] + transitions[i, tag])"""
-    return first_reaching(row_of(lattice.best, s, t - 1), steps_into(transitions, sequence, t, tag),
+    return first_reaching(row_of(lattice.best, s, t - 1), steps_into(transitions, t, tag),
                           vsplat(row_of(lattice.arriving, s, t)[tag]), lattice.best.vectors)
 
 
@@ -81,7 +82,7 @@ cdef inline void backtrack(Lattice lattice, Transitions transitions, const real 
         while active < lattice.group.size and lattice.group.length[active] > t:
             active += 1
         for s in range(active):
-            tags[s][t - 1] = predecessor(lattice, transitions, sequences[s], s, t, tags[s][t])
+            tags[s][t - 1] = predecessor(lattice, transitions, s, t, tags[s][t])
 
 
 cdef inline real lowest_on_path(Grid best, int s, const Sequence *sequence,
@@ -97,7 +98,9 @@ cdef inline void viterbi(const Job *job, const Prepared *chain, Worker *worker,
                          Sequence **sequences, int size, int vectors) noexcept nogil:
     cdef Transitions transitions = transitions_for(job, chain, sequences)
     cdef Lattice lattice
-    if not open_group(&lattice.group, worker, sequences, size, vectors, 2, 0):
+    cdef real *room = open_group(&lattice.group, worker, sequences, size, vectors, 2,
+                                 room_for_transitions(transitions, job, vectors))
+    if not (room and open_transitions(&transitions, room, SCORES, job, worker)):
         return
     lattice.best, lattice.arriving = grid_of(lattice.group, 0), grid_of(lattice.group, 1)
     cdef bint[GROUP] is_precise

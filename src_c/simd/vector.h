@@ -7,11 +7,11 @@
  *   vload_head(p, n, fill)       the first n values, 1 <= n <= LANES, then `fill`; reads no more
  *   vstore_head(p, v, n)         the first n lanes; writes no more
  *   vsplat(x), vfirst(v)         scalar to vector and back
- *   vadd, vsub, vmul, vmin, vmax, vfma(a, b, c) = a b + c
+ *   vadd, vsub, vmul, vdiv, vmin, vmax, vfma(a, b, c) = a b + c
  *   vmax_across, vsum_across     the reduction, in every lane
  *   vzip_low, vzip_high          the two halves of a[0], b[0], a[1], b[1], ...
  *   vequal_bits, vless_bits      one bit per lane; NaN compares false
- *   vzero_below(v, bound)        0 where v < bound
+ *   vzero_below(v, key, bound)   v, but 0 where key < bound
  *   vrescaler(v)                 the power of two that brings a positive v into [2, 4)
  *   vlow_bits_to_exponent(v)     the bit pattern, shifted left past the mantissa
  *
@@ -63,6 +63,8 @@ INLINE int exponent_of(real power) {
     memcpy(&bits, &power, sizeof bits);
     return (int)(bits >> MANTISSA_BITS) - EXPONENT_BIAS;
 }
+
+INLINE vec vabs(vec x) { return vmax(x, vsub(vsplat(0), x)); }
 
 /* exp(x) for x <= 0, to about one ulp. exp(0) is 1, and a result below TINY is 0.
  *

@@ -19,6 +19,7 @@ INLINE real vfirst(vec v) { return NEON(vgetq_lane)(v, 0); }
 INLINE vec vadd(vec a, vec b) { return NEON(vaddq)(a, b); }
 INLINE vec vsub(vec a, vec b) { return NEON(vsubq)(a, b); }
 INLINE vec vmul(vec a, vec b) { return NEON(vmulq)(a, b); }
+INLINE vec vdiv(vec a, vec b) { return NEON(vdivq)(a, b); }
 INLINE vec vmin(vec a, vec b) { return NEON(vminq)(a, b); }
 INLINE vec vmax(vec a, vec b) { return NEON(vmaxq)(a, b); }
 INLINE vec vfma(vec a, vec b, vec c) { return NEON(vfmaq)(c, a, b); }
@@ -41,8 +42,8 @@ INLINE unsigned lane_bits(vec_bits is_set) {
 
 INLINE unsigned vequal_bits(vec a, vec b) { return lane_bits(NEON(vceqq)(a, b)); }
 INLINE unsigned vless_bits(vec a, vec b) { return lane_bits(NEON(vcltq)(a, b)); }
-INLINE vec vzero_below(vec v, vec bound) {
-    return AS_REAL(NEON_INT(vbicq)(AS_INT(v), NEON(vcltq)(v, bound)));
+INLINE vec vzero_below(vec v, vec key, vec bound) {
+    return AS_REAL(NEON_INT(vbicq)(AS_INT(v), NEON(vcltq)(key, bound)));
 }
 
 INLINE vec vload_head(const real *p, int n, vec fill) {

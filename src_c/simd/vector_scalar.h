@@ -17,6 +17,7 @@ INLINE real vfirst(vec v) { return v; }
 INLINE vec vadd(vec a, vec b) { return a + b; }
 INLINE vec vsub(vec a, vec b) { return a - b; }
 INLINE vec vmul(vec a, vec b) { return a * b; }
+INLINE vec vdiv(vec a, vec b) { return a / b; }
 INLINE vec vmin(vec a, vec b) { return a < b ? a : b; }
 INLINE vec vmax(vec a, vec b) { return a > b ? a : b; }
 INLINE vec vfma(vec a, vec b, vec c) { return a * b + c; }
@@ -26,7 +27,7 @@ INLINE vec vzip_low(vec a, vec b) { return a; }
 INLINE vec vzip_high(vec a, vec b) { return b; }
 INLINE unsigned vequal_bits(vec a, vec b) { return a == b; }
 INLINE unsigned vless_bits(vec a, vec b) { return a < b; }
-INLINE vec vzero_below(vec v, vec bound) { return v < bound ? 0 : v; }
+INLINE vec vzero_below(vec v, vec key, vec bound) { return key < bound ? 0 : v; }
 
 INLINE vec vlow_bits_to_exponent(vec v) {
     real_view view = {v};

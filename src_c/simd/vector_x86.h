@@ -33,6 +33,7 @@ INLINE real vfirst(vec v) { return JOIN(PREFIX, cvt, BY_PRECISION(ss_f32, sd_f64
 INLINE vec vadd(vec a, vec b) { return X86(add)(a, b); }
 INLINE vec vsub(vec a, vec b) { return X86(sub)(a, b); }
 INLINE vec vmul(vec a, vec b) { return X86(mul)(a, b); }
+INLINE vec vdiv(vec a, vec b) { return X86(div)(a, b); }
 INLINE vec vmin(vec a, vec b) { return X86(min)(a, b); }
 INLINE vec vmax(vec a, vec b) { return X86(max)(a, b); }
 
@@ -101,7 +102,9 @@ INLINE vec vzip_high(vec a, vec b) { return vzip(a, b, 1); }
 
 INLINE unsigned vequal_bits(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 INLINE unsigned vless_bits(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
-INLINE vec vzero_below(vec v, vec bound) { return X86(maskz_mov)(~vless_bits(v, bound), v); }
+INLINE vec vzero_below(vec v, vec key, vec bound) {
+    return X86(maskz_mov)(~vless_bits(key, bound), v);
+}
 INLINE vec vload_head(const real *p, int n, vec fill) {
     return X86(mask_loadu)(fill, (1u << n) - 1, p);
 }
@@ -119,7 +122,7 @@ INLINE vec vless(vec a, vec b) { return X86(cmplt)(a, b); }
 
 INLINE unsigned vequal_bits(vec a, vec b) { return X86(movemask)(vequal(a, b)); }
 INLINE unsigned vless_bits(vec a, vec b) { return X86(movemask)(vless(a, b)); }
-INLINE vec vzero_below(vec v, vec bound) { return X86(andnot)(vless(v, bound), v); }
+INLINE vec vzero_below(vec v, vec key, vec bound) { return X86(andnot)(vless(key, bound), v); }
 
 INLINE vec vload_head(const real *p, int n, vec fill) {
 #if WIDTH == 256

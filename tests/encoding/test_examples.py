@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fastcrf.encoding.examples import Examples, Features, Tokens, bounds_of
+from fastcrf.chain.arrays import bounds_of
+from fastcrf.encoding.examples import Examples, Features, Tokens
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Targets
 

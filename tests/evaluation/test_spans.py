@@ -7,7 +7,8 @@ from seqeval.metrics import classification_report
 from seqeval.metrics.sequence_labeling import get_entities
 
 from fastcrf.chain.schemes import get_scheme
-from fastcrf.evaluation.spans import SpanReader, entity_scores
+from fastcrf.chain.spans import SpanReader
+from fastcrf.evaluation.spans import entity_scores
 
 # seqeval lacks BMES, and knows BILOU only strictly, so those are spelled as BIOES for it.
 AS_BIOES = str.maketrans("MLU", "IES")

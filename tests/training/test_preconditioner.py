@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
 from fastcrf._native.training.hessian import add_hessian, add_variances
-from fastcrf.encoding.examples import Features, Tokens, bounds_of
+from fastcrf.chain.arrays import bounds_of
+from fastcrf.encoding.examples import Features, Tokens
 from fastcrf.training.sampling import lots
 
 SIZE = 19

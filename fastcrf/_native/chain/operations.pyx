@@ -1,14 +1,20 @@
 """A function for each operation of the layer, and below them what each does to a window.
 
 Python passes a `Call`, then the arrays to fill. `values` has a number for each sequence, which must
-start as that of an empty one.
+start as that of an empty one. The functions that end in `_and_gradients` then take:
+
+    weights                     of each value in the sum that is differentiated, or None
+    direction                   None, or a fastcrf.chain.autodiff.Direction: the results are then
+                                the rates at which the gradients change along it
+    by_token, by_edge           to fill with the gradients; the second is None without edges
+    transitions, start, end     zeros to add their gradients to, or (B, ...) for each sequence's
 """
 
 from cpython.buffer cimport PyBUF_WRITABLE
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.string cimport memcpy, memset
 
-from fastcrf._native.arrays cimport read_from, reals, write_to
+from fastcrf._native.arrays cimport point_at, read_from, reals, write_to
 from fastcrf._native.chain.scheduler cimport *
 from job cimport *
 
@@ -34,30 +40,49 @@ cdef class Call(Scheduler):
         self.rows = b.span if b.first_rows else self.size * b.span
         self.cells = self.rows * b.row_stride
 
-        emissions = batch.emissions
-        if not emissions.flags.c_contiguous:
-            emissions, b.interleaved = emissions.swapaxes(0, 1), self.size
-        b.is_double = emissions.itemsize == sizeof(double)
-        b.emissions = reals(emissions, b.is_double, self.cells, 0)
+        b.is_double = batch.emissions.itemsize == sizeof(double)
+        b.emissions = self.in_either_order(batch.emissions, 1, &b.interleaved)
+        if batch.edges is not None:
+            b.edges = self.in_either_order(batch.edges, b.row_stride, &b.edges_interleaved)
         read_from(&b.lengths, batch.lengths, self.size)
         read_from(&b.mask, batch.mask, self.rows)
         read_from(&b.tags, batch.tags, self.rows)
         read_from(&b.candidates, batch.candidates, self.cells)
 
-    cdef void *per_emission(self, array, int64_t each) except? NULL:
-        return reals(array, self.job.batch.is_double, self.cells * each, PyBUF_WRITABLE)
+    cdef void *per_emission(self, array, int64_t each, int flags=PyBUF_WRITABLE) except? NULL:
+        return reals(array, self.job.batch.is_double, self.cells * each, flags)
+
+    cdef void *in_either_order(self, array, int64_t each, Py_ssize_t *interleaved) except? NULL:
+        """Scores that lie in memory batch-first or time-first."""
+        if not array.flags.c_contiguous:
+            array, interleaved[0] = array.swapaxes(0, 1), self.size
+        return self.per_emission(array, each, 0)
 
     cdef set_paths(self, paths, Py_ssize_t n):
         self.job.out.num_paths = n
         write_to(&self.job.out.paths, paths, n * self.rows)
 
-    cdef set_gradients(self, weights, by_token, transitions, start, end):
+    cdef set_counts(self, Counts *counts, transitions, start, end, int flags):
+        cdef int64_t K = self.job.chain.num_tags
+        counts.is_separate = start is not None and start.ndim == 2
+        cdef int64_t copies = self.size if counts.is_separate else 1
+        point_at(&counts.transitions, transitions, copies * K * K, flags)
+        point_at(&counts.start, start, copies * K, flags)
+        point_at(&counts.end, end, copies * K, flags)
+
+    cdef differentiate(self, Operation operation, values, tuple arrays):
         cdef int K = self.job.chain.num_tags
+        weights, direction, by_token, by_edge, transitions, start, end = arrays
         read_from(&self.job.batch.sample_weights, weights, self.size)
         self.job.out.marginals = self.per_emission(by_token, 1)
-        write_to(&self.job.out.counts.transitions, transitions, K * K)
-        write_to(&self.job.out.counts.start, start, K)
-        write_to(&self.job.out.counts.end, end, K)
+        self.job.out.pairs = self.per_emission(by_edge, K)
+        self.set_counts(&self.job.out.counts, transitions, start, end, PyBUF_WRITABLE)
+        if direction is not None:
+            self.job.direction.emissions = self.per_emission(direction.emissions, 1, 0)
+            self.job.direction.edges = self.per_emission(direction.edges, K, 0)
+            self.set_counts(&self.job.direction.chain, direction.transitions, direction.start,
+                            direction.end, 0)
+        self.perform(operation, EXPECTED_COUNTS if direction is None else TANGENTS, values)
 
     cdef perform(self, Operation operation, Statistic statistic, values, Py_ssize_t each=1):
         self.job.out.statistic = statistic
@@ -71,22 +96,24 @@ def score(Call call, values):
     call.perform(find_scores, NOTHING, values)
 
 
+def score_and_gradients(Call call, values, *arrays):
+    call.differentiate(find_scores, values, arrays)
+
+
 def log_partition(Call call, values):
     call.perform(find_log_z, NOTHING, values)
 
 
-def log_z_and_gradients(Call call, values, weights, by_token, transitions, start, end):
-    call.set_gradients(weights, by_token, transitions, start, end)
-    call.perform(find_log_z, EXPECTED_COUNTS, values)
+def log_z_and_gradients(Call call, values, *arrays):
+    call.differentiate(find_log_z, values, arrays)
 
 
 def loss(Call call, values):
     call.perform(find_losses, NOTHING, values)
 
 
-def loss_and_gradients(Call call, values, weights, by_token, transitions, start, end):
-    call.set_gradients(weights, by_token, transitions, start, end)
-    call.perform(find_losses, EXPECTED_COUNTS, values)
+def loss_and_gradients(Call call, values, *arrays):
+    call.differentiate(find_losses, values, arrays)
 
 
 def marginals(Call call, values, out):
@@ -130,18 +157,20 @@ def nbest(Call call, values, Py_ssize_t n, paths):
 cdef void find_scores(Scheduler scheduler, const Job *job) noexcept nogil:
     """Of the given tags, or the log of the sum over the paths through the candidates."""
     cdef int s
+    blank_outputs(scheduler, job, True)
     if job.batch.candidates:
         sum_over_candidates(scheduler, job)
         write_log_z(scheduler, job)
-        return
-    for s in range(scheduler.window_size):
-        if scheduler.window[s].length and not scheduler.worker.stopped:
-            scheduler.chain.isa.kernels[1].score_tags(job, &scheduler.window[s])
+    else:
+        for s in range(scheduler.window_size):
+            if scheduler.window[s].length and not scheduler.worker.stopped:
+                scheduler.chain.isa.kernels[1].score_tags(job, &scheduler.window[s])
+    mark_failures(scheduler, job, NAN)
 
 
 cdef void find_log_z(Scheduler scheduler, const Job *job) noexcept nogil:
     """And the job's Statistic. A sequence that fails gets NaN, or -inf if it has no path."""
-    blank_marginals(scheduler, job)
+    blank_outputs(scheduler, job, False)
     scheduler.solve(job, SUM_PATHS, FAST_FLOAT32)
     write_log_z(scheduler, job)
     mark_failures(scheduler, job, -INFINITY)
@@ -150,7 +179,7 @@ cdef void find_log_z(Scheduler scheduler, const Job *job) noexcept nogil:
 cdef void find_losses(Scheduler scheduler, const Job *job) noexcept nogil:
     """log Z - score, or NaN on failure. EXPECTED_COUNTS become the gradient."""
     cdef int s
-    blank_marginals(scheduler, job)
+    blank_outputs(scheduler, job, False)
     scheduler.solve(job, SUM_PATHS, FAST_FLOAT32)
     if job.batch.candidates:
         subtract_candidates(scheduler, job)
@@ -163,6 +192,7 @@ cdef void find_losses(Scheduler scheduler, const Job *job) noexcept nogil:
 
 cdef void find_entropies(Scheduler scheduler, const Job *job) noexcept nogil:
     scheduler.solve(job, SUM_PATHS, FAST_FLOAT64)  # a small entropy needs that precision
+    mark_failures(scheduler, job, NAN)
 
 
 cdef void find_samples(Scheduler scheduler, const Job *job) noexcept nogil:
@@ -198,7 +228,7 @@ cdef void write_log_z(Scheduler scheduler, const Job *job) noexcept nogil:
         sequence, peaks = &scheduler.window[s], 0
         if has_result(sequence):
             for t in range(sequence.length):
-                peaks += sequence.peaks[t]
+                peaks += sequence.peaks[t] + (sequence.edge_peaks[t] if job.batch.edges else 0)
             set_value(job, sequence, sequence.log_z + peaks)
 
 
@@ -245,29 +275,53 @@ cdef void subtract_candidates(Scheduler scheduler, const Job *job) noexcept nogi
             set_value(job, sequence, 0 if loss < 0 else loss)
 
 
-cdef inline (Py_ssize_t, Py_ssize_t) rows_to_blank(const Batch *batch, const Sequence *sequence,
-                                                   bint all_rows) noexcept nogil:
-    """A range of rows that has all of the sequence's padding and removed tokens."""
-    cdef Py_ssize_t rows = num_rows(batch, sequence.index)
-    cdef Py_ssize_t filled = rows if sequence.length == rows and not all_rows else 0
-    return (sequence.first_row + filled,
-            sequence.first_row + (rows if batch.first_rows else batch.span))
+cdef inline (Py_ssize_t, Py_ssize_t) filled_rows(const Sequence *sequence,
+                                                 Py_ssize_t first_token) noexcept nogil:
+    """The range of rows of the tokens from that one on, or an empty one if it would have holes."""
+    cdef Py_ssize_t count = sequence.length - first_token
+    if count > 0 and sequence.rows[sequence.length - 1] - sequence.rows[first_token] == count - 1:
+        return sequence.rows[first_token], sequence.rows[first_token] + count
+    return sequence.first_row, sequence.first_row
 
 
-cdef void blank_marginals(Scheduler scheduler, const Job *job) noexcept nogil:
+cdef inline Py_ssize_t end_row(const Batch *batch, const Sequence *sequence) noexcept nogil:
+    """The one after its padding."""
+    return sequence.first_row + (batch.lengths[sequence.index] if batch.first_rows else batch.span)
+
+
+cdef void blank_outputs(Scheduler scheduler, const Job *job, bint all_rows) noexcept nogil:
+    """Zero the marginals and pairs, at least wherever the kernels will write none."""
     cdef size_t item = sizeof(double) if job.batch.is_double else sizeof(float)
-    cdef Py_ssize_t row_size = job.batch.row_stride * item, s, first, last
-    if job.out.statistic == MARGINALS or job.out.statistic == EXPECTED_COUNTS:
-        for s in range(scheduler.window_size):
-            first, last = rows_to_blank(&job.batch, &scheduler.window[s], False)
-            memset(<char *> job.out.marginals + first * row_size, 0, (last - first) * row_size)
+    cdef Py_ssize_t K = job.chain.num_tags, s, skipped
+    cdef const Sequence *sequence
+    for s in range(scheduler.window_size if job.out.statistic != NOTHING else 0):
+        sequence = &scheduler.window[s]
+        skipped = sequence.length if all_rows else 0
+        blank_rows(job, sequence, job.out.marginals, job.batch.row_stride * item, skipped)
+        blank_rows(job, sequence, job.out.pairs, K * K * item, skipped + 1)
+
+
+cdef inline void blank_rows(const Job *job, const Sequence *sequence, void *array, size_t row_size,
+                            Py_ssize_t first_token) noexcept nogil:
+    cdef Py_ssize_t first, last
+    if array:
+        first, last = filled_rows(sequence, first_token)
+        memset(<char *> array + sequence.first_row * row_size, 0,
+               (first - sequence.first_row) * row_size)
+        memset(<char *> array + last * row_size, 0,
+               (end_row(&job.batch, sequence) - last) * row_size)
 
 
 cdef void blank_paths(Scheduler scheduler, const Job *job, bint all_rows) noexcept nogil:
-    cdef Py_ssize_t s, first, last, rank, offset, row
+    cdef Py_ssize_t s, first, last, rank, row
+    cdef const Sequence *sequence
+    cdef int64_t *path
     for s in range(scheduler.window_size):
-        first, last = rows_to_blank(&job.batch, &scheduler.window[s], all_rows)
+        sequence = &scheduler.window[s]
+        first, last = filled_rows(sequence, sequence.length if all_rows else 0)
         for rank in range(job.out.num_paths):
-            offset = path_offset(job, &scheduler.window[s], rank)
-            for row in range(first, last):
-                job.out.paths[offset + row] = IGNORE
+            path = job.out.paths + path_offset(job, sequence, rank)
+            for row in range(sequence.first_row, first):
+                path[row] = IGNORE
+            for row in range(last, end_row(&job.batch, sequence)):
+                path[row] = IGNORE

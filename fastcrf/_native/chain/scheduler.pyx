@@ -27,8 +27,9 @@ cdef enum:
     # Multiply-adds between looks for Ctrl-C, some tens of milliseconds. A look takes the GIL.
     POLL_INTERVAL = 1 << 29
 
-Failure = enum.Enum("Failure", dict(BAD_EMISSION=BAD_EMISSION, BAD_TAG=BAD_TAG, NO_PATH=NO_PATH,
-                                    FORBIDDEN_TAGS=FORBIDDEN_TAGS, OVERFLOW=OVERFLOW))
+Failure = enum.Enum("Failure", dict(BAD_EMISSION=BAD_EMISSION, BAD_EDGE=BAD_EDGE, BAD_TAG=BAD_TAG,
+                                    NO_PATH=NO_PATH, FORBIDDEN_TAGS=FORBIDDEN_TAGS,
+                                    OVERFLOW=OVERFLOW))
 
 # Over the life of the process. They change only under the GIL.
 cdef int64_t total_answered[<int> NUM_TIERS]
@@ -106,7 +107,7 @@ cdef class Scheduler:
                                 Py_ssize_t last) noexcept nogil:
         """Take the next sequences into the window, and return the first that was left out."""
         cdef Py_ssize_t tokens = 0, end = first, index
-        cdef size_t token_size = 2 * sizeof(double) + sizeof(Py_ssize_t) + sizeof(int)
+        cdef size_t token_size = 3 * sizeof(double) + sizeof(Py_ssize_t) + sizeof(int)
         cdef Sequence *sequence
 
         self.window_size = 0
@@ -121,7 +122,7 @@ cdef class Scheduler:
                 self.worker.stopped = self.worker.out_of_memory = True
                 return last
         cdef double *peaks = <double *> self.token_memory
-        cdef Py_ssize_t *rows = <Py_ssize_t *> (peaks + 2 * tokens)
+        cdef Py_ssize_t *rows = <Py_ssize_t *> (peaks + 3 * tokens)
         cdef int *tags = <int *> (rows + tokens)
 
         for index in range(first, end):
@@ -131,7 +132,8 @@ cdef class Scheduler:
             find_kept_tokens(sequence, &job.batch, job.chain.num_tags)
             rows += sequence.length
             tags += sequence.length
-            peaks += 2 * sequence.length
+            sequence.edge_peaks = peaks + 2 * sequence.length
+            peaks += 3 * sequence.length
         self.window_size = <int> (end - first)
         should_stop(&self.worker, (tokens + WINDOW) * 16 * job.chain.num_tags)
         return end
@@ -165,7 +167,7 @@ cdef class Scheduler:
         cdef Form form = FACTORS if algorithm == SUM_PATHS and not is_careful else SCORES
         cdef const void *prepared = self.prepared(is_double, form)
         while done < count and not self.worker.stopped:
-            size = min(kernels.group_size(prepared), count - done)
+            size = min(kernels.group_size(job, prepared), count - done)
             while size > 1 and size * pending[done].length * job.chain.num_tags > GROUP_CELLS:
                 size //= 2
             kernel(job, prepared, &self.worker, pending + done, size)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import sums
-from fastcrf.chain.arrays import ChainArrays
-from fastcrf.encoding.examples import Examples, Tokens, bounds_of
+from fastcrf.chain.arrays import ChainArrays, bounds_of
+from fastcrf.encoding.examples import Examples, Tokens
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
 

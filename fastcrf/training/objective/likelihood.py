@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from fastcrf._native import threads
 from fastcrf._native.chain.scheduler import Scheduler
 from fastcrf._native.training.quasi_newton import WEIGHTS_PER_PIECE
-from fastcrf.chain.arrays import ChainArrays
+from fastcrf.chain.arrays import ChainArrays, bounds_of
 from fastcrf.chain.dispatch import run_side_by_side
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.encoding.examples import bounds_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.shard import Shard, raise_if_forbidden

@@ -11,9 +11,10 @@ from fastcrf._native import isa
 from fastcrf._native.chain.scheduler import Failure
 from fastcrf._native.encoding.sums import count_uses
 from fastcrf._native.training.shard import CompiledAttributes, GoldSequences, ShardKernel
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.dispatch import Failures
 from fastcrf.encoding.errors import Place, brief, error_at
-from fastcrf.encoding.examples import Features, bounds_of, ranges
+from fastcrf.encoding.examples import Features, ranges
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
 

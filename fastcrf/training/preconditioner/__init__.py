@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from fastcrf._native import isa
 from fastcrf._native.training.bundle import Bundle
-from fastcrf.encoding.examples import bounds_of, chunks
+from fastcrf.chain.arrays import bounds_of
+from fastcrf.encoding.examples import chunks
 from fastcrf.training.data import TrainingData
 from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.optimisers.base import Problem

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.training.hessian import add_hessian, add_variances
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.constraints import Constraints
-from fastcrf.encoding.examples import Examples, Features, Tokens, bounds_of, chunks, emissions_of
+from fastcrf.encoding.examples import Examples, Features, Tokens, chunks, emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
 from fastcrf.training.features.magnitudes import Magnitudes

@@ -6,8 +6,8 @@ OpenMP would be the usual choice, but it hangs in a forked child once the parent
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -65,14 +65,17 @@ def count_for(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(usable_cores() + 1 + int(n_jobs), 1)
 
 
-@contextmanager
-def limited_to(count: int) -> Iterator[None]:
-    """Set the number of threads for calls from this thread alone."""
-    token = _limit.set(count)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+class limited_to:
+    """A context that sets the number of threads for calls from this thread alone."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __enter__(self) -> None:
+        self.token = _limit.set(self.count)
+
+    def __exit__(self, *_: object) -> None:
+        _limit.reset(self.token)
 
 
 def gets_signals() -> bool:

@@ -99,15 +99,15 @@ def as_flags(value: ArrayLike, name: str) -> NDArray[np.bool_]:
     return flags
 
 
-def check_shape(array: NDArray[Any], shape: tuple[int, ...], name: str, why: str) -> None:
+def check_shape(array: Any, shape: tuple[int, ...], name: str, why: str) -> None:
     if array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, {why}, got {array.shape}")
+        raise ValueError(f"{name} must have shape {shape}, {why}, got {tuple(array.shape)}")
 
 
-def count_tags(transitions: NDArray[Any], name: str = "transitions") -> int:
+def count_tags(transitions: Any, name: str = "transitions") -> int:
     """K, from a K x K matrix."""
     if transitions.ndim != 2 or transitions.shape[0] != transitions.shape[1]:
-        raise ValueError(f"{name} must be a square matrix, got shape {transitions.shape}")
+        raise ValueError(f"{name} must be a square matrix, got shape {tuple(transitions.shape)}")
     check_num_tags(len(transitions))
     return len(transitions)
 

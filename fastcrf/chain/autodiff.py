@@ -1,7 +1,7 @@
 """The layer as an autodiff framework needs it.
 
 A chain's scores travel as one (K + 2, K) table: the transitions, then the start, then the end.
-Its gradient has the same layout. Exported programs fix this, and only `_parts` reads it.
+Its gradient has the same layout. Exported programs fix this, and only `parts_of` reads it.
 
 Numbers that a diverging network can produce give NaN where `LinearChain` would raise, because a
 loss scaler looks for NaN gradients and skips the step. Faults in the data still raise: no later
@@ -9,7 +9,8 @@ step would cure them.
 """
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,84 +19,205 @@ from fastcrf._native import isa
 from fastcrf._native.chain import operations
 from fastcrf._native.chain.prepared import below_infinity
 from fastcrf._native.chain.scheduler import Failure
+from fastcrf.chain.arrays import FLOAT64, contiguous
 from fastcrf.chain.batch import Batch
-from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.constraints import Constraints, check_fit
 from fastcrf.chain.dispatch import run
-from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.chain.linear_chain import LinearChain, Paths
 
 Array = NDArray[Any]
+
+# A number for each emission, for each score of the table, and for each edge if there are any.
+Triple = tuple[Any, Any, Any]
 
 INTEGER_EMISSIONS = (
     "the emissions are integers, so no gradient can reach the network through them; "
     "were they cast by mistake? Pass floats"
 )
+NO_MORE_DERIVATIVES = (
+    "the CRF has first derivatives of marginals and entropy, and second derivatives of nll, "
+    "log_partition and score, but none beyond those"
+)
 
 _NUMERIC_FAILURES = tuple(kind for kind in Failure if kind is not Failure.BAD_TAG)
+
+# The quantities that have a value for each sequence: its operation, and that with gradients.
+_OPERATIONS: dict[str, tuple[Callable[..., None], Callable[..., None]]] = {
+    "nll": (operations.loss, operations.loss_and_gradients),
+    "log_partition": (operations.log_partition, operations.log_z_and_gradients),
+    "score": (operations.score, operations.score_and_gradients),
+    "entropy": (operations.entropy, operations.log_z_and_gradients),  # along the scores themselves
+}
+
+
+class Direction(NamedTuple):
+    """A rate of change for each score, as the kernels take it. None is 0."""
+
+    emissions: Array | None
+    edges: Array | None
+    transitions: Array | None = None
+    start: Array | None = None
+    end: Array | None = None
 
 
 def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
     """The constraints in the table's layout."""
-    LinearChain(np.zeros((num_tags, num_tags)), constraints=constraints)  # checks that they fit
+    check_fit(constraints, num_tags)
     return np.vstack([constraints.transitions, constraints.start, constraints.end])
 
 
+def parts_of(table: Array) -> tuple[Array, Array, Array]:
+    """Of a table, or of one for each sequence."""
+    return table[..., :-2, :], table[..., -2, :], table[..., -1, :]
+
+
 def chain_of(table: Array) -> LinearChain:
-    return LinearChain(*_parts(table))
+    return LinearChain(*parts_of(table))
 
 
-def _parts(table: Array) -> tuple[Array, Array, Array]:
-    return table[:-2], table[-2], table[-1]
-
-
-class Objective:
-    """Each sequence's loss or, without tags, its log Z, on a padded batch."""
+class Problem:
+    """A padded batch with its scores. `kept` is (B,) lengths, a (B, T) mask, or None."""
 
     def __init__(
-        self,
-        emissions: Array,
-        table: Array,
-        tags: Array | None,
-        lengths: Array | None = None,
-        mask: Array | None = None,
-    ) -> None:
-        self.table = table.astype(np.float64, order="C")
-        self.is_valid = below_infinity(self.table)
-        self.batch = Batch(emissions, table.shape[1], lengths, mask)
+        self, emissions: Array, table: Array, edges: Array | None, kept: Array | None,
+        tags: Array | None = None,
+    ) -> None:  # fmt: skip
+        self.table = table.astype(FLOAT64, order="C", copy=False)
+        lengths, mask = (kept, None) if kept is not None and kept.ndim == 1 else (None, kept)
+        self.batch = Batch(emissions, table.shape[1], lengths, mask, edges)
         self.has_tags = tags is not None
         if tags is not None:
             self.batch.with_tags(tags)
 
-    def values(self) -> NDArray[np.float64]:
-        return self._solve(operations.loss if self.has_tags else operations.log_partition)
+    def values(self, quantity: str) -> NDArray[np.float64]:
+        """Each sequence's nll, log_partition, score or entropy."""
+        return self._solve(_OPERATIONS[quantity][0])[0]
 
-    def values_and_gradients(self, weights: Array | None = None) -> tuple[Array, Array, Array]:
-        """The values, and the gradients of ``sum(weights * values)``: emissions' and table's.
+    def marginals(self, out: Array, gives_nan: bool) -> None:
+        """Fill in those of tokens or, if `out` has four axes, of pairs."""
+        operation = operations.marginals if out.ndim == 3 else operations.pair_marginals
+        if not gives_nan:
+            chain_of(self.table)._values(operation, self.batch, out)
+        elif (failed := self._solve(operation, out)[1]) is not None:
+            out[failed] = np.nan
+
+    def best_paths(self, n: int | None) -> Paths:
+        """`LinearChain.nbest`, or without `n` its `viterbi`."""
+        chain, emissions = chain_of(self.table), self.batch.emissions
+        if n is None:
+            return chain.viterbi(emissions, **self._options())
+        return chain.nbest(emissions, n, **self._options())
+
+    def sample(self, uniforms: NDArray[np.float64]) -> Array:
+        """Paths in the shape of these random numbers from [0, 1)."""
+        return chain_of(self.table)._draw(self.batch, contiguous(uniforms, np.float64))
+
+    def spans(self, labels: Any) -> list[Any]:
+        return chain_of(self.table).spans(self.batch.emissions, labels, **self._options())
+
+    def _options(self) -> dict[str, Any]:
+        return {"lengths": self.batch.lengths, "mask": self.batch.mask, "edges": self.batch.edges}
+
+    def gradients(
+        self, quantity: str, weights: Array | float | None = None,
+        direction: Triple | None = None, *, separate: bool = False,
+        out: tuple[Array, Array | None] | None = None,
+    ) -> tuple[NDArray[np.float64], Triple]:  # fmt: skip
+        """The values, and the gradients of ``sum(weights * values)``.
 
         A sequence whose value or weight is not finite makes its own rows NaN, and all the table's.
-        """
-        usable = None
-        if weights is not None:
-            usable = np.isfinite(weights)
-            weights = self.batch.weights(np.where(usable, weights, 0))
-        by_token, by_table = self.batch.empty_per_emission(), np.zeros(self.table.shape)
-        operation = (
-            operations.loss_and_gradients if self.has_tags else operations.log_z_and_gradients
-        )
-        values = self._solve(operation, weights, None, by_token, None, counts=_parts(by_table))
-        sound = np.isfinite(values) if usable is None else np.isfinite(values) & usable
-        if not (sound.all() and self.is_valid):
-            by_token[~sound] = by_table[:] = np.nan
-        return values, by_token, by_table
 
-    def _solve(self, operation: Any, *arrays: Any, **options: Any) -> NDArray[np.float64]:
+        Parameters
+        ----------
+        direction
+            Find instead the Hessian's product with this. Its parts may be None for 0, and its
+            table may be one for each sequence.
+        separate
+            Whether each sequence has its own table in the result, and not their sum.
+        out
+            Room for the emissions' result, and for the edges' unless that is not wanted.
+        """
+        batch, num_tags = self.batch, self.batch.num_tags
+        if quantity == "entropy":
+            return self._entropy_gradients(weights, separate, out)
+        by_token, by_edge = out or self._room_for_gradients()
+        unusable = None
+        if isinstance(weights, float):
+            weights = np.full(batch.size, weights)
+        elif weights is not None:
+            unusable = ~np.isfinite(weights)
+            weights = batch.weights(np.where(unusable, 0, weights))
+        along = None if direction is None else self._direction(*direction)
+        arrays = _OPERATIONS[quantity][1], weights, along, by_token, by_edge
+
+        by_table: Array
+        if separate:
+            own = [np.zeros((batch.size, *part.shape)) for part in parts_of(self.table)]
+            values, failed = self._solve(*arrays, *own)
+            by_table = np.empty((batch.size, num_tags + 2, num_tags), by_token.dtype)
+            for part, counts in zip(parts_of(by_table), own, strict=True):
+                part[...] = counts
+        else:
+            by_table = np.zeros(self.table.shape)
+            values, failed = self._solve(*arrays, counts=parts_of(by_table))
+
+        for spoilt in failed, unusable:
+            if spoilt is not None and spoilt.any():
+                by_token[spoilt] = by_table[spoilt if separate else ...] = np.nan
+                if by_edge is not None:
+                    by_edge[spoilt] = np.nan
+        return values, (by_token, by_table, by_edge)
+
+    def _room_for_gradients(self) -> tuple[Array, Array | None]:
+        batch = self.batch
+        return batch.empty_per_emission(), None if batch.edges is None else batch.empty_per_pair()
+
+    def _direction(self, emissions: Any, table: Any, edges: Any) -> Direction:
+        dtype = self.batch.emissions.dtype.type
+        emissions, edges = (None if x is None else contiguous(x, dtype) for x in (emissions, edges))
+        chain = () if table is None else parts_of(table)
+        return Direction(emissions, edges, *(contiguous(part, np.float64) for part in chain))
+
+    def _entropy_gradients(
+        self, weights: Array | float | None, separate: bool, out: tuple[Array, Array | None] | None
+    ) -> tuple[NDArray[np.float64], Triple]:
+        """H = log Z - E[score], so its gradient is minus the Hessian of log Z times the scores."""
+        by_token, by_edge = out or self._room_for_gradients()
+        self.batch.widen()  # as the entropy itself is found in float64
+        table = np.vstack([_below_peak(np.atleast_2d(part), 2) for part in parts_of(self.table)])
+        edges = None if self.batch.edges is None else _below_peak(self.batch.edges, 2)
+        direction = _below_peak(self.batch.emissions, 1), table, edges
+        _, wide = self.gradients("log_partition", weights, direction, separate=separate)
+        by_token[...] = wide[0]
+        if by_edge is not None:
+            by_edge[...] = wide[2]
+        return self.values("entropy"), (by_token, wide[1], by_edge)
+
+    def _solve(
+        self, operation: Callable[..., None], *arrays: Any, **options: Any
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+        """The values and, unless all are finite, which are not."""
         batch, values = self.batch, np.zeros(self.batch.size)
-        if not self.is_valid:
-            return values + np.nan
-        chain = isa.prepare(*_parts(self.table))
-        run(operation, chain, batch, values, *arrays, tolerate=_NUMERIC_FAILURES, **options)
-        if self.has_tags and np.isnan(values).any():
-            # Tags that fail even with harmless emissions break the constraints, so this raises.
+        if not below_infinity(self.table):
+            return values + np.nan, np.ones(batch.size, bool)
+        chain = isa.prepare(*parts_of(self.table))
+        if not run(operation, chain, batch, values, *arrays, tolerate=_NUMERIC_FAILURES, **options):
+            return values, None
+        if self.has_tags:
+            # Tags that fail even with harmless scores break the constraints, so this raises.
             harmless = copy.copy(batch)
-            harmless.emissions = np.zeros_like(batch.emissions)
+            harmless.emissions, harmless.edges = np.zeros_like(batch.emissions), None
             run(operations.score, chain, harmless, values.copy(), tolerate=(Failure.OVERFLOW,))
-        return values
+        return values, ~np.isfinite(values)
+
+
+def _below_peak(scores: Array, axes: int) -> Array:
+    """How far each score is below the highest over its last axes.
+
+    A shift that all paths share changes no gradient, and would only cost precision. A score that
+    is out of reach has probability 0, and any finite distance will do for it.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        peaks = scores.max(axis=tuple(range(-axes, 0)), keepdims=True)
+        distances: Array = peaks - scores
+    return np.fmin(distances, 1e30, out=distances)

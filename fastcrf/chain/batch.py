@@ -142,7 +142,7 @@ class Batch:
     def kept_lengths(self) -> NDArray[np.int64]:
         """Each sequence's tokens that are not masked off."""
         if self.mask is not None:
-            return self.mask.sum(axis=-1, dtype=INT64).reshape(self.size)
+            return np.array(np.count_nonzero(self.mask, axis=-1), INT64, ndmin=1)
         return np.full(self.size, self.span, INT64) if self.lengths is None else self.lengths
 
     def split(self, parts: int) -> list[int]:

@@ -99,6 +99,15 @@ class Constraints:
         return f"<Constraints on {len(self._start)} tags, allowing {allowed} of {size} transitions>"
 
 
+def check_fit(constraints: Constraints, num_tags: int) -> None:
+    if not isinstance(constraints, Constraints):
+        raise TypeError(
+            "constraints must be a Constraints, such as "
+            f"Constraints.from_scheme(labels, 'BIO'), got {type(constraints).__name__}"
+        )
+    check_shape(constraints.transitions, (num_tags, num_tags), "constraints", "like transitions")
+
+
 def check_constraints(given: object) -> None:
     """As far as that can be done before the labels are known."""
     if isinstance(given, str):

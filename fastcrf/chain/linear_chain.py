@@ -23,7 +23,7 @@ from fastcrf.chain.arrays import (
     refuse_where,
 )
 from fastcrf.chain.batch import Batch
-from fastcrf.chain.constraints import Constraints, in_tag_order
+from fastcrf.chain.constraints import Constraints, check_fit, in_tag_order
 from fastcrf.chain.dispatch import run
 from fastcrf.chain.spans import SpanReader, best_spans
 
@@ -116,12 +116,7 @@ class LinearChain:
 
         scores = [self._transitions, self._start, self._end]
         if constraints is not None:
-            if not isinstance(constraints, Constraints):
-                raise TypeError(
-                    "constraints must be a Constraints, such as "
-                    f"Constraints.from_scheme(labels, 'BIO'), got {type(constraints).__name__}"
-                )
-            check_shape(constraints.transitions, matrix.shape, "constraints", "like transitions")
+            check_fit(constraints, num_tags)
             allowed = [constraints.transitions, constraints.start, constraints.end]
             scores = [np.where(*pair, -np.inf) for pair in zip(allowed, scores, strict=True)]
         self._prepared = isa.prepare(*scores)
@@ -419,7 +414,7 @@ class LinearChain:
     def _draw(self, batch: Batch, uniforms: NDArray[np.float64]) -> NDArray[np.int64]:
         """Paths in the shape of these random numbers from [0, 1)."""
         tags = np.empty(uniforms.shape, INT64)
-        self._values(operations.sample, batch, tags.shape[-2], uniforms, tags)
+        self._values(operations.sample, batch, np.size(tags, -2), uniforms, tags)
         return tags
 
     def _values(

@@ -1,4 +1,4 @@
-"""The CRF layer as JAX functions. All work under `jit` and `vmap`.
+"""The CRF layer as JAX functions. All but `spans` work under `jit`, `vmap` and `grad`.
 
 Every function takes these:
 
@@ -14,27 +14,38 @@ mask : (..., T) array of bool, or of 0 and 1, optional
     adjacent.
 constraints : Constraints, optional
     Forbids paths. Under `jit`, close over it or make it a static argument.
+edges : (..., T, K, K) array, optional
+    ``edges[..., t, i, j]`` is added to ``transitions[i, j]`` on the step into kept token t.
 
 Results are float64 if any score is, and otherwise float32.
 """
 
-import math
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from fastcrf._extras import needs_extra
-from fastcrf._warnings import warn
-from fastcrf.chain.arrays import SOFT_LABELS, check_shape, count_tags
-from fastcrf.chain.autodiff import INTEGER_EMISSIONS, allowed_table
 from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.linear_chain import path_count
 
 with needs_extra("jax"):
-    import jax.numpy as jnp
     from jax import Array
     from jax.typing import ArrayLike
 
-from fastcrf.jax import _operators
+from fastcrf.jax._arguments import Arguments
 
-__all__ = ["Paths", "log_partition", "marginals", "nll", "viterbi"]
+__all__ = [
+    "Paths",
+    "entropy",
+    "log_partition",
+    "marginals",
+    "nbest",
+    "nll",
+    "pair_marginals",
+    "sample",
+    "score",
+    "spans",
+    "viterbi",
+]
 
 
 class Paths(NamedTuple):
@@ -54,8 +65,9 @@ def nll(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
 ) -> Array:
-    """Each sequence's loss, ``log Z - score``, ``(...)``. It works under `grad`.
+    """Each sequence's loss, ``log Z - score``, ``(...)``.
 
     If scores that are not finite leave it undefined, the loss and its gradients are NaN.
 
@@ -68,20 +80,31 @@ def nll(
     Examples
     --------
     >>> import jax
+    >>> import jax.numpy as jnp
     >>> emissions, tags = jnp.zeros((2, 2)), jnp.array([0, 1])
     >>> print(jax.grad(nll, argnums=2)(emissions, tags, jnp.zeros((2, 2))))
     [[ 0.25 -0.75]
      [ 0.25  0.25]]
     """
-    batch = _Inputs(emissions, transitions, start, end, lengths, mask, constraints)
-    given = jnp.asarray(tags)
-    if given.dtype == bool:
-        given = batch.flat(given, 2, "boolean tags", "one flag for each emission")
-    elif given.shape == batch.shape and jnp.issubdtype(given.dtype, jnp.floating):
-        raise TypeError(f"tags must hold integers; {SOFT_LABELS}")
-    else:
-        given = batch.flat(_integers(given, "tags"), 1, "tags", "one for each row of emissions")
-    return batch.shaped(_operators.objective(*batch.scores, given, *batch.kept))
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.with_tags(tags).values("nll")
+
+
+def score(
+    emissions: ArrayLike,
+    tags: ArrayLike,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> Array:
+    """The unnormalised score of each given path, ``(...)``. `tags` are as in `nll`."""
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.with_tags(tags).values("score")
 
 
 def log_partition(
@@ -93,20 +116,22 @@ def log_partition(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
 ) -> Array:
-    """log Z, the log-sum-exp of every path's score, ``(...)``. It works under `grad`.
+    """log Z, the log-sum-exp of every path's score, ``(...)``.
 
     Examples
     --------
+    >>> import jax.numpy as jnp
     >>> log_z = log_partition(jnp.zeros((2, 3, 2)), jnp.zeros((2, 2)), lengths=jnp.array([3, 1]))
     >>> print(jnp.exp(log_z).round())
     [8. 2.]
     """
-    batch = _Inputs(emissions, transitions, start, end, lengths, mask, constraints)
-    return batch.shaped(_operators.objective(*batch.scores, None, *batch.kept))
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.values("log_partition")
 
 
-def viterbi(
+def entropy(
     emissions: ArrayLike,
     transitions: ArrayLike,
     start: ArrayLike | None = None,
@@ -115,16 +140,11 @@ def viterbi(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     constraints: Constraints | None = None,
-) -> Paths:
-    """The best path of each sequence: int32 tags ``(..., T)`` and scores ``(...)``.
-
-    Examples
-    --------
-    >>> print(viterbi(jnp.array([[2.0, 0.0], [0.0, 1.0]]), 2 * jnp.eye(2)).tags)
-    [0 0]
-    """
-    batch = _Inputs(emissions, transitions, start, end, lengths, mask, constraints)
-    return Paths(*map(batch.shaped, _operators.viterbi(*batch.scores, *batch.kept)))
+    edges: ArrayLike | None = None,
+) -> Array:
+    """The entropy of each sequence's distribution over paths, in nats, ``(...)``."""
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.values("entropy")
 
 
 def marginals(
@@ -136,72 +156,110 @@ def marginals(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
 ) -> Array:
     """``p(y_t = j)`` at ``[..., t, j]``; 0 at removed tokens.
 
     Examples
     --------
+    >>> import jax.numpy as jnp
     >>> print(marginals(jnp.zeros((2, 2)), jnp.zeros((2, 2)), lengths=1))
     [[0.5 0.5]
      [0.  0. ]]
     """
-    batch = _Inputs(emissions, transitions, start, end, lengths, mask, constraints)
-    return batch.shaped(_operators.marginals(*batch.scores, *batch.kept))
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.marginals(of_pairs=False)
 
 
-class _Inputs:
-    """Arguments with one batch axis. Shapes are checked here, and values when the host has them."""
-
-    def __init__(
-        self, emissions: Any, transitions: Any, start: Any, end: Any, lengths: Any, mask: Any,
-        constraints: Constraints | None,
-    ) -> None:  # fmt: skip
-        emissions, table = jnp.asarray(emissions), _table(transitions, start, end, constraints)
-        num_tags = table.shape[1]
-        if emissions.ndim < 2 or emissions.shape[-1] != num_tags:
-            raise ValueError(
-                f"emissions must have shape (..., T, {num_tags}), for a chain of {num_tags} tags, "
-                f"got {emissions.shape}"
-            )
-        if not jnp.issubdtype(emissions.dtype, jnp.inexact):
-            warn(INTEGER_EMISSIONS)
-        self.shape = emissions.shape
-        dtype = jnp.result_type(emissions, table, jnp.float32)
-        self.scores = self.flat(emissions.astype(dtype), 2, "emissions", ""), table.astype(dtype)
-
-        if lengths is not None and mask is not None:
-            raise ValueError("pass either lengths or mask, not both")
-        if lengths is not None:
-            lengths = self.flat(
-                _integers(lengths, "lengths"), 0, "lengths", "one for each sequence"
-            )
-        if mask is not None:
-            mask = self.flat(jnp.asarray(mask), 1, "mask", "one flag for each row of emissions")
-        self.kept = lengths, mask
-
-    def flat(self, array: Any, own_axes: int, name: str, why: str) -> Array:
-        """Merge the batch axes of an array that has the first `own_axes` of (T, K)."""
-        batch_shape, own_shape = self.shape[:-2], self.shape[-2:][:own_axes]
-        check_shape(array, batch_shape + own_shape, name, why)
-        return jnp.reshape(array, (math.prod(batch_shape), *own_shape))
-
-    def shaped(self, result: Array) -> Array:
-        return result.reshape(self.shape[:-2] + result.shape[1:])
+def pair_marginals(
+    emissions: ArrayLike,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> Array:
+    """``p(the previous kept tag is i, y_t = j)`` at ``[..., t, i, j]``; 0 where there is none."""
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.marginals(of_pairs=True)
 
 
-def _table(transitions: Any, start: Any, end: Any, constraints: Constraints | None) -> Array:
-    rows: list[Any] = [jnp.asarray(transitions)]
-    num_tags = count_tags(rows[0])
-    for name, given in [("start", start), ("end", end)]:
-        rows.append(jnp.zeros(num_tags, rows[0].dtype) if given is None else jnp.asarray(given))
-        check_shape(rows[-1], (num_tags,), name, "one score for each tag")
-    if constraints is None:
-        return jnp.vstack(rows)
-    return jnp.where(allowed_table(constraints, num_tags), jnp.vstack(rows), -jnp.inf)
+def viterbi(
+    emissions: ArrayLike,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> Paths:
+    """The best path of each sequence: int32 tags ``(..., T)`` and scores ``(...)``.
+
+    Examples
+    --------
+    >>> import jax.numpy as jnp
+    >>> print(viterbi(jnp.array([[2.0, 0.0], [0.0, 1.0]]), 2 * jnp.eye(2)).tags)
+    [0 0]
+    """
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return Paths(*given.best_paths(None))
 
 
-def _integers(value: Any, name: str) -> Array:
-    array = jnp.asarray(value)
-    if not jnp.issubdtype(array.dtype, jnp.integer):
-        raise TypeError(f"{name} must hold integers, got dtype {array.dtype}")
-    return array
+def nbest(
+    emissions: ArrayLike,
+    n: int,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> Paths:
+    """The `n` best paths, best first: int32 tags ``(..., n, T)`` and scores ``(..., n)``.
+
+    Rows past a sequence's last path hold -100 and ``-inf``. Under `jit`, `n` is static.
+    """
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return Paths(*given.best_paths(path_count(n)))
+
+
+def sample(
+    emissions: ArrayLike,
+    n: int,
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    key: Array,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> Array:
+    """`n` exact draws for each sequence, int32 ``(..., n, T)``, that follow a random `key`."""
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.sample(path_count(n), key)
+
+
+def spans(
+    emissions: ArrayLike,
+    labels: Iterable[Any] | Mapping[int, Any],
+    transitions: ArrayLike,
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    constraints: Constraints | None = None,
+    edges: ArrayLike | None = None,
+) -> list[Any]:
+    """The best path's entities, as in `LinearChain.spans`, in lists nested like the batch axes."""
+    given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
+    return given.spans(labels)

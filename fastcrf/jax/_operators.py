@@ -1,112 +1,167 @@
-"""The layer's operations on JAX arrays, with their derivatives.
+"""The layer's operations on JAX arrays, and how `vmap` folds into their batch.
 
-Each takes float32 or float64 `emissions` (B, T, K), the `table` of `fastcrf.chain.autodiff` in
-the same dtype, and `lengths` or a `mask`. They are jitted so that eager calls compile only once.
+_derivatives.py has their other rules.
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial, wraps
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from fastcrf.chain.autodiff import Objective, chain_of
-from fastcrf.jax._callback import call_host, varying_like
+from fastcrf.chain.autodiff import Problem
+from fastcrf.jax._callback import call_host, sharded_like
+from fastcrf.jax._primitive import Primitive
 
 
-def _like(array: Array, axes: int | None = None, dtype: Any = None) -> jax.ShapeDtypeStruct:
-    """The shape of the array's first `axes`."""
-    return jax.ShapeDtypeStruct(array.shape[:axes], dtype or array.dtype)  # type: ignore[no-untyped-call]
+class Scores(NamedTuple):
+    """A number for each score. They share one dtype, float32 or float64."""
+
+    emissions: Any = None  # (B, T, K)
+    table: Any = None  # that of `fastcrf.chain.autodiff`, or with `separate` one for each sequence
+    edges: Any = None  # (B, T, K, K)
 
 
-@jax.custom_vjp
-def _objective(
-    emissions: Array, table: Array, tags: Array | None, lengths: Array | None, mask: Array | None
-) -> Array:
-    """Each sequence's loss, or its log Z if there are no tags."""
+class Inputs(NamedTuple):
+    """Whatever an operation does not take is None."""
 
-    def on_host(*inputs: Any) -> tuple[Any]:
-        return (Objective(*inputs).values(),)
-
-    return call_host(on_host, (_like(emissions, 1),), emissions, table, tags, lengths, mask)[0]
-
-
-def _with_gradients(inputs: tuple[Any, ...], weights: Array | None) -> tuple[Array, ...]:
-    def on_host(*arrays: Any) -> tuple[Any, ...]:
-        return Objective(*arrays[:-1]).values_and_gradients(arrays[-1])
-
-    emissions, table, *others = inputs
-    results = _like(emissions, 1), _like(emissions), _like(table)
-    values, by_token, by_table = call_host(on_host, results, emissions, table, *others, weights)
-    # A gradient must be sharded as its input is, and a callback's results are not.
-    return values, jnp.zeros_like(emissions) + by_token, jnp.zeros_like(table) + by_table
+    scores: Scores
+    kept: Any = None  # (B,) lengths, or a (B, T) mask
+    tags: Any = None
+    weights: Any = None  # (B,)
+    direction: Scores = Scores()
+    random_bits: Any = None  # (B, n, T, 2) uint32
 
 
-def _forward(*inputs: Any) -> tuple[Array, Any]:
-    values, *gradients = _with_gradients(inputs, None)
-    return values, (inputs, gradients)
+class Results(NamedTuple):
+    """Likewise."""
+
+    values: Any = None
+    paths: Any = None
+    by_score: Scores = Scores()
 
 
-def _backward(saved: Any, weights: Array) -> tuple[Array | None, ...]:
-    # The table's gradient is a weighted sum over sequences. The forward pass took equal weights,
-    # as a sum or a mean has. Any others need the recursions again.
-    inputs, gradients = saved
-    factor = weights[:1].sum()  # a batch may be empty
+def _on_host(shapes: Callable[..., Results]) -> Callable[[Callable[..., None]], Primitive]:
+    """Decorates ``fill(problem, inputs, out, **options)``, which writes results on NumPy arrays.
 
-    def scale() -> tuple[Array, ...]:
-        return tuple(factor * gradient for gradient in gradients)
+    ``shapes(B, T, K, **options)`` lists theirs.
+    """
 
-    def solve_again() -> tuple[Array, ...]:
-        return _with_gradients(inputs, weights)[1:]
+    def decorate(fill: Callable[..., None]) -> Primitive:
+        @wraps(fill)
+        def compute(inputs: Inputs, **options: Any) -> Results:
+            def on_host(inputs: Inputs, out: Results) -> None:
+                fill(Problem(*inputs.scores, inputs.kept, inputs.tags), inputs, out, **options)
 
-    if len(weights) <= 1:  # as under vmap, where a cond would run both of its branches
-        return *scale(), None, None, None
-    return *jax.lax.cond(jnp.all(weights == factor), scale, solve_again), None, None, None
+            wanted = _typed(shapes(*inputs.scores.emissions.shape, **options), inputs)
+            return _sharded(call_host(on_host, inputs, wanted), inputs.scores)
 
+        primitive = Primitive(compute)
+        primitive.on_vmap = partial(_fold, primitive)
+        return primitive
 
-_objective.defvjp(_forward, _backward)
-
-
-@jax.jit
-def objective(emissions: Array, table: Array, *others: Array | None) -> Array:
-    emissions = varying_like(emissions, table, *others)
-    return _objective(emissions, varying_like(table, emissions), *others)
+    return decorate
 
 
-def _inference(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Let `function` run under `grad`, for a metric, but refuse a loss that depends on it."""
+def _typed(shapes: Results, inputs: Inputs) -> Results:
+    def typed(shape: list[int] | None, dtype: Any = inputs.scores.emissions.dtype) -> Any:
+        return None if shape is None else jax.ShapeDtypeStruct(shape, dtype)  # type: ignore[no-untyped-call]
 
-    def forward(*inputs: Any) -> tuple[Any, None]:
-        return function(*[None if each is None else each.value for each in inputs]), None
-
-    def backward(_: None, gradients: Any) -> tuple[None, ...]:
-        leaves = jax.tree.leaves(gradients)
-        if all(isinstance(leaf, jax.custom_derivatives.SymbolicZero) for leaf in leaves):
-            return None, None, None, None
-        raise NotImplementedError(
-            f"fastcrf.jax.{function.__name__} has no derivatives; use jax.lax.stop_gradient"
-        )
-
-    guarded = jax.custom_vjp(function)
-    guarded.defvjp(forward, backward, symbolic_zeros=True)
-    return jax.jit(guarded)
+    by_score = Scores(*map(typed, shapes.by_score))
+    return Results(typed(shapes.values), typed(shapes.paths, jnp.int32), by_score)
 
 
-@_inference
-def viterbi(
-    emissions: Array, table: Array, lengths: Array | None, mask: Array | None
-) -> tuple[Array, ...]:
-    def on_host(emissions: Any, table: Any, lengths: Any, mask: Any) -> tuple[Any, ...]:
-        return chain_of(table).viterbi(emissions, lengths=lengths, mask=mask)
+def _sharded(results: Results, scores: Scores) -> Results:
+    """A gradient must be sharded as its input is, and a callback's results are not."""
 
-    results = _like(emissions, 2, jnp.int32), _like(emissions, 1)
-    return call_host(on_host, results, emissions, table, lengths, mask)
+    def like(result: Array | None, other: Array, axes: int) -> Array | None:
+        return None if result is None else sharded_like(result, other, axes)
+
+    emissions, (by_token, by_table, by_edge) = scores.emissions, results.by_score
+    is_shared = by_table is not None and by_table.ndim == 2
+    by_score = Scores(
+        like(by_token, emissions, 3),
+        like(by_table, scores.table, 2) if is_shared else like(by_table, emissions, 1),
+        like(by_edge, emissions, 2) if scores.edges is None else like(by_edge, scores.edges, 4),
+    )
+    return Results(like(results.values, emissions, 1), like(results.paths, emissions, 1), by_score)
 
 
-@_inference
-def marginals(emissions: Array, table: Array, lengths: Array | None, mask: Array | None) -> Array:
-    def on_host(emissions: Any, table: Any, lengths: Any, mask: Any) -> tuple[Any]:
-        return (chain_of(table).marginals(emissions, lengths=lengths, mask=mask),)
+def _fold(operation: Primitive, inputs: Inputs, axes: Inputs, **options: Any) -> Any:
+    """The rule for `vmap`: one call on all the elements' sequences, if they share their table."""
+    tree: Any
+    leaves, tree = jax.tree.flatten(inputs)
+    pairs = list(zip(leaves, tree.flatten_up_to(axes), strict=True))
+    count = next(leaf.shape[axis] for leaf, axis in pairs if axis is not None)
+    stacked = tree.unflatten(
+        jnp.broadcast_to(leaf, (count, *leaf.shape))
+        if axis is None
+        else jnp.moveaxis(leaf, axis, 0)
+        for leaf, axis in pairs
+    )
+    if axes.scores.table is not None:
+        return jax.lax.map(partial(operation, **options), stacked)
 
-    return call_host(on_host, (_like(emissions),), emissions, table, lengths, mask)[0]
+    # Each element has its own sum of tables, so it takes one for each sequence to tell them apart.
+    size, direction = stacked.scores.emissions.shape[1], stacked.direction
+    sums_tables = options.get("separate") is False
+    if sums_tables:
+        options["separate"] = True
+        if direction.table is not None:
+            direction = direction._replace(table=direction.table[:, None].repeat(size, axis=1))
+    stacked = stacked._replace(scores=stacked.scores._replace(table=None), direction=direction)
+    merged = jax.tree.map(lambda each: each.reshape(count * size, *each.shape[2:]), stacked)
+    merged = merged._replace(scores=merged.scores._replace(table=inputs.scores.table))
+    values, paths, by_score = jax.tree.map(
+        lambda each: each.reshape(count, size, *each.shape[1:]), operation(merged, **options)
+    )
+    if sums_tables:
+        by_score = by_score._replace(table=by_score.table.sum(axis=1))
+    return Results(values, paths, by_score)
+
+
+@_on_host(lambda B, T, K, quantity: Results([B]))
+def values(problem: Problem, inputs: Inputs, out: Results, *, quantity: str) -> None:
+    out.values[...] = problem.values(quantity)
+
+
+def _gradient_shapes(B: int, T: int, K: int, separate: bool, with_edges: bool, **_: Any) -> Results:
+    table = [B, K + 2, K] if separate else [K + 2, K]
+    return Results([B], None, Scores([B, T, K], table, [B, T, K, K] if with_edges else None))
+
+
+@_on_host(_gradient_shapes)
+def gradients(
+    problem: Problem, inputs: Inputs, out: Results, *, quantity: str, separate: bool, **_: Any
+) -> None:
+    """`Problem.gradients`. Given a direction, it is linear in that."""
+    by_token, by_table, by_edge = out.by_score
+    direction = None if all(each is None for each in inputs.direction) else inputs.direction
+    out.values[...], (_, by_table[...], _) = problem.gradients(
+        quantity, inputs.weights, direction, separate=separate, out=(by_token, by_edge)
+    )
+
+
+def _marginal_shapes(B: int, T: int, K: int, of_pairs: bool, **_: Any) -> Results:
+    return Results(by_score=Scores(edges=[B, T, K, K]) if of_pairs else Scores([B, T, K]))
+
+
+@_on_host(_marginal_shapes)
+def marginals(
+    problem: Problem, inputs: Inputs, out: Results, *, of_pairs: bool, gives_nan: bool
+) -> None:
+    problem.marginals(out.by_score.edges if of_pairs else out.by_score.emissions, gives_nan)
+
+
+@_on_host(lambda B, T, K, n: Results([B], [B, T]) if n is None else Results([B, n], [B, n, T]))
+def best_paths(problem: Problem, inputs: Inputs, out: Results, *, n: int | None) -> None:
+    out.paths[...], out.values[...] = problem.best_paths(n)
+
+
+@_on_host(lambda B, T, K, n: Results(paths=[B, n, T]))
+def sample(problem: Problem, inputs: Inputs, out: Results, *, n: int) -> None:
+    high, low = np.moveaxis(inputs.random_bits, -1, 0)  # JAX may have no 64-bit types
+    out.paths[...] = problem.sample((high + (low >> 11) * 2.0**-21) * 2.0**-32)

@@ -1,14 +1,11 @@
 """The CRF layer as a PyTorch module, in place of pytorch-crf's `torchcrf.CRF`."""
 
-import itertools
-from typing import Literal, NamedTuple
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 from fastcrf._extras import needs_extra
-from fastcrf._warnings import warn
-from fastcrf.chain.arrays import SOFT_LABELS, check_num_tags
-from fastcrf.chain.autodiff import INTEGER_EMISSIONS, allowed_table
+from fastcrf.chain.arrays import ONE_MATRIX_EACH, SOFT_LABELS, check_num_tags, check_shape
+from fastcrf.chain.autodiff import allowed_table
 from fastcrf.chain.batch import IGNORE
 from fastcrf.chain.constraints import Constraints
 
@@ -16,20 +13,12 @@ with needs_extra("torch"):
     import torch
     from torch import Tensor, nn
 
-from fastcrf.torch import _operators
-from fastcrf.torch._wrapping import is_recorded, is_transformed, needs_gradients, without_tangents
+from fastcrf.torch import functional
+from fastcrf.torch._inputs import Inputs, Paths
 
-__all__ = ["CRF", "Paths"]
+__all__ = ["CRF", "Paths", "functional"]
 
 _Reduction = Literal["none", "sum", "mean", "token_mean"]
-_Inputs = tuple[Tensor, Tensor, Tensor | None, Tensor | None]
-
-
-class Paths(NamedTuple):
-    """Tag sequences, with `IGNORE` at removed tokens, and their unnormalised scores."""
-
-    tags: Tensor
-    scores: Tensor
 
 
 class CRF(nn.Module):
@@ -55,7 +44,10 @@ class CRF(nn.Module):
     -----
     A mask ``(B, T)`` holds booleans, or 0 and 1 of any dtype. A token that is masked off or tagged
     -100 is removed: its neighbours become adjacent. Results are on the emissions' device, in
-    float64 if the emissions or the parameters are, and otherwise in float32.
+    float64 if any score is, and otherwise in float32.
+
+    Every method takes `edges` ``(B, T, K, K)``. On the step into kept token t,
+    ``edges[b, t, i, j]`` is added to ``transitions[i, j]``.
 
     Examples
     --------
@@ -104,9 +96,11 @@ class CRF(nn.Module):
         tags: Tensor,
         mask: Tensor | None = None,
         reduction: _Reduction = "sum",
+        *,
+        edges: Tensor | None = None,
     ) -> Tensor:
         """The log-likelihood, which is minus `nll`."""
-        return -self.nll(emissions, tags, mask, reduction)
+        return self._loss(emissions, tags, mask, reduction, edges, -1)
 
     def nll(
         self,
@@ -114,6 +108,8 @@ class CRF(nn.Module):
         tags: Tensor,
         mask: Tensor | None = None,
         reduction: _Reduction = "sum",
+        *,
+        edges: Tensor | None = None,
     ) -> Tensor:
         """The loss to minimise, ``log Z - score``.
 
@@ -129,68 +125,65 @@ class CRF(nn.Module):
         reduction : {"sum", "mean", "token_mean", "none"}
             The sum, that sum over B or over the number of kept tokens, or ``(B,)`` losses.
         """
-        inputs = self._inputs(emissions, mask)
-        partial = tags.dtype == torch.bool and tags.dim() == 3
-        if tags.is_floating_point() and tags.shape == emissions.shape:
-            raise ValueError(f"tags have the shape of the emissions, but {SOFT_LABELS}")
-        _check_first_two(emissions, tags.shape[:2] if partial else tags.shape, "tags")
-        if reduction not in ("none", "sum", "mean", "token_mean"):
-            raise ValueError(f"invalid reduction: {reduction}")
+        return self._loss(emissions, tags, mask, reduction, edges, 1)
 
-        given = self._swap(tags)
-        if reduction == "none":
-            return _operators.objective(*inputs, given)
-        if needs_gradients(*inputs[:2]):
-            total = _operators.total_objective(*inputs, given, None)[0]
-        else:
-            total = _operators.objective(*inputs, given).sum()
-        if reduction == "sum":
-            return total
-        if reduction == "mean":
-            return total / max(given.shape[0], 1)
-        kept = tags.new_ones(tags.shape[:2]) if partial else tags.long() != IGNORE
-        if mask is not None:
-            kept = kept.logical_and(mask.to(kept.device))
-        return total / kept.sum().clamp(min=1).to(total.device)
+    def score(
+        self,
+        emissions: Tensor,
+        tags: Tensor,
+        mask: Tensor | None = None,
+        *,
+        edges: Tensor | None = None,
+    ) -> Tensor:
+        """The unnormalised score of each given path, ``(B,)``. `tags` are as in `nll`."""
+        return self._inputs(emissions, mask, edges).values("score", self._tags(emissions, tags))
 
-    def log_partition(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
-        """log Z, the log-sum-exp of every path's score, ``(B,)``. It is differentiable."""
-        return _operators.objective(*self._inputs(emissions, mask), None)
+    def log_partition(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Tensor:
+        """log Z, the log-sum-exp of every path's score, ``(B,)``."""
+        return self._inputs(emissions, mask, edges).values("log_partition")
 
-    def decode(self, emissions: Tensor, mask: Tensor | None = None) -> list[list[int]]:
+    def entropy(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Tensor:
+        """The entropy of each sequence's distribution over paths, in nats, ``(B,)``."""
+        return self._inputs(emissions, mask, edges).values("entropy")
+
+    def decode(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> list[list[int]]:
         """The best path of each sequence, as a list with a tag for each kept token."""
-        if is_recorded():
-            raise RuntimeError(
-                "decode returns Python lists, which a trace or an export would keep as constants; "
-                "use viterbi, which returns tensors"
-            )
-        with torch.set_grad_enabled(False):  # `no_grad`, at half its cost
-            best = _operators.viterbi(*without_tangents(*self._inputs(emissions, mask)))[0]
-        if is_transformed():
-            tags = np.array(best.tolist(), np.int64).reshape(best.shape)
-        else:
-            tags = best.numpy(force=True)
-        kept = tags != IGNORE
-        joined = tags[kept].tolist()
-        bounds = itertools.accumulate(kept.sum(axis=1).tolist(), initial=0)
-        return [joined[first:last] for first, last in itertools.pairwise(bounds)]
+        return self._inputs(emissions, mask, edges).decode()
 
-    def viterbi(self, emissions: Tensor, mask: Tensor | None = None) -> Paths:
+    def viterbi(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Paths:
         """The best path of each sequence: tags ``(B, T)`` and scores ``(B,)``."""
-        tags, scores = _operators.viterbi(*self._inputs(emissions, mask))
+        tags, scores = self._inputs(emissions, mask, edges).viterbi()
         return Paths(self._swap(tags), scores)
 
-    def nbest(self, emissions: Tensor, n: int, mask: Tensor | None = None) -> Paths:
+    def nbest(
+        self, emissions: Tensor, n: int, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Paths:
         """The `n` best paths, best first: tags ``(B, n, T)`` and scores ``(B, n)``.
 
         Rows past a sequence's last path hold -100 and ``-inf``.
         """
-        tags, scores = _operators.nbest(*self._inputs(emissions, mask), n)
+        tags, scores = self._inputs(emissions, mask, edges).nbest(n)
         return Paths(self._swap(tags, 2), scores)
 
-    def marginals(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+    def marginals(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Tensor:
         """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
-        return self._swap(_operators.marginals(*self._inputs(emissions, mask)))
+        return self._swap(self._inputs(emissions, mask, edges).marginals(of_pairs=False))
+
+    def pair_marginals(
+        self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
+    ) -> Tensor:
+        """``p(the previous kept tag is i, y_t = j)`` at ``[b, t, i, j]``; 0 where there is none."""
+        return self._swap(self._inputs(emissions, mask, edges).marginals(of_pairs=True))
 
     def sample(
         self,
@@ -199,55 +192,74 @@ class CRF(nn.Module):
         mask: Tensor | None = None,
         *,
         generator: torch.Generator | None = None,
+        edges: Tensor | None = None,
     ) -> Tensor:
         """`n` independent, exact draws for each sequence, ``(B, n, T)``.
 
         They follow `generator` or, without one, `torch.manual_seed`.
         """
-        if generator is None:
-            seed = torch.randint(2**62, (), device="cpu")
-        else:
-            seed = torch.randint(2**62, (), device=generator.device, generator=generator)
-        inputs = without_tangents(*self._inputs(emissions, mask))
-        return self._swap(_operators.sample(*inputs, n, seed), 2)
+        return self._swap(self._inputs(emissions, mask, edges).sample(n, generator), 2)
+
+    def spans(
+        self,
+        emissions: Tensor,
+        labels: Iterable[Any] | Mapping[int, Any],
+        mask: Tensor | None = None,
+        *,
+        edges: Tensor | None = None,
+    ) -> list[Any]:
+        """The best path's entities, as in `LinearChain.spans`: a list for each sequence."""
+        return self._inputs(emissions, mask, edges).spans(labels)
 
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}" + ("" if self._allowed is None else ", constrained")
 
-    def _inputs(self, emissions: Tensor, mask: Tensor | None) -> _Inputs:
-        """What every operator takes first."""
-        if emissions.dim() != 3:
-            raise ValueError(f"emissions must have dimension of 3, got {emissions.dim()}")
-        if emissions.size(2) != self.num_tags:
+    def _loss(
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None, reduction: _Reduction,
+        edges: Tensor | None, sign: int,
+    ) -> Tensor:  # fmt: skip
+        inputs, given = self._inputs(emissions, mask, edges), self._tags(emissions, tags)
+        if reduction not in ("none", "sum", "mean", "token_mean"):
+            raise ValueError(f"invalid reduction: {reduction}")
+        if reduction == "none":
+            return inputs.values("nll", given, sign)
+        divisor = max(given.shape[0], 1) if reduction == "mean" else 1
+        total = inputs.values("nll", given, sign, divisor)
+        if reduction != "token_mean":
+            return total
+        kept = tags.new_ones(tags.shape[:2]) if tags.dim() == 3 else tags.long() != IGNORE
+        if mask is not None:
+            kept = kept.logical_and(mask.to(kept.device))
+        return total / kept.sum().clamp(min=1).to(total.device)
+
+    def _inputs(self, emissions: Tensor, mask: Tensor | None, edges: Tensor | None) -> Inputs:
+        shape = emissions.shape
+        if len(shape) != 3:
+            raise ValueError(f"emissions must have dimension of 3, got {len(shape)}")
+        if shape[2] != self.num_tags:
             raise ValueError(
-                f"expected last dimension of emissions is {self.num_tags}, got {emissions.size(2)}"
+                f"expected last dimension of emissions is {self.num_tags}, got {shape[2]}"
             )
         if mask is not None:
             _check_first_two(emissions, mask.shape, "mask")
             mask = self._swap(mask)
-        if not (emissions.is_floating_point() or emissions.is_complex()):
-            _warn_of_integers()
-        scores: list[Tensor] = [self.transitions, self.start_transitions, self.end_transitions]
-        dtype = torch.promote_types(emissions.dtype, scores[0].dtype)
-        dtype = torch.promote_types(dtype, torch.float32)
-        if scores[0].dtype != dtype:  # first, as autocast cannot stack the other 16-bit float
-            scores = [each.to(dtype) for each in scores]
-        table = _operators.moved(torch.vstack(scores), emissions, dtype)
-        emissions = _operators.moved(emissions, emissions, dtype)
-        return self._swap(emissions), table, self._allowed, mask
+        if edges is not None:
+            check_shape(edges, (*shape, self.num_tags), "edges", ONE_MATRIX_EACH)
+            edges = self._swap(edges)
+        chain = self.transitions, self.start_transitions, self.end_transitions
+        return Inputs(self._swap(emissions), chain, edges, self._allowed, mask)
+
+    def _tags(self, emissions: Tensor, tags: Tensor) -> Tensor:
+        shape = tags.shape
+        if len(shape) == 3 and tags.is_floating_point() and shape == emissions.shape:
+            raise ValueError(f"tags have the shape of the emissions, but {SOFT_LABELS}")
+        is_partial = len(shape) == 3 and tags.dtype == torch.bool
+        _check_first_two(emissions, shape[:2] if is_partial else shape, "tags")
+        return self._swap(tags)
 
     def _swap(self, tensor: Tensor, other_axis: int = 1) -> Tensor:
         """From this module's layout to batch-first, or back."""
         return tensor if self.batch_first else tensor.transpose(0, other_axis)
-
-
-def _warn_of_integers() -> None:
-    warn(INTEGER_EMISSIONS)
-
-
-# Have torch.compile call it while tracing. This is torch.compiler.assume_constant_result, which
-# would import the compiler.
-_warn_of_integers._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def _check_first_two(emissions: Tensor, shape: torch.Size, name: str) -> None:

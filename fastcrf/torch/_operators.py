@@ -1,186 +1,184 @@
-"""The layer's operations on tensors, with their shapes and derivatives.
+"""The layer's operations on tensors, their shapes, and how `vmap` folds into their batch.
 
 Each takes batch-first float32 or float64 `emissions`, the `table` of `fastcrf.chain.autodiff`,
-the `allowed` entries of that table, and a `mask`. It computes on the host and returns its results
-on the emissions' device. Exported programs refer to these operators by name and signature, so
-neither may change.
+the `allowed` entries of that table, a `mask` or in its place (B,) lengths, and `edges`. It computes
+on the host and returns its results on the emissions' device. _derivatives.py has their other rules.
+
+Exported programs refer to these operators by name and signature. So neither may change, but for new
+last arguments that have a default.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fastcrf.chain.autodiff import Array, Objective, chain_of
-from fastcrf.torch._wrapping import Operator
+from fastcrf.chain.autodiff import Array, Problem
+from fastcrf.torch._devices import to_arrays, to_tensors
+from fastcrf.torch._wrapping import Named, Operator, library
 
 
-def _array(tensor: Tensor | None) -> Any:
-    """A view of a tensor on the CPU, or a copy of any other."""
-    if tensor is None:
-        return None
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+def problem_of(emissions: Array, table: Array, allowed: Array | None, *others: Any) -> Problem:
+    """`others` are the edges, the mask and any tags."""
+    return Problem(
+        emissions, table if allowed is None else np.where(allowed, table, -np.inf), *others
+    )
 
 
-def _scores(table: Tensor, allowed: Tensor | None) -> Any:
-    return _array(table) if allowed is None else np.where(_array(allowed), _array(table), -np.inf)
+def _operator(
+    empty_results: Callable[..., Any], saves_results: bool = False
+) -> Callable[[Callable[..., Any]], Operator[Any]]:
+    def decorate(function: Callable[..., Any]) -> Operator[Any]:
+        operator = Operator(function, empty_results, saves_results)
+        operator.on_vmap = partial(_fold, operator)
+        return operator
+
+    return decorate
 
 
-def _tensor(array: Array, emissions: Tensor) -> Tensor:
-    """Tags stay int64; everything else takes the emissions' dtype."""
-    tensor = torch.from_numpy(array)
-    return moved(tensor, emissions, emissions.dtype if array.dtype.kind == "f" else tensor.dtype)
+def _fold(operator: Operator[Any], arguments: Named, axes: Named, count: int) -> Any:
+    """The rule for `vmap`: one call on all the elements' sequences, if they share their table.
 
-
-def moved(tensor: Tensor, beside: Tensor, dtype: torch.dtype) -> Tensor:
-    """``tensor.to(beside.device, dtype)``, which is slow even when there is nothing to do."""
-    if tensor.dtype == dtype and tensor.is_cpu and beside.is_cpu:
-        return tensor
-    return tensor.to(beside.device, dtype)
-
-
-@torch.library.custom_op("fastcrf::refuse", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))
-def _refuse(gradient: Tensor, message: str) -> Tensor:
-    """0 if `gradient` is, and otherwise an error.
-
-    A backward function cannot simply raise: `torch.compile` traces it, and later feeds it zeros,
-    even for a result that the loss never uses.
+    Samples are the exception, since an element's must follow from its own seed.
     """
-    if gradient.any():
-        raise NotImplementedError(message)
-    return gradient.new_zeros(())
+    stacked = {
+        name: each.expand(count, *each.shape) if axes[name] is None else each.movedim(axes[name], 0)
+        for name, each in arguments.items()
+        if isinstance(each, Tensor) and not (name in ("table", "allowed") and axes[name] is None)
+    }
+    if "table" in stacked or "seed" in stacked:
+        elements = [{name: each[i] for name, each in stacked.items()} for i in range(count)]
+        found = [operator(**arguments | element) for element in elements]
+        if isinstance(found[0], tuple):
+            return tuple(map(torch.stack, zip(*found, strict=True)))
+        return torch.stack(found)
+
+    # Each element has its own sums, so it takes each sequence's own terms to tell them apart.
+    size, has_sums = stacked["emissions"].shape[1], arguments.get("separate") is False
+    if has_sums and "along_table" in stacked:
+        stacked["along_table"] = stacked["along_table"][:, None].expand(-1, size, -1, -1)
+    merged: Named = {name: each.flatten(0, 1) for name, each in stacked.items()}
+    results = operator(**arguments | merged | ({"separate": True} if has_sums else {}))
+    if isinstance(results, Tensor):
+        return torch.unflatten(results, 0, (count, size))
+    results = [each.unflatten(0, (count, size)) for each in results]
+    if has_sums:
+        results[0], results[2] = results[0].sum(1), results[2].sum(1)
+    return tuple(results)
 
 
-_refuse.register_fake(lambda gradient, message: gradient.new_empty(()))
-
-
-# The loss, or log Z if there are no tags. The table's gradient is a weighted sum over sequences,
-# so the forward pass can find it only if the weights are known by then. For a total they are, up
-# to one factor. For separate values, the backward pass runs the recursions again.
-
-
-@Operator
+@_operator(lambda emissions, **_: emissions.new_empty(emissions.shape[:1]))
 def objective(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
-    tags: Tensor | None,
+    tags: Tensor | None, edges: Tensor | None = None, quantity: str | None = None,
 ) -> Tensor:  # fmt: skip
-    """Each sequence's value, (B,)."""
-    problem = Objective(_array(emissions), _scores(table, allowed), _array(tags), mask=_array(mask))
-    return _tensor(problem.values(), emissions)
+    """Each sequence's value of a quantity, (B,)."""
+    problem = problem_of(*to_arrays([emissions, table, allowed, edges, mask, tags]))
+    values: Tensor = to_tensors([problem.values(quantity or _implied_by(tags))], emissions)[0]
+    return values
 
 
-def _empty_values(emissions: Tensor, *_: Any) -> Tensor:
-    return emissions.new_empty(emissions.shape[:1])
+def _implied_by(tags: Tensor | None) -> str:
+    return "log_partition" if tags is None else "nll"
 
 
-def _save_inputs(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    ctx.save_for_backward(*inputs)
+def _empty_gradients(
+    emissions: Tensor, edges: Any, separate: bool, with_pairs: bool, **_: Any
+) -> Any:
+    (size, length, K), new = emissions.shape, emissions.new_empty
+    each = (size,) if separate else ()
+    by_edge = new((size, length, K, K if with_pairs or edges is not None else 0))
+    return new(each), new(emissions.shape), new((*each, K + 2, K)), by_edge
 
 
-def _solve_again(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-    _, by_token, by_table = total_objective(*ctx.saved_tensors, weights)
-    return by_token, by_table, None, None, None
-
-
-objective.register(_empty_values, _save_inputs, _solve_again)
-
-
-@Operator
-def total_objective(
+@_operator(_empty_gradients, saves_results=True)
+def gradients(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
-    tags: Tensor | None, weights: Tensor | None,
-) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
-    """The values' plain sum, and their weighted sum's gradients for the emissions and table."""
-    problem = Objective(_array(emissions), _scores(table, allowed), _array(tags), mask=_array(mask))
-    values, by_token, by_table = problem.values_and_gradients(_array(weights))
-    total = np.asarray(values.sum())
-    return _tensor(total, emissions), _tensor(by_token, emissions), _tensor(by_table, emissions)
+    tags: Tensor | None = None, edges: Tensor | None = None, quantity: str | None = None,
+    weights: Tensor | None = None, separate: bool = False, with_pairs: bool = False,
+    along_emissions: Tensor | None = None, along_table: Tensor | None = None,
+    along_edges: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:  # fmt: skip
+    """`Problem.gradients`, whose direction is the last three arguments.
+
+    The first result is the values' plain sum, unless they are `separate`. The last is the edges',
+    which without edges is empty, unless `with_pairs` asks for it as if they were 0.
+    """
+    given = [emissions, table, allowed, edges, mask, tags]
+    arrays = to_arrays([*given, weights, along_emissions, along_table, along_edges])
+    problem, (factors, *along) = problem_of(*arrays[: len(given)]), arrays[len(given) :]
+    batch, direction = problem.batch, None if all(each is None for each in along) else tuple(along)
+    out = (batch.empty_per_emission(), batch.empty_per_pair()) if with_pairs else None
+    values, (by_token, by_table, by_edge) = problem.gradients(
+        quantity or _implied_by(tags), factors, direction, separate=separate, out=out
+    )
+    by_edge = np.empty((*by_token.shape, 0)) if by_edge is None else by_edge
+    first = values if separate else np.asarray(values.sum())
+    return tuple(to_tensors([first, by_token, by_table, by_edge], emissions))
 
 
-def _empty_total(emissions: Tensor, table: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
-    new = emissions.new_empty
-    return new(()), new(emissions.shape), new(table.shape)
+def _total_objective(*args: Any) -> tuple[Tensor, ...]:
+    """`gradients`, as programs that are already exported may call it."""
+    return tuple(torch.ops.fastcrf.gradients(*args[:5], None, None, args[5])[:3])
 
 
-def _save_gradients(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    # They stay differentiable, so that a second derivative comes back here and is refused.
-    # `once_differentiable` would leave it out in silence.
-    ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*output[1:])
+library.define(  # type: ignore[no-untyped-call]
+    "total_objective(Tensor emissions, Tensor table, Tensor? allowed, Tensor? mask, Tensor? tags, "
+    "Tensor? weights) -> (Tensor, Tensor, Tensor)"
+)
+library.impl("total_objective", _total_objective, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
 
 
-def _scale_gradients(ctx: Any, factor: Tensor | None, *second: Tensor | None) -> tuple[Any, ...]:
-    for gradient in second:
-        if gradient is not None:
-            zero = _refuse(gradient, "the CRF has no second derivatives")
-            factor = zero if factor is None else factor + zero
-    gradients = [None if factor is None else factor * saved for saved in ctx.saved_tensors]
-    return *gradients, None, None, None, None
+def _empty_marginals(emissions: Tensor, of_pairs: bool, **_: Any) -> Tensor:
+    return emissions.new_empty((*emissions.shape, emissions.shape[2])[: 4 if of_pairs else 3])
 
 
-total_objective.register(_empty_total, _save_gradients, _scale_gradients)
-
-
-# Inference
-
-
-@Operator
-def viterbi(
-    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    paths = chain_of(_scores(table, allowed)).viterbi(_array(emissions), mask=_array(mask))
-    return _tensor(paths.tags, emissions), _tensor(paths.scores, emissions)
-
-
-@Operator
-def nbest(
-    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None, n: int
-) -> tuple[Tensor, Tensor]:
-    paths = chain_of(_scores(table, allowed)).nbest(_array(emissions), n, mask=_array(mask))
-    return _tensor(paths.tags, emissions), _tensor(paths.scores, emissions)
-
-
-@Operator
+@_operator(_empty_marginals)
 def marginals(
-    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None
-) -> Tensor:
-    chain = chain_of(_scores(table, allowed))
-    return _tensor(chain.marginals(_array(emissions), mask=_array(mask)), emissions)
+    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
+    edges: Tensor | None = None, of_pairs: bool = False, gives_nan: bool = False,
+) -> Tensor:  # fmt: skip
+    problem = problem_of(*to_arrays([emissions, table, allowed, edges, mask]))
+    out = problem.batch.empty_per_pair() if of_pairs else problem.batch.empty_per_emission()
+    problem.marginals(out, gives_nan)
+    result: Tensor = to_tensors([out], emissions)[0]
+    return result
 
 
-@Operator
+def _empty_paths(emissions: Tensor, n: int | None = None, **_: Any) -> tuple[Tensor, Tensor]:
+    shape = emissions.shape[:1] if n is None else (emissions.shape[0], n)
+    tags = emissions.new_empty((*shape, emissions.shape[1]), dtype=torch.int64)
+    return tags, emissions.new_empty(shape)
+
+
+@_operator(_empty_paths, saves_results=True)
+def viterbi(
+    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
+    edges: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
+    problem = problem_of(*to_arrays([emissions, table, allowed, edges, mask]))
+    return tuple(to_tensors(problem.best_paths(None), emissions))
+
+
+@_operator(_empty_paths, saves_results=True)
+def nbest(
+    emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None, n: int,
+    edges: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
+    problem = problem_of(*to_arrays([emissions, table, allowed, edges, mask]))
+    return tuple(to_tensors(problem.best_paths(n), emissions))
+
+
+@_operator(lambda **arguments: _empty_paths(**arguments)[0])
 def sample(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None, n: int,
-    seed: Tensor,
+    seed: Tensor, edges: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
-    chain = chain_of(_scores(table, allowed))
-    return _tensor(chain.sample(_array(emissions), n, int(seed), mask=_array(mask)), emissions)
-
-
-def _empty_paths(emissions: Tensor, *n: int) -> tuple[Tensor, Tensor]:
-    size, length, _ = emissions.shape
-    tags = emissions.new_empty((size, *n, length), dtype=torch.int64)
-    return tags, emissions.new_empty((size, *n))
-
-
-def _register_inference(
-    operator: Operator[Any], what: str, empty_results: Callable[..., Any]
-) -> None:
-    """A loss that depends on the operator's last result is an error, not a constant."""
-
-    def save_shapes(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.shapes, ctx.others = [inputs[0].shape, inputs[1].shape], len(inputs) - 2
-
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        zero = _refuse(gradients[-1], f"{what} have no derivatives; detach() them")
-        return *[zero.expand(shape) for shape in ctx.shapes], *[None] * ctx.others
-
-    operator.register(empty_results, save_shapes, backward)
-
-
-_register_inference(viterbi, "Viterbi scores", lambda emissions, *_: _empty_paths(emissions))
-_register_inference(nbest, "n-best scores", lambda *args: _empty_paths(args[0], args[4]))
-_register_inference(sample, "samples", lambda *args: _empty_paths(args[0], args[4])[0])
-_register_inference(marginals, "marginals", lambda *args: args[0].new_empty(args[0].shape))
+    number, *arrays = to_arrays([seed, emissions, table, allowed, edges, mask])
+    problem = problem_of(*arrays)
+    uniforms = np.random.default_rng(int(number)).random(problem.batch.paths_shape(n))
+    paths: Tensor = to_tensors([problem.sample(uniforms)], emissions)[0]
+    return paths

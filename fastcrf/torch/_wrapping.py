@@ -2,18 +2,44 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from fastcrf._native import cores, threads
+from fastcrf.torch._context import (
+    is_in_forward_mode,
+    is_traced,
+    is_transformed,
+    needs_gradients,
+    savable,
+    torchs_threads,
+)
 
 Results = TypeVar("Results")
+Named = dict[str, Any]  # an operator's arguments, or a tensor for some of them
 
-_library = torch.library.Library("fastcrf", "FRAGMENT")  # type: ignore[no-untyped-call]
+library = torch.library.Library("fastcrf", "FRAGMENT")  # type: ignore[no-untyped-call]
+
+
+class Saved:
+    """What a derivative's rule knows of the call."""
+
+    def __init__(self, ctx: Any, saved_tensors: Iterable[Tensor]) -> None:
+        tensors = iter(saved_tensors)
+        self.arguments: Named = ctx.constants | dict(zip(ctx.tensor_names, tensors, strict=False))
+        self.results, self._ctx = tuple(tensors), ctx
+
+    def needs(self, name: str) -> bool:
+        """Whether this backward pass will use that argument's gradient."""
+        names = self._ctx.tensor_names
+        node = self._ctx.next_functions[names.index(name)][0] if name in names else None
+        try:
+            return node is not None and bool(torch._C._will_engine_execute_node(node))
+        except RuntimeError:  # its answer for a leaf that `autograd.grad` asks for
+            return True
 
 
 class Operator(Generic[Results]):
@@ -23,133 +49,118 @@ class Operator(Generic[Results]):
     costs as much as decoding a small batch, and imports the compiler.
 
     An operator alone knows neither `torch.func` nor forward mode, whose tangents it would drop in
-    silence. So every way in hands the first to an `autograd.Function`, and refuses the second.
+    silence. So both go to an `autograd.Function`, and a recorded graph refuses what it cannot send.
+
+    Attributes
+    ----------
+    on_backward : (Saved, *gradients of the results) -> Named gradients
+    on_jvp : (Saved, Named tangents) -> those of the results
+        For these two, what is None or missing is 0.
+    on_vmap : (Named arguments, Named axes, size) -> the results, mapped along their first axis
     """
 
-    _differentiable: Callable[..., Results]
+    on_backward: Callable[..., Named]
+    on_jvp: Callable[[Saved, Named], Any]
+    on_vmap: Callable[[Named, Named, int], Any]
 
-    def __init__(self, function: Callable[..., Results]) -> None:
-        def on_host(*args: Any) -> Results:
-            with threads.limited_to(cores.within_quota(torch.get_num_threads())):
-                return function(*args)
+    def __init__(
+        self,
+        function: Callable[..., Results],
+        empty_results: Callable[..., Any],
+        saves_results: bool,
+    ) -> None:
+        parameters = inspect.signature(function).parameters
+        self._defaults = {name: each.default for name, each in parameters.items()}
+        self._function, self._saves_results = function, saves_results
 
         @functools.wraps(function)
         def in_a_graph(*args: Any) -> Results:
             # Looking for a tangent takes a view, which a compiled graph may have turned off.
             with torch._C._SetExcludeDispatchKeyGuard(torch.DispatchKey.ADInplaceOrView, False):
-                _refuse_tangents(*args[:2])
-            return on_host(*args)
+                _refuse_tangents(args)
+            return self._on_host(*args)
 
-        self._name, self._function = function.__name__, on_host
         self._operator = torch.library.custom_op(
-            f"fastcrf::{self._name}",
+            f"fastcrf::{function.__name__}",
             in_a_graph,
             mutates_args=(),
             tags=(torch.Tag.cudagraph_unsafe,),  # a CUDA graph would not replay the host's work
         )
-
-    def register(
-        self,
-        empty_results: Callable[..., Any],
-        setup_context: Callable[..., None],
-        backward: Callable[..., Any],
-    ) -> None:
-        """Give the results' shapes, and the two halves of an `autograd.Function`."""
-        self._operator.register_fake(empty_results)
-        self._operator.register_autograd(backward, setup_context=setup_context)
+        self._operator.register_fake(lambda *args: empty_results(**self._named(args)))
+        self._operator.register_autograd(self._backward, setup_context=self._save)
 
         def forward(*args: Any) -> Any:
-            return (self._operator if _is_traced(args[0]) else self._function)(*args)
+            return (self._operator if is_traced(args[0]) else self._on_host)(*args)
 
         # `apply` inspects this on every call, which is slow unless the answer is stored.
         forward.__signature__ = inspect.signature(forward)  # type: ignore[attr-defined]
-        methods = {
-            "forward": forward,
-            "setup_context": setup_context,
-            "backward": backward,
-            "jvp": _no_forward_mode,
-            "vmap": self._one_by_one,
-        }
-        function: Any = type(
-            "CRF",
-            (torch.autograd.Function,),
-            {name: staticmethod(method) for name, method in methods.items()},
-        )
-        self._differentiable = function.apply
+        methods: Named = {"forward": forward, "setup_context": self._save}
+        methods |= {"backward": self._backward, "jvp": self._jvp, "vmap": self._vmap}
+        methods = {name: staticmethod(method) for name, method in methods.items()}
+        self._differentiable = type("CRF", (torch.autograd.Function,), methods).apply  # type: ignore[attr-defined]
         # The dispatcher tries this key first whenever a transform of torch.func is at work.
-        key = "FuncTorchDynamicLayerFrontMode"
-        _library.impl(self._name, function.apply, key)  # type: ignore[no-untyped-call]
+        library.impl(  # type: ignore[no-untyped-call]
+            function.__name__,
+            lambda *args: self._differentiable(*self._named(args).values()),
+            "FuncTorchDynamicLayerFrontMode",
+        )
 
-    def __call__(self, emissions: Tensor, table: Tensor, *others: Any) -> Results:
-        _refuse_tangents(emissions, table)
-        if _is_traced(emissions):
-            results: Results = self._operator(emissions, table, *others)
-            return results
-        if needs_gradients(emissions, table) or is_transformed():
-            return self._differentiable(emissions, table, *others)
-        return self._function(emissions, table, *others)
+    def __call__(self, **arguments: Any) -> Results:
+        args = (self._defaults | arguments).values()
+        call: Callable[..., Results] = self._on_host
+        if torch.compiler.is_compiling():
+            _refuse_tangents(args)
+            call = self._operator
+        elif is_in_forward_mode():
+            call = self._differentiable
+        elif is_traced(arguments["emissions"]):
+            call = self._operator
+        elif is_transformed() or needs_gradients(*[x for x in args if isinstance(x, Tensor)]):
+            call = self._differentiable
+        return call(*args)
 
-    def _one_by_one(self, info: Any, axes: tuple[int | None, ...], *args: Any) -> tuple[Any, int]:
-        """The rule for `torch.vmap`: the results, and the axis along which they are stacked."""
+    def _on_host(self, *args: Any) -> Results:
+        with torchs_threads():
+            return self._function(*args)
 
-        def element(index: int) -> list[Any]:
-            pairs = zip(args, axes, strict=True)
-            return [arg if axis is None else arg.select(axis, index) for arg, axis in pairs]
+    def _named(self, args: Iterable[Any]) -> Named:
+        """The dispatcher leaves out last arguments that have their default values."""
+        return self._defaults | dict(zip(self._defaults, args, strict=False))
 
-        results: list[Any] = [self(*element(index)) for index in range(info.batch_size)]
-        if isinstance(results[0], tuple):
-            return tuple(map(torch.stack, zip(*results, strict=True))), 0
-        return torch.stack(results), 0
+    def _save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        arguments = self._named(inputs)
+        ctx.tensor_names = [name for name, each in arguments.items() if isinstance(each, Tensor)]
+        tensors = [savable(arguments.pop(name)) for name in ctx.tensor_names]
+        tensors += output if self._saves_results else ()
+        ctx.constants = arguments
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*tensors)
+        if is_in_forward_mode():
+            ctx.save_for_forward(*tensors)
 
+    def _backward(self, ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        is_zero = all(each is None for each in gradients)
+        found = {} if is_zero else self.on_backward(Saved(ctx, ctx.saved_tensors), *gradients)
+        return tuple(
+            found.get(name) if name in ctx.tensor_names else None for name in self._defaults
+        )
 
-def needs_gradients(emissions: Tensor, table: Tensor) -> bool:
-    return torch.is_grad_enabled() and (emissions.requires_grad or table.requires_grad)
+    def _jvp(self, ctx: Any, *tangents: Tensor | None) -> Any:
+        pairs = zip(self._defaults, tangents, strict=True)
+        given = {name: each for name, each in pairs if each is not None}
+        # PyTorch turns forward mode off here, so an outer `jvp` would take the result for constant.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]  # type: ignore[no-untyped-call]
+            return self.on_jvp(Saved(ctx, primals), given)
 
-
-def is_transformed() -> bool:
-    """Whether this is inside `torch.func.grad` or its kin, where tensors have no memory."""
-    return torch._C._are_functorch_transforms_active()
-
-
-def without_tangents(emissions: Tensor, table: Tensor, *others: Any) -> tuple[Any, ...]:
-    """For an operator whose results are only tags, so that forward mode has nothing to refuse."""
-    if _is_in_forward_mode():
-        emissions, table = emissions.detach(), table.detach()
-    return emissions, table, *others
-
-
-def _is_in_forward_mode() -> bool:
-    """Whether any tensor can have a tangent now, which is much quicker to ask than a tensor."""
-    return forward_ad._current_level >= 0
-
-
-def is_recorded() -> bool:
-    """Whether this call is becoming a program that can never run Python again."""
-    return (
-        torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
-        or torch.compiler.is_exporting()
-        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None  # make_fx
-        or torch._C._dispatch_tls_is_dispatch_key_included(torch.DispatchKey.PreDispatch)
-    )
-
-
-def _is_traced(tensor: Tensor) -> bool:
-    return (
-        torch.compiler.is_compiling()
-        or type(tensor) is not Tensor
-        or tensor.is_meta
-        or torch.overrides.has_torch_function((tensor,))
-        or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
-    )
+    def _vmap(self, info: Any, axes: tuple[int | None, ...], *args: Any) -> tuple[Any, int]:
+        return self.on_vmap(self._named(args), self._named(axes), info.batch_size), 0
 
 
-def _refuse_tangents(*scores: Tensor) -> None:
-    for each in scores if _is_in_forward_mode() else ():
-        if forward_ad.unpack_dual(each).tangent is not None:  # type: ignore[no-untyped-call]
-            _no_forward_mode()
-
-
-def _no_forward_mode(*_: Any) -> NoReturn:
-    raise NotImplementedError(
-        "the CRF has no forward-mode derivatives; use reverse mode, or detach() its input"
-    )
+def _refuse_tangents(args: Iterable[Any]) -> None:
+    for each in args if is_in_forward_mode() else ():
+        if isinstance(each, Tensor) and forward_ad.unpack_dual(each).tangent is not None:  # type: ignore[no-untyped-call]
+            raise NotImplementedError(
+                "the CRF has no forward-mode derivatives in a compiled or recorded graph; "
+                "call it eagerly, or use reverse mode"
+            )

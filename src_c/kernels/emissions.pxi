@@ -131,20 +131,23 @@ cdef bint read_emissions_less_peaks(const Job *job, Sequence *sequence, real *ou
 
 cdef inline void write_weighted(const Job *job, const Sequence *sequence, void *array,
                                 Py_ssize_t offset, const real *values, int count) noexcept nogil:
-    """Store values in a caller's array, times the sequence's weight. They may be read as whole
-    vectors. A sum among candidates adds them to what the sum over all paths left there.
+    """Store some values, padded to whole vectors, in a caller's array, times the sequence's weight.
+
+    A sum among candidates adds them to what the sum over all paths left there.
     """
     cdef int last = (count - 1) // LANES * LANES, i
     cdef bint adds = job.among_candidates
     cdef real *out = <real *> array + offset
     cdef float *singles = <float *> array + offset
-    cdef vec weight = vsplat(sequence.weight), nothing = vsplat(0)
+    cdef vec weight = vsplat(sequence.weight), earlier = vsplat(0)
     if not is_batch_precision(job):
         for i in range(count):
             singles[i] = <float> (values[i] * sequence.weight + (singles[i] if adds else 0))
         return
     for i from 0 <= i < last by LANES:
-        vstore(out + i, vadd(vmul(vload(values + i), weight), vload(out + i) if adds else nothing))
-    vstore_head(out + last, vadd(vmul(vload(values + last), weight),
-                                 vload_head(out + last, count - last, nothing) if adds else nothing),
-                count - last)
+        if adds:
+            earlier = vload(out + i)
+        vstore(out + i, vadd(vmul(vload(values + i), weight), earlier))
+    if adds:
+        earlier = vload_head(out + last, count - last, earlier)
+    vstore_head(out + last, vadd(vmul(vload(values + last), weight), earlier), count - last)

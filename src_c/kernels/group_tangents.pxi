@@ -20,7 +20,7 @@ cdef struct GroupTangents:
 
 cdef inline bint has_group_tangents(const Job *job) noexcept nogil:
     return job.out.statistic == TANGENTS and not (
-        job.batch.edges or job.direction.edges or job.direction.chain.transitions)
+        job.batch.edges or job.out.pairs or job.direction.edges or job.direction.chain.transitions)
 
 
 cdef inline void centre_past(const Posterior *p, Py_ssize_t t, real *d_alpha, real *v,

@@ -169,10 +169,10 @@ def test_other_mistakes_are_explained():
     with pytest.raises(ValueError, match=r"edges must have shape \(3, 2, 2\), .* first row"):
         chain.viterbi(emissions, edges=edges[1:])
     edges[2, 0] = -np.inf
-    with pytest.raises(ValueError, match="path is forbidden: .* position 2"):
+    with pytest.raises(ValueError, match=r"path is forbidden: .* position 2"):
         chain.nll(emissions, [0, 0, 1], edges=edges)
     edges[2, 1] = -np.inf
-    with pytest.raises(ValueError, match="no path is left: .* position 2"):
+    with pytest.raises(ValueError, match=r"no path is left: .* position 2"):
         chain.marginals(emissions, edges=edges)
 
 

@@ -1,5 +1,7 @@
 """The JAX functions against enumeration, on the default device: a GPU if JAX has one."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -151,30 +153,55 @@ def test_a_non_finite_emission_spoils_its_own_sequence_and_the_chain(bad, weight
     assert_close(with_gradients(loss(case), case.scores, weights), (losses, expected))
 
 
-def test_inference_may_run_under_grad_but_not_feed_the_loss():
+def test_inference_may_run_under_grad():
     case = Case()
     function, expected = everything(case)
 
-    def results(emissions):
-        return function(emissions, case.tags, case.mask, *case.scores[1:])
-
     def with_metrics(emissions):
-        found = results(emissions)
+        found = function(emissions, case.tags, case.mask, *case.scores[1:])
         return found[0].sum(), found
 
     found = jax.jit(jax.grad(with_metrics, has_aux=True))(case.emissions)
     assert_close(found, (case.loss()[1][0], expected))
-    with pytest.raises(NotImplementedError, match="viterbi has no derivatives"):
-        jax.grad(lambda emissions: results(emissions)[2].scores.sum())(case.emissions)
-    with pytest.raises(NotImplementedError, match="marginals has no derivatives"):
-        jax.grad(lambda emissions: results(emissions)[3][0, 0, 0])(case.emissions)
 
 
-def test_a_second_derivative_is_an_error():
-    case = Case()
-    first = jax.grad(lambda emissions: loss(case)(emissions, *case.scores[1:]).sum())
-    with pytest.raises(ValueError, match="callbacks do not support JVP"):
-        jax.grad(lambda emissions: (first(emissions) ** 2).sum())(case.emissions)
+def test_every_way_to_a_hessian_matches_finite_differences():
+    """All the losses are equal here, so their weights are, but not the weights' derivatives."""
+    emissions, tags = np.zeros((2, 3, 2)), np.array([[0, 0, 1], [1, 1, 1]])
+
+    def total(transitions):
+        return (crf.nll(emissions, tags, transitions) ** 2).sum()
+
+    with jax.enable_x64(True):
+        at, steps = jnp.zeros((2, 2)), 1e-6 * np.eye(4).reshape(4, 2, 2)
+        gradient = jax.jit(jax.grad(total))
+        expected = np.reshape(
+            [(gradient(at + h) - gradient(at - h)) / 2e-6 for h in steps], [2] * 4
+        )
+        for outer, inner in itertools.product([jax.jacrev, jax.jacfwd], repeat=2):
+            assert_close(jax.jit(outer(inner(total)))(at), expected, 1e-7)
+
+
+@pytest.mark.parametrize("function", [crf.entropy, crf.marginals])
+def test_a_derivative_beyond_those_is_an_error(function):
+    with pytest.raises(NotImplementedError, match="none beyond those"):
+        jax.hessian(lambda x: (function(x, jnp.eye(2)) ** 2).sum())(jnp.ones((3, 2)))
+
+
+def test_each_key_under_vmap_gives_its_own_samples():
+    keys, emissions = jax.random.split(jax.random.key(0), 3), jnp.zeros((2, 20, 3))
+
+    def draw(key):
+        return crf.sample(emissions, 4, jnp.eye(3), key=key)
+
+    mapped = jax.vmap(draw)(keys)
+    assert_close(mapped, np.stack([draw(key) for key in keys]))
+    assert len(np.unique(mapped.reshape(-1, 20), axis=0)) == 3 * 2 * 4
+
+
+def test_spans_says_that_it_cannot_be_jitted():
+    with pytest.raises(RuntimeError, match="cannot run under jit"):
+        jax.jit(lambda x: crf.spans(x, "OBI", jnp.eye(3)))(jnp.zeros((2, 3)))
 
 
 def test_gradients_pass_through_scan_and_checkpoint():
@@ -215,7 +242,7 @@ def test_the_accelerators_callback_gives_the_same_results(monkeypatch, request):
     case = Case(BIO)
     function, expected = everything(case)
     mapped = jax.vmap(lambda *inputs: function(*inputs, *case.scores[1:]))
-    assert "pure_callback" in str(jax.make_jaxpr(loss(case))(*case.scores))
+    assert "xla_buffer" not in jax.jit(loss(case)).lower(*case.scores).as_text()
     assert_close(mapped(case.emissions, case.tags, case.mask), expected)
     found = with_gradients(loss(case), case.scores, case.weights)
     assert_close(found, case.loss(weights=case.weights))
@@ -231,7 +258,9 @@ def test_a_batch_may_be_sharded_over_devices():
         case = Case()
         specs = (P("batch"), P("batch"), P(), P(), P())
         by_hand = jax.shard_map(crf.nll, in_specs=specs, out_specs=P("batch"))
+        mapped = jax.vmap(crf.nll, (0, 0, None, None, None))
         ways = [(AxisType.Auto, crf.nll), (AxisType.Explicit, crf.nll), (AxisType.Auto, by_hand)]
+        ways += [(AxisType.Auto, mapped), (AxisType.Explicit, mapped)]
         for kind, nll in ways:
             with jax.set_mesh(jax.make_mesh((5,), ("batch",), (kind,))):
                 inputs = jax.device_put((case.emissions, case.ignoring_tags), P("batch"))
@@ -241,7 +270,7 @@ def test_a_batch_may_be_sharded_over_devices():
                 np.testing.assert_allclose(*pair, atol=1e-5)
             print(len(inputs[0].devices()))
     """
-    assert output(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="5").split() == ["5"] * 3
+    assert output(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="5").split() == ["5"] * 5
 
 
 def test_integer_emissions_are_a_warning_and_soft_labels_an_error():

@@ -1,12 +1,15 @@
 """Derivatives, compilers and distributed training."""
 
 import io
+import itertools
 import sys
 
 import pytest
 import torch
+from torch.autograd import gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 
+from fastcrf.torch import functional
 from tests.framework_case import BIO, Case
 from tests.processes import output
 from tests.torch.modules import Head, assert_close, assert_head_is_right, build, gradients
@@ -17,67 +20,155 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-@pytest.mark.parametrize("reduction", ["none", "token_mean"])
-@pytest.mark.parametrize("labels", ["tags", "candidates"])
-def test_gradcheck(reduction, labels):
-    case = Case(BIO)
-    crf, emissions, _, mask = build(case)
-    tags, named = torch.tensor(getattr(case, labels)), dict(crf.named_parameters())
+def small_problem(length=3):
+    """Two sequences, one with a hole, and a function of their five kinds of scores."""
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(2, length, 3), (3, 3), (3,), (3,), (2, length, 3, 3)]
+    scores = [torch.randn(each, generator=generator, dtype=torch.float64) for each in shapes]
+    mask = torch.tensor([[1, 1, 1], [1, 0, 1]])[:, :length]
+
+    def function_for(name, *arguments):
+        def function(emissions, transitions, start, end, edges=None):
+            options = {"mask": mask, "constraints": BIO, "edges": edges}
+            found = getattr(functional, name)(
+                emissions, *arguments, transitions, start, end, **options
+            )
+            return found.scores if name in ("viterbi", "nbest") else found
+
+        return function
+
+    return [each.requires_grad_() for each in scores], function_for
+
+
+TAGS = torch.tensor([[1, 2, 0], [0, 2, 1]])
+CANDIDATES = torch.eye(3, dtype=torch.bool)[TAGS] | torch.tensor([False, True, False])
+TWICE = {
+    "nll": ("nll", TAGS),
+    "partial nll": ("nll", CANDIDATES),
+    "partial score": ("score", CANDIDATES),
+    "score": ("score", TAGS),
+    "log_partition": ("log_partition",),
+    "viterbi": ("viterbi",),
+    "nbest": ("nbest", 2),
+}
+ONCE = {name: (name,) for name in ["marginals", "pair_marginals", "entropy"]}
+
+
+@pytest.mark.parametrize("has_edges", [False, True])
+@pytest.mark.parametrize("name", [*TWICE, *ONCE])
+def test_gradcheck_and_gradgradcheck(name, has_edges):
+    scores, function_for = small_problem()
+    inputs = function_for(*(TWICE | ONCE)[name]), scores[: 4 + has_edges]
+    every_way = {"check_batched_grad": True, "fast_mode": has_edges}
+    assert gradcheck(*inputs, check_forward_ad=True, check_batched_forward_grad=True, **every_way)
+    if name in TWICE:
+        assert gradgradcheck(*inputs, check_fwd_over_rev=True, **every_way)
+
+
+def test_gradcheck_with_far_more_tags_than_tokens():
+    scores, function_for = small_problem(length=1)
+    assert gradcheck(function_for("nll", TAGS[:, :1]), scores)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean", "token_mean"])
+def test_gradcheck_of_the_module(reduction):
+    crf, emissions, tags, mask = build(Case(BIO))
+    named = dict(crf.named_parameters())
 
     def likelihood(emissions, *scores):
         parameters = dict(zip(named, scores, strict=True))
         return torch.func.functional_call(crf, parameters, (emissions, tags, mask, reduction))
 
-    assert torch.autograd.gradcheck(likelihood, (emissions, *named.values()))
+    assert gradcheck(likelihood, (emissions, *named.values()))
+    assert gradgradcheck(likelihood, (emissions, *named.values()), fast_mode=True)
 
 
+@pytest.mark.parametrize("name", ONCE)
+@pytest.mark.parametrize("leaf", range(5))
+def test_a_derivative_beyond_those_is_an_error(name, leaf):
+    scores, function_for = small_problem()
+    loss = function_for(name)(*scores).square().sum()
+    first = torch.autograd.grad(loss, scores, create_graph=True)
+    with pytest.raises(NotImplementedError, match="none beyond those"):
+        torch.autograd.grad(loss + first[leaf].square().sum(), scores[leaf - 1])
+
+
+def test_a_third_derivative_of_the_loss_is_an_error():
+    (emissions, *others), function_for = small_problem()
+    value = function_for("nll", TAGS)(emissions, *others)
+    for _ in range(2):
+        (value,) = torch.autograd.grad(value.square().sum(), emissions, create_graph=True)
+    with pytest.raises(NotImplementedError, match="none beyond those"):
+        value.square().sum().backward()
+
+
+def test_every_way_to_a_hessian_gives_the_same():
+    (emissions, transitions, *others), function_for = small_problem()
+
+    def loss(transitions):
+        return function_for("nll", TAGS)(emissions, transitions, *others).square().sum()
+
+    expected = torch.autograd.functional.hessian(loss, transitions).numpy()
+    found = [torch.autograd.functional.hessian(loss, transitions, vectorize=True)]
+    for outer, inner in itertools.product([torch.func.jacrev, torch.func.jacfwd], repeat=2):
+        found.append(outer(inner(loss))(transitions))
+    assert_close(found, [expected] * 5)
+    product = torch.autograd.functional.hvp(loss, transitions, torch.eye(3).double())[1]
+    assert_close(product, expected.trace(axis1=2, axis2=3))
+
+
+@pytest.mark.parametrize("has_edges", [False, True])
 @pytest.mark.parametrize(
-    "name", ["objective", "total_objective", "viterbi", "nbest", "marginals", "sample"]
+    "name", ["objective", "gradients", "viterbi", "nbest", "marginals", "sample"]
 )
-def test_opcheck(name):
-    case = Case(BIO)
-    crf, emissions, tags, mask = build(case)
-    emissions, table, allowed, mask = crf._inputs(emissions, mask)
-    own = {
-        "objective": [tags],
-        "total_objective": [tags, None],
-        "nbest": [2],
-        "sample": [2, torch.tensor(0)],
-    }
-    arguments = emissions, table.detach().requires_grad_(), allowed, mask, *own.get(name, [])
+def test_opcheck(name, has_edges):
+    (emissions, *chain, edges), _ = small_problem()
+    table = torch.vstack(chain).detach().requires_grad_()
+    own = {"objective": [TAGS], "gradients": [TAGS], "nbest": [2], "sample": [2, torch.tensor(0)]}
+    arguments = emissions, table, None, None, *own.get(name, []), *[edges][:has_edges]
     operator = getattr(torch.ops.fastcrf, name).default
-    if name not in ("objective", "sample"):
-        # One of the checks differentiates every result, which these operators refuse.
+    if name in ("viterbi", "nbest"):
+        # One of the checks adds the results up in the first one's type, and then differentiates.
         cheap = "test_schema", "test_autograd_registration", "test_faketensor"
         torch.library.opcheck(operator, arguments, test_utils=cheap)
-        arguments = emissions.detach(), table.detach(), *arguments[2:]
+        arguments = tuple(x.detach() if torch.is_tensor(x) else x for x in arguments)
     assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize("reduction", ["none", "sum"])
-@pytest.mark.parametrize("leaf", range(4))
-def test_a_second_derivative_is_an_error(reduction, leaf):
+def test_the_operators_of_released_exports_keep_their_meaning():
+    case = Case(BIO)
+    crf, emissions, tags, mask = build(case)
+    table = torch.vstack([crf.transitions, crf.start_transitions, crf.end_transitions])
+    common, operators = (emissions, table, crf._allowed, mask), torch.ops.fastcrf
+    losses, expected = case.loss()
+    total, by_token, by_table = operators.total_objective(*common, tags, None)
+    assert_close([total, by_token, by_table[:3]], [losses.sum(), *expected[:2]])
+    assert_close(gradients(total, crf, emissions), expected)
+    assert_close(operators.objective(*common, tags), losses)
+    assert_close(operators.objective(*common, None), case.log_partition()[0])
+    assert_close(operators.marginals(*common), case.marginals())
+    assert_close(operators.viterbi(*common), case.best())
+    assert_close(operators.nbest(*common, 2)[1][:, 1], case.best(1)[1])
+
+
+def test_gradients_that_were_handed_over_may_be_changed_before_a_second_pass():
     case = Case()
     crf, emissions, tags, mask = build(case)
-    loss = crf.nll(emissions, tags, mask, reduction).sum()
-    first = gradients(loss, crf, emissions, create_graph=True)
-    assert_close(first, case.loss()[1])
-    with pytest.raises(NotImplementedError, match="no second derivatives"):
-        (loss + first[leaf].square().sum()).backward()
+    loss = crf.nll(emissions, tags, mask)
+    for _ in range(3):
+        loss.backward(retain_graph=True)
+    assert_close([emissions.grad, crf.transitions.grad], [3 * each for each in case.loss()[1][:2]])
 
 
-@pytest.mark.parametrize(
-    "result",
-    [
-        lambda crf, emissions: crf.marginals(emissions),
-        lambda crf, emissions: crf.viterbi(emissions).scores,
-        lambda crf, emissions: crf.nbest(emissions, 2).scores,
-    ],
-)
-def test_a_loss_cannot_depend_on_inference_unawares(result):
-    crf, emissions, tags, mask = build(Case())
-    with pytest.raises(NotImplementedError, match="have no derivatives"):
-        (crf.nll(emissions, tags, mask) + result(crf, emissions).sum()).backward()
+@pytest.mark.parametrize("reduction", ["none", "sum"])
+def test_inputs_may_come_from_inference_mode(reduction):
+    case = Case()
+    crf, *inputs = build(case)
+    with torch.inference_mode():
+        emissions, tags, mask = (each.clone() for each in inputs)
+    assert_close(crf.viterbi(emissions, mask), case.best())
+    crf.nll(emissions, tags, mask, reduction).sum().backward()
+    assert_close(crf.transitions.grad, case.loss()[1][1])
 
 
 @pytest.mark.parametrize("reduction", ["none", "sum"])

@@ -1,5 +1,6 @@
 """torch.func, forward mode and tracing: the right answer, or an error."""
 
+import numpy as np
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -36,23 +37,28 @@ def with_jvp(function, emissions):
 
 @pytest.mark.parametrize("tangent_of", [with_dual, torch.no_grad()(with_dual), with_jvp])
 @pytest.mark.parametrize("trainable", [True, False])
-def test_forward_mode_is_an_error_and_never_a_tangent_of_zero(layer, tangent_of, trainable):
+def test_forward_mode_gives_the_tangent(layer, tangent_of, trainable):
     crf, emissions, tags, mask = layer
     crf.requires_grad_(trainable)
-    for function in [crf.log_partition, crf.marginals, lambda x: crf.nll(x, tags, mask)]:
-        with pytest.raises(NotImplementedError, match="no forward-mode derivatives"):
-            tangent_of(function, emissions)
+    # Raising every emission by 1 raises each path's score by its length.
+    assert_close(tangent_of(lambda x: crf.log_partition(x, mask), emissions), CASE.mask.sum(1))
+    expected = (CASE.loss()[1][0] * [1, 2, 3]).sum()
+    scale = torch.tensor([1, 2, 3])
+    found = tangent_of(
+        lambda x: crf.nll(emissions + (x - emissions) * scale, tags, mask), emissions
+    )
+    assert_close(found, expected)
     assert tangent_of(lambda x: x.sum() * len(crf.decode(x)), emissions) == emissions.numel() * 5
 
 
-@pytest.mark.parametrize("tangent_of", [with_dual, with_jvp])
-def test_also_in_a_recorded_or_compiled_graph(tangent_of):
+def test_in_a_recorded_or_compiled_graph_it_is_never_a_tangent_of_zero():
     crf, emissions, *_ = build(CASE)
     log_partition, emissions = crf.requires_grad_(False).log_partition, emissions.detach()
     recorded = make_fx(lambda x: log_partition(x))(emissions)
+    assert_close(with_jvp(recorded, emissions), np.full(5, 4))
     for function in [recorded, torch.compile(log_partition, backend="aot_eager")]:
         with pytest.raises(NotImplementedError, match="no forward-mode derivatives"):
-            tangent_of(function, emissions)
+            with_dual(function, emissions)
 
 
 @pytest.mark.parametrize("reduction", ["sum", "none"])

@@ -66,7 +66,7 @@ def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
     return np.vstack([constraints.transitions, constraints.start, constraints.end])
 
 
-def parts_of(table: Array) -> tuple[Array, Array, Array]:
+def parts_of(table: Any) -> tuple[Any, Any, Any]:
     """Of a table, or of one for each sequence."""
     return table[..., :-2, :], table[..., -2, :], table[..., -1, :]
 

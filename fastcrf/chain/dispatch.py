@@ -17,6 +17,16 @@ WORK_PER_EDGE = 8  # each is read from memory, and mostly takes an exponential
 Failures = list[tuple[int, int, Failure]]  # the sequence, its row, and what went wrong there
 
 
+def work_of(cells: int, num_tags: int) -> int:
+    """Of one pass over so many emissions, roughly, in multiply-adds."""
+    return cells * (num_tags + 256 // num_tags)
+
+
+def is_short(size: int, length: int, num_tags: int) -> bool:
+    """Whether a padded batch without edges would stay on one thread."""
+    return work_of(size * length * num_tags, num_tags) < 2 * WORK_PER_THREAD
+
+
 def run(
     operation: Callable[..., None],
     chain: PreparedChain,
@@ -31,7 +41,7 @@ def run(
     The failures in `tolerate` only leave NaN or -inf in its values, and are returned.
     """
     num_tags, cells, parts = batch.num_tags, batch.emissions.size, 1
-    work = cells * (num_tags + 256 // num_tags)
+    work = work_of(cells, num_tags)
     if batch.edges is not None:
         cells, work = cells + batch.edges.size, work + WORK_PER_EDGE * batch.edges.size
     if cells >= heap.LARGE_BATCH:

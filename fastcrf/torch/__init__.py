@@ -240,21 +240,24 @@ class CRF(nn.Module):
             raise ValueError(
                 f"expected last dimension of emissions is {self.num_tags}, got {shape[2]}"
             )
-        if mask is not None:
-            _check_first_two(emissions, mask.shape, "mask")
-            mask = self._swap(mask)
+        if mask is not None and mask.shape != (shape[0], shape[1]):
+            raise _mismatch(shape, mask.shape, "mask")
         if edges is not None:
             check_shape(edges, (*shape, self.num_tags), "edges", ONE_MATRIX_EACH)
-            edges = self._swap(edges)
+        if not self.batch_first:
+            emissions = self._swap(emissions)
+            mask, edges = (None if each is None else self._swap(each) for each in (mask, edges))
         chain = self.transitions, self.start_transitions, self.end_transitions
-        return Inputs(self._swap(emissions), chain, edges, self._allowed, mask)
+        return Inputs(emissions, chain, edges, self._allowed, mask)
 
     def _tags(self, emissions: Tensor, tags: Tensor) -> Tensor:
-        shape = tags.shape
-        if len(shape) == 3 and tags.is_floating_point() and shape == emissions.shape:
+        shape, wanted = tags.shape, emissions.shape
+        if len(shape) == 3 and tags.dtype == torch.bool:
+            shape = shape[:2]
+        elif len(shape) == 3 and tags.is_floating_point() and shape == wanted:
             raise ValueError(f"tags have the shape of the emissions, but {SOFT_LABELS}")
-        is_partial = len(shape) == 3 and tags.dtype == torch.bool
-        _check_first_two(emissions, shape[:2] if is_partial else shape, "tags")
+        if shape != (wanted[0], wanted[1]):
+            raise _mismatch(wanted, shape, "tags")
         return self._swap(tags)
 
     def _swap(self, tensor: Tensor, other_axis: int = 1) -> Tensor:
@@ -262,9 +265,8 @@ class CRF(nn.Module):
         return tensor if self.batch_first else tensor.transpose(0, other_axis)
 
 
-def _check_first_two(emissions: Tensor, shape: torch.Size, name: str) -> None:
-    if emissions.shape[:2] != shape:
-        raise ValueError(
-            f"the first two dimensions of emissions and {name} must match, "
-            f"got {tuple(emissions.shape[:2])} and {tuple(shape)}"
-        )
+def _mismatch(of_emissions: torch.Size, shape: torch.Size, name: str) -> ValueError:
+    return ValueError(
+        f"the first two dimensions of emissions and {name} must match, "
+        f"got {tuple(of_emissions[:2])} and {tuple(shape)}"
+    )

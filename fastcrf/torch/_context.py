@@ -1,5 +1,6 @@
 """What PyTorch is doing around a call: nothing, differentiating, transforming or tracing."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -60,6 +61,6 @@ def is_plain(tensor: Tensor) -> bool:
     return not (is_traced(tensor) or is_transformed() or is_in_forward_mode())
 
 
-def savable(tensor: Any) -> Any:
+def savable(tensors: Iterable[Any]) -> list[Any]:
     """For the backward pass, which takes no tensor that was made in `inference_mode`."""
-    return tensor.clone() if tensor is not None and tensor.is_inference() else tensor
+    return [x.clone() if x is not None and x.is_inference() else x for x in tensors]

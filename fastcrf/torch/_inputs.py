@@ -20,7 +20,7 @@ from fastcrf.torch._context import (
     torchs_threads,
 )
 from fastcrf.torch._devices import NUMPY_TYPES, moved, on_cpu
-from fastcrf.torch._step import Request, Step, suits_a_step
+from fastcrf.torch._step import Request, suits_a_step, take_step
 from fastcrf.torch._wrapping import Named
 
 
@@ -41,9 +41,10 @@ class Inputs:
         self.scores: list[Any] = [emissions, *chain, edges]
         self.allowed = allowed
         self.mask = mask.float() if mask is not None and mask.dtype == torch.bfloat16 else mask
-        kinds = {(each.dtype, each.is_cpu) for each in self.scores if each is not None}
-        if kinds != {(torch.float32, True)}:
-            self._convert()
+        for each in self.scores:
+            if each is not None and not (each.dtype == torch.float32 and each.is_cpu):
+                self._convert()
+                break
 
     def _convert(self) -> None:
         """To the emissions' device, and to one dtype of at least 32 bits."""
@@ -63,8 +64,7 @@ class Inputs:
         emissions, wants_gradients = self.scores[0], needs_gradients(*self.scores)
         if wants_gradients and is_plain(emissions) and suits_a_step(quantity, divisor, emissions):
             request = Request(quantity, sign, divisor, self.allowed)
-            step: Tensor = Step.apply(request, *self.scores, self.mask, tags)  # type: ignore[no-untyped-call]
-            return step
+            return take_step(request, *self.scores, self.mask, tags)
 
         result: Tensor
         arguments = self._arguments() | {"tags": tags, "quantity": quantity}
@@ -74,8 +74,9 @@ class Inputs:
             result = _operators.gradients(**arguments)[0]
         else:
             result = _operators.objective(**arguments).sum()
-        result = result if divisor is None else result / divisor
-        return result if sign > 0 else -result
+        if divisor is not None:
+            result = torch.div(result, divisor)
+        return result if sign > 0 else torch.neg(result)
 
     def marginals(self, of_pairs: bool) -> Tensor:
         gives_nan = needs_gradients(*self.scores)

@@ -130,7 +130,7 @@ class Operator(Generic[Results]):
     def _save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         arguments = self._named(inputs)
         ctx.tensor_names = [name for name, each in arguments.items() if isinstance(each, Tensor)]
-        tensors = [savable(arguments.pop(name)) for name in ctx.tensor_names]
+        tensors = savable(map(arguments.pop, ctx.tensor_names))
         tensors += output if self._saves_results else ()
         ctx.constants = arguments
         ctx.set_materialize_grads(False)

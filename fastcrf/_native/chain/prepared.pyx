@@ -55,9 +55,14 @@ def from_zero_to(lengths, int64_t limit):
 cdef class PreparedChain:
     """Float64 scores that are `below_infinity`. Each form is made when it is first needed."""
 
-    def __cinit__(self, InstructionSet isa not None, transitions, start, end):
+    def __cinit__(self, InstructionSet isa not None, *arrays):
+        """Cython code that has no arrays may leave them out, and set `scores` itself."""
+        self.isa, self.arrays = isa, arrays
+        if not arrays:
+            return
+        transitions, start, end = arrays
         cdef int K = len(start)
-        self.isa, self.arrays, self.scores.num_tags = isa, (transitions, start, end), K
+        self.scores.num_tags = K
         read_from(&self.scores.transitions, transitions, K * K)
         read_from(&self.scores.start, start, K)
         read_from(&self.scores.end, end, K)

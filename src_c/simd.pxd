@@ -36,6 +36,7 @@ cdef extern from "<simd/vector.h>" nogil:
     vec vzero_below(vec v, vec key, vec bound)
     vec vrescaler(vec v)
 
+    bint likely(bint condition)     # Cython's own macro
     void PREFETCH(const void *address)
     int lowest_bit(uint64_t bits)
     int exponent_of(real power)

@@ -9,6 +9,11 @@ cdef inline bint is_batch_precision(const Job *job) noexcept nogil:
     return sizeof(real) == sizeof(float) or job.batch.is_double
 
 
+cdef inline bint writes_directly(const Job *job) noexcept nogil:
+    """Whether results can go to the caller's arrays as they are, and not by write_weighted."""
+    return is_batch_precision(job) and not job.among_candidates
+
+
 cdef inline double item(const Job *job, const void *array, Py_ssize_t at) noexcept nogil:
     return (<const double *> array)[at] if job.batch.is_double else (<const float *> array)[at]
 

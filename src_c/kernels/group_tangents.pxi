@@ -75,7 +75,7 @@ cdef void write_group_tangents(const Posterior *posteriors, Group group) noexcep
     cdef Py_ssize_t t
 
     for s in range(group.size):
-        extents[s] = read_direction(job, posteriors[s].sequence, row_of(d.ahead, s, 0))
+        extents[s] = no_extent()
         memset(row_of(d.alpha, s, 0), 0, row_bytes)
         memset(row_of(d.beta, s, group.length[s] - 1), 0, row_bytes)
     for t in range(group.length[0]):
@@ -84,6 +84,7 @@ cdef void write_group_tangents(const Posterior *posteriors, Group group) noexcep
         if t > 0:
             step_forward(transitions, d.alpha, t, active)
         for s in range(active):
+            read_token_direction(job, posteriors[s].sequence, t, row_of(d.ahead, s, t), &extents[s])
             centre_past(&posteriors[s], t, row_of(d.alpha, s, t), row_of(d.ahead, s, t),
                         &extents[s])
         if should_stop(worker, active * token_work(transitions.num_tags)):

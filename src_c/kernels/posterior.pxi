@@ -72,18 +72,18 @@ cdef void token_row(const Posterior *p, Py_ssize_t t) noexcept nogil:
         vstore(p.row + j * LANES, probability(p, vload(p.alpha + at), vload(p.beta + at)))
 
 
-cdef inline void pair_row(const Posterior *p, Py_ssize_t t, int i, real *row) noexcept nogil:
+cdef inline vec pair_probability(const Posterior *p, vec alpha, vec step, vec ahead) noexcept nogil:
+    return probability(p, alpha, vadd(step, ahead) if p.in_log_space else vmul(step, ahead))
+
+
+cdef void pair_row(const Posterior *p, Py_ssize_t t, int i) noexcept nogil:
     """row[j] = p(y_t-1 = i, y_t = j)"""
+    cdef int width = p.vectors * LANES, j
     cdef const real *from_i = steps_from(p.transitions, t, i)
-    cdef const real *ahead = p.ahead + t * p.vectors * LANES
-    cdef vec behind = vsplat(p.alpha[(t - 1) * p.vectors * LANES + i]), onward
-    cdef int j
-    for j in range(p.vectors):
-        if p.in_log_space:
-            onward = vadd(vload(from_i + j * LANES), vload(ahead + j * LANES))
-        else:
-            onward = vmul(vload(from_i + j * LANES), vload(ahead + j * LANES))
-        vstore(row + j * LANES, probability(p, behind, onward))
+    cdef const real *ahead = p.ahead + t * width
+    cdef vec behind = vsplat(p.alpha[(t - 1) * width + i])
+    for j from 0 <= j < width by LANES:
+        vstore(p.row + j, pair_probability(p, behind, vload(from_i + j), vload(ahead + j)))
 
 
 cdef void count_start_and_end(const Posterior *p) noexcept nogil:
@@ -97,7 +97,7 @@ cdef void count_start_and_end(const Posterior *p) noexcept nogil:
 
 cdef inline void write_marginals(Posterior p) noexcept nogil:
     """Times the sequence's weight, and where possible straight from registers."""
-    cdef bint is_direct = is_batch_precision(p.job) and not p.job.among_candidates
+    cdef bint is_direct = writes_directly(p.job)
     cdef int last = (p.vectors - 1) * LANES, tail = p.transitions.num_tags - last, j
     cdef Py_ssize_t length = p.sequence.length, row_stride = p.job.batch.row_stride, t
     cdef const Py_ssize_t *rows = p.sequence.rows
@@ -117,18 +117,33 @@ cdef inline void write_marginals(Posterior p) noexcept nogil:
         p.beta += p.vectors * LANES
 
 
-cdef void write_pairs(const Posterior *given) noexcept nogil:
-    cdef Posterior p = given[0]     # a copy, so that the inner loop keeps its fields in registers
-    cdef int K = p.transitions.num_tags, i
+cdef void write_pairs(const Posterior *p) noexcept nogil:
+    if p.in_log_space:  # as a constant, the inner loop need not ask
+        write_pairs_from(p[0], True)
+    else:
+        write_pairs_from(p[0], False)
+
+
+cdef inline void write_pairs_from(Posterior p, bint in_log_space) noexcept nogil:
+    """Each pair_row, straight from registers."""
+    p.in_log_space = in_log_space
+    cdef int K = p.transitions.num_tags, width = p.vectors * LANES, i, j
     cdef Pairs pairs = open_pairs(p.room, K)
+    cdef const real *from_i
+    cdef const real *ahead
+    cdef vec behind
     cdef Py_ssize_t t
     for t in range(1, p.sequence.length):
+        begin_step(&pairs, p.job, p.sequence, t)
         for i in range(K):
-            pair_row(&p, t, i, pairs.step + i * K)
-        keep_pairs(&pairs, p.job, p.sequence, t)
+            from_i, ahead = steps_from(p.transitions, t, i), p.ahead + t * width
+            behind = vsplat(p.alpha[(t - 1) * width + i])
+            for j from 0 <= j < width by LANES:
+                put_pairs(pairs, i, j,
+                          pair_probability(&p, behind, vload(from_i + j), vload(ahead + j)))
+        end_step(&pairs, p.job, p.sequence, t, t == p.sequence.length - 1)
         if should_stop(p.worker, 32 * token_work(K)):
             return
-    flush_pairs(&pairs, p.job, p.sequence)
 
 
 cdef inline double logarithm(const Posterior *p, real value) noexcept nogil:
@@ -144,7 +159,9 @@ cdef double entropy(const Posterior *p) noexcept nogil:
     cdef Py_ssize_t t
     cdef Job job = p.job[0]     # a copy, so that the inner loop keeps its fields in registers
     cdef real *log_ahead = p.row + width
-    cdef double total = 0, shift = p.transitions.shift, log_beta, log_step
+    cdef real *log_move = p.row + 2 * width
+    cdef double total = 0, shift
+    cdef vec terms, term, pair
 
     token_row(p, 0)
     for j in range(K):
@@ -153,13 +170,17 @@ cdef double entropy(const Posterior *p) noexcept nogil:
     for t in range(1, p.sequence.length):
         for j in range(K):
             log_ahead[j] = logarithm(p, p.ahead[t * width + j])
+        terms = vsplat(0)
         for i in range(K):
-            pair_row(p, t, i, p.row)
-            log_beta = logarithm(p, p.beta[(t - 1) * width + i])
+            pair_row(p, t, i)
+            shift = p.transitions.shift + logarithm(p, p.beta[(t - 1) * width + i])
             for j in range(K):
-                if p.row[j] > 0:
-                    log_step = step_score(&job, p.sequence, t, i, j, True) - shift
-                    total -= p.row[j] * (log_step + log_ahead[j] - log_beta)
+                log_move[j] = step_score(&job, p.sequence, t, i, j, True) - shift + log_ahead[j]
+            for j from 0 <= j < width by LANES:  # 0 log 0 is 0
+                pair = vload(p.row + j)
+                term = vmul(pair, vload(log_move + j))
+                terms = vadd(terms, vzero_below(term, pair, vsplat(TINY)))
+        total -= vfirst(vsum_across(terms))
         if should_stop(p.worker, 32 * token_work(K)):
             break
     return max(total, 0)
@@ -189,7 +210,7 @@ cdef void write_samples(const Posterior *p) noexcept nogil:
             if t == 0:
                 token_row(p, 0)
             else:
-                pair_row(&unrounded, t, tag, p.row)
+                pair_row(&unrounded, t, tag)
             at = path_offset(p.job, p.sequence, rank) + p.sequence.rows[t]
             p.job.out.paths[at] = tag = draw(p.row, K, p.job.out.uniforms[at])
         if should_stop(p.worker, p.sequence.length * (64 * K + 256)):

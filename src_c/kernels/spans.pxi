@@ -19,7 +19,7 @@ cdef void carry(real *mass, const Posterior *p, Py_ssize_t t, bint joining) noex
     for i in range(K):
         if mass[i] == 0:
             continue
-        pair_row(p, t, i, p.row)
+        pair_row(p, t, i)
         marginal = row_sum(p.row, K)
         share = mass[i] / marginal if marginal > 0 else 0
         joined = p.job.out.spans.joined + i * K

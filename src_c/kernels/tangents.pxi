@@ -44,24 +44,27 @@ cdef inline vec add_magnitudes(vec total, const real *values, Py_ssize_t vectors
     return total
 
 
-cdef Extent read_direction(const Job *job, const Sequence *sequence, real *v) noexcept nogil:
-    """Fill v, with 0 in the padding. Returns the extent so far, which is v's reach."""
-    cdef int K = job.chain.num_tags, vectors = vectors_for(K), width = vectors * LANES, j
-    cdef Counts chain = part_of(job.direction.chain, K, sequence)
-    cdef Py_ssize_t t
-    cdef real *row
+cdef inline Extent no_extent() noexcept nogil:
     cdef Extent extent
-    if not job.direction.emissions:
-        memset(v, 0, sequence.length * width * sizeof(real))
-    for t in range(sequence.length if job.direction.emissions else 0):
-        row = v + t * width
-        copy_head(row, as_reals(job, job.direction.emissions, sequence.rows[t] * K, K, row), K)
-    for j in range(K if chain.start else 0):
-        v[j] += chain.start[j]
-        v[(sequence.length - 1) * width + j] += chain.end[j]
-    extent.reach = add_magnitudes(vsplat(0), v, sequence.length * vectors)
-    extent.typical = vsplat(0)
+    extent.reach = extent.typical = vsplat(0)
     return extent
+
+
+cdef inline void read_token_direction(const Job *job, const Sequence *sequence, Py_ssize_t t,
+                                      real *v, Extent *extent) noexcept nogil:
+    """Fill the row v[t], with 0 in its padding, and add it to the reach."""
+    cdef int K = job.chain.num_tags, j
+    cdef Counts chain
+    if job.direction.emissions:
+        copy_head(v, as_reals(job, job.direction.emissions, sequence.rows[t] * K, K, v), K)
+    else:
+        memset(v, 0, vectors_for(K) * LANES * sizeof(real))
+    if job.direction.chain.start and t in (0, sequence.length - 1):
+        chain = part_of(job.direction.chain, K, sequence)
+        for j in range(K):
+            v[j] += ((chain.start[j] if t == 0 else 0)
+                     + (chain.end[j] if t == sequence.length - 1 else 0))
+    extent.reach = add_magnitudes(extent.reach, v, vectors_for(K))
 
 
 cdef void read_step_direction(const Job *job, const Sequence *sequence, Py_ssize_t t, real *w,
@@ -109,7 +112,7 @@ cdef inline vec weighted_mean(const real *values, const real *weights, int vecto
 
 cdef Extent find_past(const Posterior *p, Tangents d) noexcept nogil:
     cdef int K = p.transitions.num_tags, vectors = p.vectors, width = vectors * LANES, i, j
-    cdef Extent extent = read_direction(p.job, p.sequence, d.v)
+    cdef Extent extent = no_extent()
     cdef real *marginals = p.row + width
     cdef real *past
     cdef vec before, pair, mean
@@ -118,6 +121,7 @@ cdef Extent find_past(const Posterior *p, Tangents d) noexcept nogil:
     for t in range(p.sequence.length):
         past = d.past + t * width
         memset(past, 0, width * sizeof(real))
+        read_token_direction(p.job, p.sequence, t, d.v + t * width, &extent)
         if t == 0:
             token_row(p, 0)
             copy_row(marginals, p.row, vectors)
@@ -126,7 +130,7 @@ cdef Extent find_past(const Posterior *p, Tangents d) noexcept nogil:
             extent.reach = add_magnitudes(extent.reach, d.w, vectors_for(K * K))
             memset(marginals, 0, width * sizeof(real))
         for i in range(K if t else 0):
-            pair_row(p, t, i, p.row)
+            pair_row(p, t, i)
             before = vsplat(past[i - width])
             for j from 0 <= j < width by LANES:
                 pair = vload(p.row + j)
@@ -169,16 +173,15 @@ cdef void find_future(const Posterior *p, Tangents d, Pairs pairs) noexcept nogi
         add_rows(onward, d.v + t * width, future, vectors)
         lower_row(onward, mean, vectors)
         read_step_direction(p.job, p.sequence, t, d.w, d.shared_w)
+        begin_step(&pairs, p.job, p.sequence, t)
         for i in range(K):
-            pair_row(p, t, i, p.row)
+            pair_row(p, t, i)
             add_rows(after, d.w + i * K, onward, vectors)
             future[i] = vfirst(weighted_mean(after, p.row, vectors))
             before = vsplat(past[i - width])
             for j from 0 <= j < width by LANES:
-                vstore(pairs.step + i * K + j,
-                       vmul(vload(p.row + j), vadd(before, vload(after + j))))
-        keep_pairs(&pairs, p.job, p.sequence, t)
-    flush_pairs(&pairs, p.job, p.sequence)
+                put_pairs(pairs, i, j, vmul(vload(p.row + j), vadd(before, vload(after + j))))
+        end_step(&pairs, p.job, p.sequence, t, t == 1)
 
 
 cdef void write_tangents(const Posterior *p) noexcept nogil:

@@ -1,4 +1,4 @@
-"""pytorch-crf, and jitted JAX scans, on one thread. Each function returns a call to time."""
+"""pytorch-crf, a PyTorch loop and jitted JAX scans, on one thread."""
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,8 @@ def torch_inputs(workload, layer=torchcrf.CRF, device="cpu"):
             "transitions": torch.tensor(workload.transitions),
         }
     )
-    arrays = [workload.emissions, workload.tags, workload.mask]
-    emissions, tags, mask = (torch.tensor(array, device=device) for array in arrays)
+    given = [workload.emissions, workload.tags, workload.mask]
+    emissions, tags, mask = (torch.tensor(array, device=device) for array in given)
     return crf, emissions.requires_grad_(), tags, mask
 
 
@@ -46,17 +46,69 @@ def torch_viterbi(workload, layer=torchcrf.CRF, device="cpu"):
     return torch.no_grad()(lambda: crf.decode(emissions, mask))
 
 
+def loop_log_partition(emissions, transitions, start, end, edges, mask):
+    """The forward algorithm as it is usually written in PyTorch, and as pytorch-crf has it."""
+    # `unbind` has one backward pass for all tokens. Indexing would fill a whole gradient for each.
+    tokens, kept = emissions.unbind(1), mask.unbind(1)
+    steps = [transitions] * len(tokens) if edges is None else (transitions + edges).unbind(1)
+    alpha = start + tokens[0]
+    for t in range(1, len(tokens)):
+        onward = (alpha[:, :, None] + steps[t]).logsumexp(dim=1) + tokens[t]
+        alpha = onward.where(kept[t][:, None], alpha)
+    return (alpha + end).logsumexp(dim=1).sum()
+
+
+def loop_nll(emissions, transitions, start, end, edges, tags, mask):
+    log_z = loop_log_partition(emissions, transitions, start, end, edges, mask)
+    return log_z - gold_score(emissions, transitions, start, end, edges, tags, mask, torch.arange)
+
+
+def loop_marginals(emissions, *others):
+    """As torch-struct finds them: the gradient of log Z."""
+    log_z = loop_log_partition(emissions, *others)
+    return torch.autograd.grad(log_z, emissions, create_graph=True)[0]
+
+
+def torch_step(workload, loss, edges=None):
+    """The loss, and its gradient for the edges or else the emissions, computed with the others."""
+    *scores, tags, mask = (None if x is None else torch.tensor(x) for x in arrays(workload, edges))
+    leaves = [each.requires_grad_() for each in scores if each is not None]
+
+    def call():
+        value = loss(*scores, tags, mask)
+        return value, torch.autograd.grad(value, leaves)[0 if edges is None else 4]
+
+    return call
+
+
+def arrays(workload, edges):
+    chain = workload.transitions, workload.start, workload.end
+    return workload.emissions, *chain, edges, workload.tags, workload.mask
+
+
+def gold_score(emissions, transitions, start, end, edges, tags, mask, arange):
+    """In either framework."""
+    b, t = arange(tags.shape[0])[:, None], arange(tags.shape[1])
+    moved = transitions[tags[:, :-1], tags[:, 1:]]
+    if edges is not None:
+        moved = moved + edges[b, t[1:], tags[:, :-1], tags[:, 1:]]
+    score = (emissions[b, t, tags] * mask).sum() + (moved * mask[:, 1:]).sum()
+    return score + start[tags[:, 0]].sum() + end[tags[b[:, 0], mask.sum(1) - 1]].sum()
+
+
 def log_sum_exp_per_cell(transitions):
     return lambda alpha: jax.nn.logsumexp(alpha[:, :, None] + transitions, axis=1)
 
 
 def shifted_matrix_product(transitions):
-    shift = lax.stop_gradient(transitions.max())
-    factors = jnp.exp(transitions - shift)
+    """They are one matrix, or one for each sequence."""
+    shift = lax.stop_gradient(transitions.max(axis=(-2, -1)))[..., None]
+    factors = jnp.exp(transitions - shift[..., None])
+    product = "bi,ij->bj" if transitions.ndim == 2 else "bi,bij->bj"
 
     def advance(alpha):
         peak = lax.stop_gradient(alpha.max(axis=1, keepdims=True))
-        return jnp.log(jnp.exp(alpha - peak) @ factors) + peak + shift
+        return jnp.log(jnp.einsum(product, jnp.exp(alpha - peak), factors)) + peak + shift
 
     return advance
 
@@ -64,42 +116,39 @@ def shifted_matrix_product(transitions):
 JAX_RECURSIONS = {"JAX, per cell": log_sum_exp_per_cell, "JAX, product": shifted_matrix_product}
 
 
-def jax_inputs(workload):
-    arrays = [workload.emissions, workload.transitions, workload.start, workload.end]
-    return [jnp.asarray(array) for array in [*arrays, workload.tags, workload.mask]]
+def jax_inputs(workload, edges=None):
+    return jax.tree.map(jnp.asarray, arrays(workload, edges))
 
 
-def jax_loss(workload, recursion):
-    def loss(emissions, transitions, start, end, tags, mask):
-        advance = recursion(transitions)
+def jax_loss(workload, recursion, edges=None):
+    def loss(emissions, transitions, start, end, edges, tags, mask):
+        shared = recursion(transitions)
 
         def step(alpha, token):
-            scores, kept = token
+            scores, own_edges, kept = token
+            advance = shared if own_edges is None else recursion(transitions + own_edges)
             return jnp.where(kept[:, None], advance(alpha) + scores, alpha), None
 
-        tokens = emissions.swapaxes(0, 1)[1:], mask.T[1:]
+        tokens = jax.tree.map(lambda each: each.swapaxes(0, 1)[1:], (emissions, edges, mask))
         alpha, _ = lax.scan(step, start + emissions[:, 0], tokens)
-        emitted = jnp.take_along_axis(emissions, tags[..., None], axis=2)[..., 0]
-        moved = transitions[tags[:, :-1], tags[:, 1:]]
-        last = jnp.take_along_axis(tags, mask.sum(axis=1, keepdims=True) - 1, axis=1)
-        score = (emitted * mask).sum() + (moved * mask[:, 1:]).sum()
-        score += start[tags[:, 0]].sum() + end[last].sum()
+        score = gold_score(emissions, transitions, start, end, edges, tags, mask, jnp.arange)
         return jax.nn.logsumexp(alpha + end, axis=1).sum() - score
 
-    return jitted_gradients(loss, jax_inputs(workload))
+    return jitted_gradients(loss, workload, edges)
 
 
-def jitted_gradients(loss, inputs):
-    compiled = jax.jit(jax.value_and_grad(loss, argnums=(0, 1, 2, 3)))
+def jitted_gradients(loss, workload, edges=None):
+    """As `torch_step`."""
+    compiled, inputs = jax.jit(jax.value_and_grad(loss, range(5))), jax_inputs(workload, edges)
 
     def call():
         value, gradients = jax.block_until_ready(compiled(*inputs))
-        return value, gradients[0]
+        return value, gradients[0 if edges is None else 4]
 
     return call
 
 
-def viterbi_with_pointers(emissions, transitions, start, end, _, mask):
+def viterbi_with_pointers(emissions, transitions, start, end, _edges, _tags, mask):
     def step(best, token):
         scores, kept = token
         cells = best[:, :, None] + transitions
@@ -115,7 +164,7 @@ def viterbi_with_pointers(emissions, transitions, start, end, _, mask):
     return jnp.concatenate([first[None], rest]).T
 
 
-def viterbi_with_scores(emissions, transitions, start, end, _, mask):
+def viterbi_with_scores(emissions, transitions, start, end, _edges, _tags, mask):
     """As fastcrf does it: keep the scores, and find only the winner's predecessors."""
 
     def step(best, token):

@@ -24,9 +24,10 @@ class Workload(NamedTuple):
     def chain(self, constraints=None):
         return fastcrf.LinearChain(self.transitions, self.start, self.end, constraints=constraints)
 
-    def loss(self, constraints=None):
+    def loss(self, constraints=None, edges=None):
         """What a trainer does at each step: its transitions are new, so it builds the chain."""
-        return self.chain(constraints).nll_and_grad(self.emissions, self.tags, lengths=self.lengths)
+        chain = self.chain(constraints)
+        return chain.nll_and_grad(self.emissions, self.tags, lengths=self.lengths, edges=edges)
 
 
 def random_batch(size, length, num_tags):

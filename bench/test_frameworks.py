@@ -25,11 +25,15 @@ devices = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=n
 shapes = pytest.mark.parametrize("shape", SHAPES, ids=shape_name)
 
 
+def on_host(array):
+    return array.numpy(force=True) if isinstance(array, torch.Tensor) else np.asarray(array)
+
+
 def assert_same_losses(results):
     (loss, gradient), *others = results.values()
     for other_loss, other_gradient in others:
-        assert float(loss) == pytest.approx(float(other_loss), rel=1e-4)
-        np.testing.assert_allclose(gradient.tolist(), other_gradient.tolist(), atol=3e-3)
+        assert on_host(loss) == pytest.approx(on_host(other_loss), rel=1e-4)
+        np.testing.assert_allclose(on_host(gradient), on_host(other_gradient), atol=3e-3)
 
 
 @devices
@@ -53,13 +57,14 @@ def test_torch_decode(race, shape, device):
     assert np.mean(np.concatenate(ours) == np.concatenate(theirs)) > 0.999  # but for their rounding
 
 
+def jax_nll(emissions, transitions, start, end, edges, tags, mask):
+    return fastcrf.jax.nll(emissions, tags, transitions, start, end, mask=mask, edges=edges).sum()
+
+
 @shapes
 def test_jax_loss(race, shape):
-    def loss(emissions, transitions, start, end, tags, mask):
-        return fastcrf.jax.nll(emissions, tags, transitions, start, end, mask=mask).sum()
-
     batch = random_batch(*shape)
-    contenders = {"fastcrf": peers.jitted_gradients(loss, peers.jax_inputs(batch))}
+    contenders = {"fastcrf": peers.jitted_gradients(jax_nll, batch)}
     contenders |= {name: peers.jax_loss(batch, way) for name, way in peers.JAX_RECURSIONS.items()}
     targets = dict.fromkeys(peers.JAX_RECURSIONS, 1 if shape in TARGET_SHAPES else None)
     assert_same_losses(race(f"JAX loss {shape_name(shape)}", contenders, targets))

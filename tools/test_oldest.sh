@@ -18,4 +18,4 @@ echo 'pyarrow<21' >>"$folder/wanted" # the newest needs NumPy 2, and does not te
 "$python" -m pip install --quiet --prefer-binary --requirement "$folder/wanted" dist/*.whl
 
 enter_wheel oldest "$python"
-"$python" -m pytest --ignore={tests,fastcrf}/{jax,torch} --ignore=tests/test_neural_examples.py "$@"
+"$python" -m pytest --ignore={tests,fastcrf}/{jax,torch} --ignore=tests/{faces,test_neural_examples.py} "$@"

@@ -63,7 +63,7 @@ class Direction(NamedTuple):
 def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
     """The constraints in the table's layout."""
     check_fit(constraints, num_tags)
-    return np.vstack([constraints.transitions, constraints.start, constraints.end])
+    return constraints._table
 
 
 def parts_of(table: Any) -> tuple[Any, Any, Any]:

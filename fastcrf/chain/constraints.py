@@ -29,7 +29,7 @@ class Constraints:
     array([ True,  True, False])
     """
 
-    __slots__ = ("_end", "_labels", "_start", "_transitions")
+    __slots__ = ("_end", "_labels", "_start", "_table", "_transitions")
 
     def __init__(
         self, transitions: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
@@ -39,6 +39,8 @@ class Constraints:
         self._transitions = frozen(allowed.copy())
         self._start = _edge(start, "start", num_tags)
         self._end = _edge(end, "end", num_tags)
+        # For the frameworks. Nothing writes to it, but torch.compile takes no read-only view.
+        self._table = np.vstack([allowed, self._start, self._end])
         self._labels: list[Any] | None = None  # lets training match them to its own
 
     @classmethod
@@ -105,7 +107,7 @@ def check_fit(constraints: Constraints, num_tags: int) -> None:
             "constraints must be a Constraints, such as "
             f"Constraints.from_scheme(labels, 'BIO'), got {type(constraints).__name__}"
         )
-    check_shape(constraints.transitions, (num_tags, num_tags), "constraints", "like transitions")
+    check_shape(constraints._table[:-2], (num_tags, num_tags), "constraints", "like transitions")
 
 
 def check_constraints(given: object) -> None:

@@ -253,7 +253,7 @@ class CRF(nn.Module):
     def _tags(self, emissions: Tensor, tags: Tensor) -> Tensor:
         shape, wanted = tags.shape, emissions.shape
         if len(shape) == 3 and tags.dtype == torch.bool:
-            shape = shape[:2]
+            shape = torch.Size(shape[:2])
         elif len(shape) == 3 and tags.is_floating_point() and shape == wanted:
             raise ValueError(f"tags have the shape of the emissions, but {SOFT_LABELS}")
         if shape != (wanted[0], wanted[1]):

@@ -136,9 +136,9 @@ gradients.on_backward, gradients.on_jvp = _gradients_backward, _gradients_jvp
 # The marginals are the gradient of log Z.
 
 
-def _marginals_backward(saved: Saved, gradient: Tensor) -> Named:
-    arguments = saved.arguments
-    direction = (None, None, gradient) if arguments["of_pairs"] else (gradient, None, None)
+def marginals_gradients(arguments: Named, gradient: Tensor) -> Named:
+    """From that of the tokens' marginals, or of the pairs'."""
+    direction = (gradient, None, None) if gradient.dim() == 3 else (None, None, gradient)
     return _by_name(_hessian_times(arguments, direction))
 
 
@@ -147,7 +147,8 @@ def _marginals_jvp(saved: Saved, tangents: Named) -> Tensor | None:
     return _hessian_times(saved.arguments, _rates(tangents), of_pairs)[2 if of_pairs else 0]
 
 
-marginals.on_backward, marginals.on_jvp = _marginals_backward, _marginals_jvp
+marginals.on_backward = lambda saved, gradient: marginals_gradients(saved.arguments, gradient)
+marginals.on_jvp = _marginals_jvp
 
 
 # The scores of the best paths change as those of any other given paths.

@@ -44,19 +44,21 @@ def on_cpu(tensors: Sequence[Tensor | None]) -> Sequence[Any]:
 
 
 def together(tensors: Sequence[Tensor | None], device: torch.device) -> list[Any]:
-    """The tensors on a device. Those that are elsewhere go there as one run of bytes."""
+    """The tensors on a device. Those that are elsewhere go there as one run of floats.
+
+    Their integers must be tags, flags or lengths, which the floats hold exactly.
+    """
     away = {i: each for i, each in enumerate(tensors) if each is not None and each.device != device}
-    order = sorted(away, key=lambda i: -away[i].itemsize)  # which keeps each one aligned
-    runs = [_bytes_of(away[i]).to(away[order[0]].device) for i in order]
-    arrived = torch.cat(runs).to(device).split_with_sizes([len(run) for run in runs])
-    results = list(tensors)
-    for i, run in zip(order, arrived, strict=True):
-        results[i] = run.view(away[i].dtype).view(away[i].shape)
+    is_wide = any(
+        each.dtype == torch.float64 or max(each.shape, default=0) >= 2**24 for each in away.values()
+    )
+    source, dtype = next(iter(away.values())).device, torch.float64 if is_wide else torch.float32
+    runs = [each.detach().to(source, dtype).reshape(-1) for each in away.values()]
+    arrived, results, first = torch.cat(runs).to(device), list(tensors), 0
+    for i, each in away.items():
+        results[i] = arrived[first : first + each.numel()].view(each.shape).to(each.dtype)
+        first += each.numel()
     return results
-
-
-def _bytes_of(tensor: Tensor) -> Tensor:
-    return tensor.detach().contiguous().as_strided([tensor.numel()], [1]).view(torch.uint8)
 
 
 def moved(tensor: Tensor, beside: Tensor, dtype: torch.dtype) -> Tensor:

@@ -20,7 +20,7 @@ from fastcrf.torch._context import (
     torchs_threads,
 )
 from fastcrf.torch._devices import NUMPY_TYPES, moved, on_cpu
-from fastcrf.torch._step import Request, suits_a_step, take_step
+from fastcrf.torch._step import Request, eager_marginals, eager_values, suits_a_step
 from fastcrf.torch._wrapping import Named
 
 
@@ -64,7 +64,7 @@ class Inputs:
         emissions, wants_gradients = self.scores[0], needs_gradients(*self.scores)
         if wants_gradients and is_plain(emissions) and suits_a_step(quantity, divisor, emissions):
             request = Request(quantity, sign, divisor, self.allowed)
-            return take_step(request, *self.scores, self.mask, tags)
+            return eager_values(request, *self.scores, self.mask, tags)
 
         result: Tensor
         arguments = self._arguments() | {"tags": tags, "quantity": quantity}
@@ -79,9 +79,11 @@ class Inputs:
         return result if sign > 0 else torch.neg(result)
 
     def marginals(self, of_pairs: bool) -> Tensor:
-        gives_nan = needs_gradients(*self.scores)
+        wants_gradients = needs_gradients(*self.scores)
+        if wants_gradients and is_plain(self.scores[0]) and not of_pairs:
+            return eager_marginals(self.allowed, *self.scores, self.mask, None)
         result: Tensor = _operators.marginals(
-            **self._arguments(), of_pairs=of_pairs, gives_nan=gives_nan
+            **self._arguments(), of_pairs=of_pairs, gives_nan=wants_gradients
         )
         return result
 

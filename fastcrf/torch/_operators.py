@@ -177,8 +177,7 @@ def sample(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None, n: int,
     seed: Tensor, edges: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
-    number, *arrays = to_arrays([seed, emissions, table, allowed, edges, mask])
-    problem = problem_of(*arrays)
-    uniforms = np.random.default_rng(int(number)).random(problem.batch.paths_shape(n))
+    problem = problem_of(*to_arrays([emissions, table, allowed, edges, mask]))
+    uniforms = np.random.default_rng(int(seed)).random(problem.batch.paths_shape(n))
     paths: Tensor = to_tensors([problem.sample(uniforms)], emissions)[0]
     return paths

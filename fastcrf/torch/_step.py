@@ -1,8 +1,10 @@
-"""An eager training step as a single node of autograd's graph.
+"""Eager training, with a single node of autograd's graph for each call.
 
-The operators would need several: to stack the table, to reduce, to negate. On one sentence each of
-those costs more than the recursions do. The forward pass here finds the gradients too, so that a
-GPU waits only once, and the backward pass hands them over without a copy.
+The operators would need several: to stack the table, to reduce, to negate. On a small batch each of
+those costs more than the recursions do. A backward pass that is itself differentiated, mapped or
+traced goes back to the operators.
+
+A node's tensors are the emissions, transitions, start, end and edges, and then the mask and tags.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,16 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.dlpack import to_dlpack
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from fastcrf._native import isa
 from fastcrf._native.chain import short_step
-from fastcrf.chain.autodiff import parts_of
+from fastcrf.chain.autodiff import Problem, parts_of
 from fastcrf.chain.dispatch import is_short
 from fastcrf.torch._context import is_plain, savable, torchs_threads
-from fastcrf.torch._derivatives import weighted_gradients
+from fastcrf.torch._derivatives import marginals_gradients, weighted_gradients
 from fastcrf.torch._devices import to_arrays, to_tensors
 from fastcrf.torch._operators import problem_of
+from fastcrf.torch._wrapping import Named, plain_apply
 
 
 class Request(NamedTuple):
@@ -43,8 +46,9 @@ def suits_a_step(quantity: str, divisor: int | None, emissions: Tensor) -> bool:
     return quantity != "entropy" and num_tags <= 2 * length
 
 
-class Step(torch.autograd.Function):
-    """Its tensors are the emissions, transitions, start, end and edges; then the mask and tags."""
+class CRFValues(torch.autograd.Function):
+    """The forward pass finds the gradients too, so that a GPU waits only once. The backward pass
+    hands them over without a copy."""
 
     @staticmethod
     def forward(ctx: Any, request: Request, *tensors: Any) -> Tensor:
@@ -55,18 +59,49 @@ class Step(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
-        request = ctx.request
+        quantity, sign, divisor, allowed = request = ctx.request
         if torch.is_grad_enabled() or not is_plain(factor):
-            return None, *_by_operator(request, ctx.saved_tensors, factor), None, None
+            arguments = _for_operators(ctx.saved_tensors, allowed) | {"quantity": quantity}
+            weights = (factor * (sign / (divisor or 1))).expand(arguments["emissions"].shape[0])
+            return _from_operators(weighted_gradients(arguments, weights), arguments)
+
         # Their new owner may write to them, so a second backward pass has to solve again.
         found, ctx.gradients = ctx.gradients or _solve(request, ctx.saved_tensors)[1], None
-        if not (request.divisor and factor.is_cpu and factor.item() == request.sign):
-            found = _scaled_in_place(found, factor if request.sign > 0 else -factor)
+        factors = factor.tolist() if factor.is_cpu else None  # a GPU would have to be waited for
+        if factors != (sign if divisor else [sign] * len(factor)):
+            _scale_in_place(found, factor if sign > 0 else -factor)
+        if not divisor:
+            found[1:4] = [each.sum(0) for each in found[1:4]]
         return None, *found, None, None
 
 
-# `Step.apply`, without the Python around it that prepares for transforms.
-take_step: Callable[..., Tensor] = super(torch.autograd.Function, Step).apply
+class CRFMarginals(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, allowed: Tensor | None, *tensors: Any) -> Tensor:
+        ctx.save_for_backward(*savable(tensors))
+        ctx.allowed = allowed
+        problem, _ = _on_host(tensors, allowed)
+        out = problem.batch.empty_per_emission()
+        with torchs_threads():
+            problem.marginals(out, gives_nan=True)
+        result: Tensor = to_tensors([out], tensors[0])[0]
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled() or not is_plain(gradient):
+            arguments = _for_operators(ctx.saved_tensors, ctx.allowed)
+            return _from_operators(marginals_gradients(arguments, gradient), arguments)
+        problem, rates = _on_host(ctx.saved_tensors, ctx.allowed, gradient)
+        with torchs_threads():
+            by_token, by_table, by_edge = problem.gradients(
+                "log_partition", None, (rates, None, None)
+            )[1]
+        return None, *to_tensors((by_token, *parts_of(by_table), by_edge), gradient), None, None
+
+
+eager_values: Callable[..., Tensor] = plain_apply(CRFValues)
+eager_marginals: Callable[..., Tensor] = plain_apply(CRFMarginals)
 
 
 def _solve(request: Request, tensors: Sequence[Any]) -> tuple[Tensor, list[Any]]:
@@ -82,10 +117,7 @@ def _solve(request: Request, tensors: Sequence[Any]) -> tuple[Tensor, list[Any]]
         if loss is not None:
             return torch.scalar_tensor(sign * loss, dtype=torch.float32), [*found, None]
 
-    by_token, *chain, edges, mask, tags, flags = to_arrays((*tensors, allowed))
-    table = np.empty((shape[2] + 2, shape[2]))
-    table[:-2], table[-2], table[-1] = chain
-    problem = problem_of(by_token, table, flags, edges, mask, tags)
+    problem, _ = _on_host(tensors, allowed)
     weight = None if divisor in (None, 1) else 1 / divisor
     with torchs_threads():
         values, (by_token, by_table, by_edge) = problem.gradients(
@@ -96,21 +128,31 @@ def _solve(request: Request, tensors: Sequence[Any]) -> tuple[Tensor, list[Any]]
     return result, found
 
 
-def _scaled_in_place(found: list[Any], factor: Tensor) -> list[Any]:
-    """By one factor or by each sequence's. The chain's gradients then have to be summed."""
+def _on_host(
+    tensors: Sequence[Any], allowed: Tensor | None, other: Tensor | None = None
+) -> tuple[Problem, Any]:
+    """And another tensor that is to travel with them."""
+    emissions, *chain, edges, mask, tags, flags, array = to_arrays((*tensors, allowed, other))
+    table = np.empty((len(chain[0]) + 2, len(chain[0])))
+    table[:-2], table[-2], table[-1] = chain
+    return problem_of(emissions, table, flags, edges, mask, tags), array
+
+
+def _scale_in_place(found: list[Any], factor: Tensor) -> None:
+    """By one factor, or by each sequence's."""
     present = [each for each in found if each is not None]
     if factor.dim() == 0:
         torch._foreach_mul_(present, factor)
-        return found
-    torch._foreach_mul_(present, [factor.view(-1, *[1] * (each.dim() - 1)) for each in present])
-    return [found[0], *(each.sum(0) for each in found[1:4]), found[4]]
+    else:
+        torch._foreach_mul_(present, [factor.view(-1, *[1] * (x.dim() - 1)) for x in present])
 
 
-def _by_operator(request: Request, tensors: Sequence[Any], factor: Tensor) -> Sequence[Any]:
-    """The gradients, in a way that can itself be differentiated, mapped or traced."""
+def _for_operators(tensors: Sequence[Any], allowed: Tensor | None) -> Named:
     emissions, *chain, edges, mask, tags = tensors
-    arguments = {"emissions": emissions, "table": torch.vstack(chain), "edges": edges}
-    arguments |= {"allowed": request.allowed, "mask": mask, "tags": tags}
-    weights = (factor * (request.sign / (request.divisor or 1))).expand(emissions.shape[0])
-    found = weighted_gradients(arguments | {"quantity": request.quantity}, weights)
-    return found["emissions"], *parts_of(found["table"]), None if edges is None else found["edges"]
+    scores = {"emissions": emissions, "table": torch.vstack(chain), "edges": edges}
+    return scores | {"allowed": allowed, "mask": mask, "tags": tags}
+
+
+def _from_operators(found: Named, arguments: Named) -> tuple[Tensor | None, ...]:
+    by_edge = None if arguments["edges"] is None else found["edges"]
+    return None, found["emissions"], *parts_of(found["table"]), by_edge, None, None

@@ -97,11 +97,12 @@ class Operator(Generic[Results]):
         methods: Named = {"forward": forward, "setup_context": self._save}
         methods |= {"backward": self._backward, "jvp": self._jvp, "vmap": self._vmap}
         methods = {name: staticmethod(method) for name, method in methods.items()}
-        self._differentiable = type("CRF", (torch.autograd.Function,), methods).apply  # type: ignore[attr-defined]
+        node: Any = type("CRF", (torch.autograd.Function,), methods)
+        self._transformable, self._differentiable = node.apply, plain_apply(node)
         # The dispatcher tries this key first whenever a transform of torch.func is at work.
         library.impl(  # type: ignore[no-untyped-call]
             function.__name__,
-            lambda *args: self._differentiable(*self._named(args).values()),
+            lambda *args: self._transformable(*self._named(args).values()),
             "FuncTorchDynamicLayerFrontMode",
         )
 
@@ -112,10 +113,12 @@ class Operator(Generic[Results]):
             _refuse_tangents(args)
             call = self._operator
         elif is_in_forward_mode():
-            call = self._differentiable
+            call = self._transformable
         elif is_traced(arguments["emissions"]):
             call = self._operator
-        elif is_transformed() or needs_gradients(*[x for x in args if isinstance(x, Tensor)]):
+        elif is_transformed():
+            call = self._transformable
+        elif needs_gradients(*[each for each in args if isinstance(each, Tensor)]):
             call = self._differentiable
         return call(*args)
 
@@ -155,6 +158,12 @@ class Operator(Generic[Results]):
 
     def _vmap(self, info: Any, axes: tuple[int | None, ...], *args: Any) -> tuple[Any, int]:
         return self.on_vmap(self._named(args), self._named(axes), info.batch_size), 0
+
+
+def plain_apply(node: Any) -> Callable[..., Any]:
+    """An `autograd.Function`'s apply, without the Python around it that prepares for transforms."""
+    apply: Callable[..., Any] = super(torch.autograd.Function, node).apply
+    return apply
 
 
 def _refuse_tangents(args: Iterable[Any]) -> None:

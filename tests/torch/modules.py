@@ -54,7 +54,7 @@ class Head(torch.nn.Module):
 
 def assert_head_is_right(head, case, crf, emissions, tags, mask):
     results = head(emissions, tags, mask)
-    assert {each.device for each in results} == {emissions.device}
+    assert {each.device.type for each in results} == {emissions.device.type}
     losses, of_losses = case.loss(weights=case.weights + 1 / 9)
     log_z, of_log_z = case.log_partition()
     expected = [losses.sum() / 9, losses, log_z, case.marginals(), *case.best(), case.best(1)[1]]

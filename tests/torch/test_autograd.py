@@ -195,6 +195,24 @@ def test_inductor_compiles_the_whole_graph():
     assert_head_is_right(torch.compile(Head(crf), fullgraph=True), case, crf, *inputs)
 
 
+def test_the_functions_compile_and_export_with_edges_and_their_derivatives():
+    scores, function_for = small_problem()
+
+    class Everything(torch.nn.Module):
+        def forward(self, *scores):
+            return sum(
+                function_for(*call)(*scores).square().sum() for call in (TWICE | ONCE).values()
+            )
+
+    def with_gradients(function):
+        return [loss := function(*scores), *torch.autograd.grad(loss, scores)]
+
+    expected = [each.numpy(force=True) for each in with_gradients(Everything())]
+    compiled = torch.compile(Everything(), backend="aot_eager", fullgraph=True)
+    for function in compiled, torch.export.export(Everything(), tuple(scores)).module():
+        assert_close(with_gradients(function), expected)
+
+
 def test_one_compiled_graph_serves_every_shape():
     case = Case(BIO)
     crf, *inputs = build(case, batch_first=False)
@@ -211,6 +229,8 @@ def test_compiled_code_may_decode_and_sample():
     crf, emissions, _, mask = build(case)
     decode = torch.compile(crf.decode, backend="aot_eager")
     assert decode(emissions, mask) == [row[row >= 0].tolist() for row in case.best()[0]]
+    spans = torch.compile(crf.spans, backend="aot_eager")
+    assert spans(emissions, "OBI", mask) == case.chain.spans(case.emissions, "OBI", mask=case.mask)
     sample = torch.compile(crf.sample, backend="aot_eager", fullgraph=True)
     assert not torch.equal(sample(emissions, 50, mask), sample(emissions, 50, mask))
 

@@ -237,7 +237,7 @@ def test_constraints_survive_loading_from_the_meta_device():
 
 
 def test_the_kernels_read_tensors_in_place(monkeypatch):
-    crf, emissions, tags, mask = build(Case(), torch.float32)
+    crf, emissions, tags, mask = build(Case())
     addresses, call = set(), dispatch.Call
 
     def spy(chain, batch, *sequences):

@@ -67,9 +67,10 @@ def test_func_grad_of_a_function_that_also_decodes(layer, reduction):
 
     def loss(emissions):
         paths.extend(crf.decode(emissions, mask))
+        assert crf.spans(emissions, "OBI", mask) == spans
         return crf.nll(emissions, tags, mask, reduction).sum(), crf.viterbi(emissions, mask).tags
 
-    paths = []
+    paths, spans = [], CASE.chain.spans(CASE.emissions, "OBI", mask=CASE.mask)
     gradient, best = torch.func.grad(loss, has_aux=True)(emissions)
     assert_close([gradient, best], [CASE.loss()[1][0], CASE.best()[0]])
     assert paths == [row[row >= 0].tolist() for row in CASE.best()[0]]
@@ -93,6 +94,13 @@ def test_vmap_gives_each_sequences_gradient(layer):
     crf, *inputs = layer
     grad = torch.func.grad(lambda *one: crf.nll(*(each[None] for each in one)))
     assert_close(torch.vmap(grad)(*inputs), CASE.loss()[1][0])
+
+
+@pytest.mark.parametrize(("randomness", "distinct"), [("same", 1), ("different", 3)])
+def test_vmap_samples_as_it_is_told_to(randomness, distinct):
+    crf, emissions, _, mask = build(CASE)
+    draw = torch.vmap(lambda x: crf.sample(x, 20, mask), randomness=randomness)
+    assert len(draw(emissions.expand(3, -1, -1, -1)).unique(dim=0)) == distinct
 
 
 def test_half_parameters_under_bfloat16_autocast():

@@ -9,7 +9,7 @@ step would cure them.
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +39,8 @@ NO_MORE_DERIVATIVES = (
     "log_partition and score, but none beyond those"
 )
 
-_NUMERIC_FAILURES = tuple(kind for kind in Failure if kind is not Failure.BAD_TAG)
+_BAD_NUMBERS = Failure.BAD_EMISSION, Failure.BAD_EDGE, Failure.OVERFLOW
+_NUMERIC_FAILURES = *_BAD_NUMBERS, Failure.NO_PATH, Failure.FORBIDDEN_TAGS
 
 # The quantities that have a value for each sequence: its operation, and that with gradients.
 _OPERATIONS: dict[str, tuple[Callable[..., None], Callable[..., None]]] = {
@@ -63,7 +64,7 @@ class Direction(NamedTuple):
 def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
     """The constraints in the table's layout."""
     check_fit(constraints, num_tags)
-    return constraints._table
+    return np.frombuffer(constraints._flags, bool).reshape(num_tags + 2, num_tags).copy()
 
 
 def parts_of(table: Any) -> tuple[Any, Any, Any]:
@@ -94,11 +95,14 @@ class Problem:
         return self._solve(_OPERATIONS[quantity][0])[0]
 
     def marginals(self, out: Array, gives_nan: bool) -> None:
-        """Fill in those of tokens or, if `out` has four axes, of pairs."""
+        """Fill in those of tokens or, if `out` has four axes, of pairs.
+
+        With `gives_nan`, as in training, NaN and +inf are no error. Having no path always is.
+        """
         operation = operations.marginals if out.ndim == 3 else operations.pair_marginals
         if not gives_nan:
             chain_of(self.table)._values(operation, self.batch, out)
-        elif (failed := self._solve(operation, out)[1]) is not None:
+        elif (failed := self._solve(operation, out, tolerate=_BAD_NUMBERS)[1]) is not None:
             out[failed] = np.nan
 
     def best_paths(self, n: int | None) -> Paths:
@@ -194,14 +198,15 @@ class Problem:
         return self.values("entropy"), (by_token, wide[1], by_edge)
 
     def _solve(
-        self, operation: Callable[..., None], *arrays: Any, **options: Any
-    ) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+        self, operation: Callable[..., None], *arrays: Any, counts: Sequence[Array] = (),
+        tolerate: tuple[Failure, ...] = _NUMERIC_FAILURES,
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:  # fmt: skip
         """The values and, unless all are finite, which are not."""
         batch, values = self.batch, np.zeros(self.batch.size)
         if not below_infinity(self.table):
             return values + np.nan, np.ones(batch.size, bool)
         chain = isa.prepare(*parts_of(self.table))
-        if not run(operation, chain, batch, values, *arrays, tolerate=_NUMERIC_FAILURES, **options):
+        if not run(operation, chain, batch, values, *arrays, counts=counts, tolerate=tolerate):
             return values, None
         if self.has_tags:
             # Tags that fail even with harmless scores break the constraints, so this raises.

@@ -44,6 +44,11 @@ class BatchAxes(Generic[Array]):
             raise ValueError("pass either lengths or mask, not both")
         if mask is not None:
             return self._merged(mask, 1, "mask", "one flag for each row of emissions")
+        if lengths is not None and lengths.ndim == 1 and not self.shape:
+            raise ValueError(
+                "lengths must be one number for one sequence (T, K). Only LinearChain takes packed "
+                "sequences: here, pad them to (B, T, K)"
+            )
         if lengths is not None:
             return self._merged(lengths, 0, "lengths", "one for each sequence")
         return None

@@ -29,7 +29,7 @@ class Constraints:
     array([ True,  True, False])
     """
 
-    __slots__ = ("_end", "_labels", "_start", "_table", "_transitions")
+    __slots__ = ("_end", "_flags", "_labels", "_num_tags", "_start", "_transitions")
 
     def __init__(
         self, transitions: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
@@ -39,8 +39,9 @@ class Constraints:
         self._transitions = frozen(allowed.copy())
         self._start = _edge(start, "start", num_tags)
         self._end = _edge(end, "end", num_tags)
-        # For the frameworks. Nothing writes to it, but torch.compile takes no read-only view.
-        self._table = np.vstack([allowed, self._start, self._end])
+        # All three as plain constants, which a compiler can trace and compare.
+        self._num_tags = num_tags
+        self._flags = np.vstack([allowed, self._start, self._end]).tobytes()
         self._labels: list[Any] | None = None  # lets training match them to its own
 
     @classmethod
@@ -84,13 +85,10 @@ class Constraints:
         return self._end
 
     def __eq__(self, other: object) -> bool:
-        return self._key() == other._key() if isinstance(other, Constraints) else NotImplemented
+        return self._flags == other._flags if isinstance(other, Constraints) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._key())
-
-    def _key(self) -> tuple[bytes, ...]:
-        return self._transitions.tobytes(), self._start.tobytes(), self._end.tobytes()
+        return hash(self._flags)
 
     def __reduce__(self) -> tuple[Any, ...]:
         arrays = self._transitions, self._start, self._end
@@ -107,7 +105,9 @@ def check_fit(constraints: Constraints, num_tags: int) -> None:
             "constraints must be a Constraints, such as "
             f"Constraints.from_scheme(labels, 'BIO'), got {type(constraints).__name__}"
         )
-    check_shape(constraints._table[:-2], (num_tags, num_tags), "constraints", "like transitions")
+    if constraints._num_tags != num_tags:
+        shape = num_tags, num_tags
+        check_shape(constraints.transitions, shape, "constraints", "like transitions")
 
 
 def check_constraints(given: object) -> None:

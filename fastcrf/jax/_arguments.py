@@ -14,7 +14,7 @@ from fastcrf.chain.autodiff import INTEGER_EMISSIONS, Problem, allowed_table
 from fastcrf.chain.axes import BatchAxes
 from fastcrf.chain.constraints import Constraints
 from fastcrf.jax import _derivatives, _operators  # noqa: F401 - the first gives the second its rules
-from fastcrf.jax._callback import varying_like
+from fastcrf.jax._callback import gathered, varying_like
 from fastcrf.jax._operators import Inputs, Results, Scores
 from fastcrf.jax._primitive import Primitive
 
@@ -57,7 +57,7 @@ class Arguments:
     def sample(self, n: int, key: Array) -> Array:
         size, length, _ = self.inputs.scores.emissions.shape
         bits = jax.random.bits(key, (size, n, length, 2), jnp.uint32)
-        self.inputs = self.inputs._replace(random_bits=bits)
+        self.inputs = jax.lax.stop_gradient(self.inputs)._replace(random_bits=bits)
         return self.axes.restored(self._apply(_operators.sample, n=n).paths)
 
     def spans(self, labels: Any) -> list[Any]:
@@ -79,8 +79,9 @@ class Arguments:
 
 @partial(jax.jit, static_argnums=(1, 2))  # so that eager calls compile only once
 def _apply(inputs: Inputs, operation: Primitive, options: tuple[tuple[str, Any], ...]) -> Any:
+    inputs = jax.tree.map(gathered, inputs)
     scores = jax.tree.map(lambda each: varying_like(each, inputs), inputs.scores)
-    return operation(inputs._replace(scores=scores), **dict(options))
+    return operation(jax.lax.stop_gradient(inputs)._replace(scores=scores), **dict(options))
 
 
 def _table(transitions: Any, start: Any, end: Any, constraints: Constraints | None) -> Array:

@@ -40,7 +40,11 @@ def varying_like(array: jax.Array, others: Any) -> jax.Array:
     return array
 
 
-def sharded_like(array: jax.Array, other: jax.Array, axes: int) -> jax.Array:
-    """Likewise, typed also as split between devices as `other` is along their first `axes`."""
-    zeros = jnp.zeros_like(other, array.dtype).sum(range(axes, other.ndim))
-    return array + jnp.expand_dims(zeros, range(axes, array.ndim))
+def gathered(array: jax.Array) -> jax.Array:
+    """Whole on each device, as a callback takes it. If its type says so, gradients find their way
+    back to the shards."""
+    sharding = jax.typeof(array).sharding
+    if not any(sharding.spec):
+        return array
+    whole: jax.Array = jax.sharding.reshard(array, sharding.update(spec=jax.P()))  # type: ignore[no-untyped-call]
+    return whole

@@ -33,7 +33,8 @@ def _slopes(inputs: Inputs, by_score: Scores, rates: Scores, quantity: str) -> A
         if gradient.ndim == 2:  # the table's, summed over the sequences
             terms.append(_table_slopes((inputs, gradient, rate), quantity=quantity))
         else:
-            terms.append((gradient * rate).sum(range(1, gradient.ndim)))
+            products = gradient * jnp.broadcast_to(rate, gradient.shape)
+            terms.append(products.sum(range(1, gradient.ndim)))
     return sum(terms[1:], terms[0])
 
 
@@ -102,7 +103,7 @@ def _own_tables(inputs: Inputs, quantity: str) -> Any:
 
 def _slopes_by_definition(given: tuple[Inputs, Array, Array], *, quantity: str) -> Any:
     inputs, _, rates = given
-    return (_own_tables(inputs, quantity) * rates).sum((1, 2))
+    return (_own_tables(inputs, quantity) * rates[None]).sum((1, 2))
 
 
 def _weighted_by_definition(given: tuple[Inputs, Array, Array], *, quantity: str) -> Any:

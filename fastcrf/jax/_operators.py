@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from fastcrf.chain.autodiff import Problem
-from fastcrf.jax._callback import call_host, sharded_like
+from fastcrf.jax._callback import call_host, gathered, varying_like
 from fastcrf.jax._primitive import Primitive
 
 
@@ -57,7 +56,11 @@ def _on_host(shapes: Callable[..., Results]) -> Callable[[Callable[..., None]], 
                 fill(Problem(*inputs.scores, inputs.kept, inputs.tags), inputs, out, **options)
 
             wanted = _typed(shapes(*inputs.scores.emissions.shape, **options), inputs)
-            return _sharded(call_host(on_host, inputs, wanted), inputs.scores)
+            found = call_host(on_host, inputs, wanted)
+            results: Results = jax.tree.map(
+                lambda x: varying_like(x, inputs.scores.emissions), found
+            )
+            return results
 
         primitive = Primitive(compute)
         primitive.on_vmap = partial(_fold, primitive)
@@ -74,27 +77,11 @@ def _typed(shapes: Results, inputs: Inputs) -> Results:
     return Results(typed(shapes.values), typed(shapes.paths, jnp.int32), by_score)
 
 
-def _sharded(results: Results, scores: Scores) -> Results:
-    """A gradient must be sharded as its input is, and a callback's results are not."""
-
-    def like(result: Array | None, other: Array, axes: int) -> Array | None:
-        return None if result is None else sharded_like(result, other, axes)
-
-    emissions, (by_token, by_table, by_edge) = scores.emissions, results.by_score
-    is_shared = by_table is not None and by_table.ndim == 2
-    by_score = Scores(
-        like(by_token, emissions, 3),
-        like(by_table, scores.table, 2) if is_shared else like(by_table, emissions, 1),
-        like(by_edge, emissions, 2) if scores.edges is None else like(by_edge, scores.edges, 4),
-    )
-    return Results(like(results.values, emissions, 1), like(results.paths, emissions, 1), by_score)
-
-
 def _fold(operation: Primitive, inputs: Inputs, axes: Inputs, **options: Any) -> Any:
     """The rule for `vmap`: one call on all the elements' sequences, if they share their table."""
     tree: Any
     leaves, tree = jax.tree.flatten(inputs)
-    pairs = list(zip(leaves, tree.flatten_up_to(axes), strict=True))
+    pairs = list(zip(map(gathered, leaves), tree.flatten_up_to(axes), strict=True))
     count = next(leaf.shape[axis] for leaf, axis in pairs if axis is not None)
     stacked = tree.unflatten(
         jnp.broadcast_to(leaf, (count, *leaf.shape))

@@ -100,7 +100,11 @@ class CRF(nn.Module):
         edges: Tensor | None = None,
     ) -> Tensor:
         """The log-likelihood, which is minus `nll`."""
-        return self._loss(emissions, tags, mask, reduction, edges, -1)
+        if type(self).nll is CRF.nll:  # negating on the host saves a node of the graph
+            return self._loss(emissions, tags, mask, reduction, edges, -1)
+        if edges is None:  # which a subclass's own `nll` need not know of
+            return -self.nll(emissions, tags, mask, reduction)
+        return -self.nll(emissions, tags, mask, reduction, edges=edges)
 
     def nll(
         self,

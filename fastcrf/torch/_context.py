@@ -57,8 +57,22 @@ def is_traced(tensor: Tensor) -> bool:
 
 
 def is_plain(tensor: Tensor) -> bool:
-    """Whether this is an eager call, with at most ordinary autograd at work."""
-    return not (is_traced(tensor) or is_transformed() or is_in_forward_mode())
+    """Whether this is an eager call, with at most ordinary autograd at work.
+
+    Checkpointing is not: it runs a call twice, and takes charge of what the call keeps.
+    """
+    return not (
+        is_traced(tensor)
+        or is_transformed()
+        or is_in_forward_mode()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._autograd._top_saved_tensors_default_hooks(True)
+    )
+
+
+def retains_graph() -> bool:
+    """In a backward pass: whether another may follow."""
+    return torch._C._autograd._get_current_graph_task_keep_graph()
 
 
 def savable(tensors: Iterable[Any]) -> list[Any]:

@@ -79,8 +79,12 @@ objective.on_backward = lambda saved, weights: weighted_gradients(saved.argument
 objective.on_jvp = lambda saved, tangents: _slopes(saved.arguments, _rates(tangents))
 
 
+def _has_direction(arguments: Named) -> bool:
+    return any(arguments[name] is not None for name in _ALONG)
+
+
 def _is_last_derivative(arguments: Named) -> bool:
-    return arguments["quantity"] == "entropy" or any(arguments[name] is not None for name in _ALONG)
+    return arguments["quantity"] == "entropy" or _has_direction(arguments)
 
 
 def _gradients_backward(saved: Saved, factor: Tensor | None, *direction: Tensor | None) -> Named:
@@ -91,15 +95,16 @@ def _gradients_backward(saved: Saved, factor: Tensor | None, *direction: Tensor 
     if all(each is None for each in direction):
         return found
 
-    if not _is_last_derivative(arguments):
-        more = _by_name(_hessian_times(arguments, direction))
-        if saved.needs("weights"):
-            more["weights"] = _slopes(arguments, direction)
-        return _sum_of(found, more)
-    if any(map(saved.needs, _ALONG)):  # in which it is linear, and the Hessian is symmetric
+    # It is linear in the weights and in the direction, and the Hessian is symmetric.
+    if saved.needs("weights") and not _has_direction(arguments):
+        found["weights"] = _slopes(arguments, direction)
+    if any(map(saved.needs, _ALONG)):
         with_pairs = arguments["along_edges"] is not None
         found |= _by_name(_hessian_times(arguments, direction, with_pairs), _ALONG)
-    if names := list(filter(saved.needs, (*_SCORES, "weights"))):
+    if not _is_last_derivative(arguments):
+        return _sum_of(found, _by_name(_hessian_times(arguments, direction)))
+    beyond = (*_SCORES, "weights") if _has_direction(arguments) else _SCORES
+    if names := list(filter(saved.needs, beyond)):
         zero = sum(_refuse(each, NO_MORE_DERIVATIVES) for each in direction if each is not None)
         found = _sum_of(found, {name: zero + torch.zeros_like(arguments[name]) for name in names})
     return found
@@ -171,7 +176,7 @@ def _paths_backward(saved: Saved, _: None, weights: Tensor) -> Named:
 
 def _paths_jvp(saved: Saved, tangents: Named) -> tuple[None, Tensor]:
     slopes = [_slopes(arguments, _rates(tangents)) for arguments in _as_given(saved)]
-    return None, torch.stack(slopes, 1).view_as(saved.results[1])
+    return None, torch.stack(slopes, 1) if "n" in saved.arguments else slopes[0]
 
 
 viterbi.on_backward = nbest.on_backward = _paths_backward

@@ -40,7 +40,9 @@ class Inputs:
     ) -> None:  # fmt: skip
         self.scores: list[Any] = [emissions, *chain, edges]
         self.allowed = allowed
-        self.mask = mask.float() if mask is not None and mask.dtype == torch.bfloat16 else mask
+        if mask is not None and mask.is_floating_point():  # which NumPy may not have a type for
+            mask = mask.detach().to(torch.promote_types(mask.dtype, torch.float32))
+        self.mask = mask
         for each in self.scores:
             if each is not None and not (each.dtype == torch.float32 and each.is_cpu):
                 self._convert()
@@ -110,11 +112,11 @@ class Inputs:
 
     def spans(self, labels: Any) -> list[Any]:
         find = torch.compiler.disable(_spans) if torch.compiler.is_compiling() else _spans  # type: ignore[no-untyped-call]
-        found: list[Any] = find(labels, *self._for_lists("spans").values())
+        found: list[Any] = find(labels, self._for_lists("spans"))
         return found
 
     def _arguments(self) -> Named:
-        """What every operator takes, in the order of `problem_of`."""
+        """What every operator takes."""
         emissions, *chain, edges = self.scores
         return {
             "emissions": emissions,
@@ -140,9 +142,12 @@ class Inputs:
         return dict(zip(arguments, on_cpu(list(arguments.values())), strict=True))
 
 
-def _spans(labels: Any, *tensors: Tensor | None) -> list[Any]:
+def _spans(labels: Any, arguments: Named) -> list[Any]:
+    arrays = [
+        _array(arguments[name]) for name in ("emissions", "table", "allowed", "edges", "mask")
+    ]
     with torchs_threads():
-        return _operators.problem_of(*map(_array, tensors)).spans(labels)
+        return _operators.problem_of(*arrays).spans(labels)
 
 
 def _array(tensor: Tensor | None) -> Any:
@@ -151,7 +156,10 @@ def _array(tensor: Tensor | None) -> Any:
     if not is_transformed():
         return tensor.numpy()
     dtype = str(tensor.dtype).removeprefix("torch.")
-    return np.array(tensor.tolist(), dtype).reshape(tensor.shape)
+    try:
+        return np.array(tensor.tolist(), dtype).reshape(tensor.shape)
+    except RuntimeError as error:
+        raise RuntimeError("decode and spans return Python lists, which vmap cannot map") from error
 
 
 def _warn_of_integers() -> None:

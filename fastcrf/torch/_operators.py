@@ -29,10 +29,10 @@ def problem_of(emissions: Array, table: Array, allowed: Array | None, *others: A
 
 
 def _operator(
-    empty_results: Callable[..., Any], saves_results: bool = False
+    empty_results: Callable[..., Any], results_to_save: Callable[[Any], Any] = lambda _: ()
 ) -> Callable[[Callable[..., Any]], Operator[Any]]:
     def decorate(function: Callable[..., Any]) -> Operator[Any]:
-        operator = Operator(function, empty_results, saves_results)
+        operator = Operator(function, empty_results, results_to_save)
         operator.on_vmap = partial(_fold, operator)
         return operator
 
@@ -94,7 +94,7 @@ def _empty_gradients(
     return new(each), new(emissions.shape), new((*each, K + 2, K)), by_edge
 
 
-@_operator(_empty_gradients, saves_results=True)
+@_operator(_empty_gradients, results_to_save=tuple)
 def gradients(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
     tags: Tensor | None = None, edges: Tensor | None = None, quantity: str | None = None,
@@ -154,7 +154,12 @@ def _empty_paths(emissions: Tensor, n: int | None = None, **_: Any) -> tuple[Ten
     return tags, emissions.new_empty(shape)
 
 
-@_operator(_empty_paths, saves_results=True)
+def _copy_of_tags(paths: tuple[Tensor, Tensor]) -> list[Tensor]:
+    """Callers often write to the tags. A compiler would drop a copy of the same type."""
+    return [paths[0].to(torch.int16)]
+
+
+@_operator(_empty_paths, _copy_of_tags)
 def viterbi(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None,
     edges: Tensor | None = None,
@@ -163,7 +168,7 @@ def viterbi(
     return tuple(to_tensors(problem.best_paths(None), emissions))
 
 
-@_operator(_empty_paths, saves_results=True)
+@_operator(_empty_paths, _copy_of_tags)
 def nbest(
     emissions: Tensor, table: Tensor, allowed: Tensor | None, mask: Tensor | None, n: int,
     edges: Tensor | None = None,

@@ -19,7 +19,7 @@ from fastcrf._native import isa
 from fastcrf._native.chain import short_step
 from fastcrf.chain.autodiff import Problem, parts_of
 from fastcrf.chain.dispatch import is_short
-from fastcrf.torch._context import is_plain, savable, torchs_threads
+from fastcrf.torch._context import is_plain, retains_graph, savable, torchs_threads
 from fastcrf.torch._derivatives import marginals_gradients, weighted_gradients
 from fastcrf.torch._devices import to_arrays, to_tensors
 from fastcrf.torch._operators import problem_of
@@ -38,12 +38,13 @@ class Request(NamedTuple):
 def suits_a_step(quantity: str, divisor: int | None, emissions: Tensor) -> bool:
     """Whether the gradients are cheap enough to find before anything has asked for them.
 
-    Without a divisor each sequence has its own table, which must not dwarf its emissions.
+    Without a divisor each sequence has its own table. Those must take neither much time, beside
+    the sequence's own, nor much memory.
     """
     if divisor is not None:
         return True
-    _, length, num_tags = emissions.shape
-    return quantity != "entropy" and num_tags <= 2 * length
+    size, length, num_tags = emissions.shape
+    return quantity != "entropy" and num_tags <= 2 * length and size * num_tags**2 <= 2**20
 
 
 class CRFValues(torch.autograd.Function):
@@ -59,16 +60,18 @@ class CRFValues(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
-        quantity, sign, divisor, allowed = request = ctx.request
-        if torch.is_grad_enabled() or not is_plain(factor):
+        quantity, sign, divisor, allowed = ctx.request
+        if ctx.gradients is None or torch.is_grad_enabled() or not is_plain(factor):
             arguments = _for_operators(ctx.saved_tensors, allowed) | {"quantity": quantity}
             weights = (factor * (sign / (divisor or 1))).expand(arguments["emissions"].shape[0])
             return _from_operators(weighted_gradients(arguments, weights), arguments)
 
-        # Their new owner may write to them, so a second backward pass has to solve again.
-        found, ctx.gradients = ctx.gradients or _solve(request, ctx.saved_tensors)[1], None
-        factors = factor.tolist() if factor.is_cpu else None  # a GPU would have to be waited for
-        if factors != (sign if divisor else [sign] * len(factor)):
+        found = ctx.gradients
+        if retains_graph():  # their new owner may write to them
+            found = [None if each is None else each.clone() for each in found]
+        else:
+            ctx.gradients = None
+        if not _are_all(factor, sign):
             _scale_in_place(found, factor if sign > 0 else -factor)
         if not divisor:
             found[1:4] = [each.sum(0) for each in found[1:4]]
@@ -136,6 +139,13 @@ def _on_host(
     table = np.empty((len(chain[0]) + 2, len(chain[0])))
     table[:-2], table[-2], table[-1] = chain
     return problem_of(emissions, table, flags, edges, mask, tags), array
+
+
+def _are_all(factors: Tensor, number: int) -> bool:
+    """False on a GPU, which would have to be waited for."""
+    if not factors.is_cpu:
+        return False
+    return factors.item() == number if factors.dim() == 0 else set(factors.tolist()) == {number}
 
 
 def _scale_in_place(found: list[Any], factor: Tensor) -> None:

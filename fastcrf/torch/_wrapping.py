@@ -67,11 +67,11 @@ class Operator(Generic[Results]):
         self,
         function: Callable[..., Results],
         empty_results: Callable[..., Any],
-        saves_results: bool,
+        results_to_save: Callable[[Any], Iterable[Tensor]],
     ) -> None:
         parameters = inspect.signature(function).parameters
         self._defaults = {name: each.default for name, each in parameters.items()}
-        self._function, self._saves_results = function, saves_results
+        self._function, self._results_to_save = function, results_to_save
 
         @functools.wraps(function)
         def in_a_graph(*args: Any) -> Results:
@@ -134,7 +134,7 @@ class Operator(Generic[Results]):
         arguments = self._named(inputs)
         ctx.tensor_names = [name for name, each in arguments.items() if isinstance(each, Tensor)]
         tensors = savable(map(arguments.pop, ctx.tensor_names))
-        tensors += output if self._saves_results else ()
+        tensors += self._results_to_save(output)
         ctx.constants = arguments
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*tensors)

@@ -26,7 +26,7 @@ from torch import Tensor
 from fastcrf.chain.arrays import check_shape, count_tags
 from fastcrf.chain.autodiff import allowed_table
 from fastcrf.chain.axes import BatchAxes
-from fastcrf.chain.constraints import Constraints
+from fastcrf.chain.constraints import Constraints, check_fit
 from fastcrf.torch._inputs import Inputs, Paths
 
 __all__ = [
@@ -230,19 +230,34 @@ class _Arguments:
         self, emissions: Tensor, transitions: Tensor, start: Tensor | None, end: Tensor | None,
         lengths: Any, mask: Tensor | None, constraints: Constraints | None, edges: Tensor | None,
     ) -> None:  # fmt: skip
+        emissions, transitions, start, end, lengths, mask, edges = map(
+            _tensor, (emissions, transitions, start, end, lengths, mask, edges)
+        )
         num_tags = count_tags(transitions)
         start, end = (transitions.new_zeros(num_tags) if x is None else x for x in (start, end))
         for name, scores in [("start", start), ("end", end)]:
             check_shape(scores, (num_tags,), name, "one score for each tag")
-        allowed = None
-        if constraints is not None:
-            allowed = torch.from_numpy(allowed_table(constraints, num_tags))
-        if not isinstance(lengths, Tensor | None):
-            lengths = torch.tensor(lengths, device="cpu")
+        allowed = None if constraints is None else _allowed(constraints, num_tags)
         self.axes: BatchAxes[Tensor] = BatchAxes(emissions, num_tags)
-        axes = self.axes
-        chain, kept = (transitions, start, end), axes.kept(lengths, mask)
-        self.inputs = Inputs(axes.emissions(emissions), chain, axes.edges(edges), allowed, kept)
+        axes, chain = self.axes, (transitions, start, end)
+        self.inputs = Inputs(
+            axes.emissions(emissions), chain, axes.edges(edges), allowed, axes.kept(lengths, mask)
+        )
 
     def tags(self, tags: Tensor) -> Any:
+        tags = _tensor(tags)
         return self.axes.tags(tags, tags.dtype == torch.bool, tags.is_floating_point())
+
+
+def _tensor(given: Any) -> Any:
+    return (
+        given if given is None or isinstance(given, Tensor) else torch.tensor(given, device="cpu")
+    )
+
+
+def _allowed(constraints: Constraints, num_tags: int) -> Tensor:
+    if not torch.compiler.is_compiling():
+        return torch.from_numpy(allowed_table(constraints, num_tags))
+    # From plain numbers, because an array's values would be missing from an exported program.
+    check_fit(constraints, num_tags)
+    return torch.tensor(list(constraints._flags), dtype=torch.bool, device="cpu").view(-1, num_tags)

@@ -199,6 +199,31 @@ def test_each_key_under_vmap_gives_its_own_samples():
     assert len(np.unique(mapped.reshape(-1, 20), axis=0)) == 3 * 2 * 4
 
 
+def test_samples_and_a_mask_of_floats_are_constants_under_grad():
+    case, key = Case(), jax.random.key(0)
+
+    def draw(emissions, mask):
+        return crf.sample(emissions, 1, *case.scores[1:], mask=mask, key=key)[:, 0]
+
+    def total(emissions, mask):
+        return crf.nll(emissions, draw(emissions, mask), *case.scores[1:], mask=mask).sum()
+
+    given = case.emissions, case.mask.astype(float)
+    expected = case.loss(np.asarray(draw(*given)).clip(0))[1][0]
+    assert_close(jax.grad(total)(*given), expected)
+    assert not jax.grad(total, 1)(*given).any()
+
+
+def test_no_rule_relies_on_promoting_ranks():
+    case = Case()
+    with jax.numpy_rank_promotion("raise"):
+        assert_close(
+            with_gradients(loss(case), case.scores, case.weights), case.loss(weights=case.weights)
+        )
+        one = jax.grad(crf.nll, 2)(case.emissions[0], case.tags[0], *case.scores[1:])
+    assert_close(one, case.loss(weights=np.eye(5)[0])[1][1])
+
+
 def test_spans_says_that_it_cannot_be_jitted():
     with pytest.raises(RuntimeError, match="cannot run under jit"):
         jax.jit(lambda x: crf.spans(x, "OBI", jnp.eye(3)))(jnp.zeros((2, 3)))
@@ -269,6 +294,16 @@ def test_a_batch_may_be_sharded_over_devices():
             for pair in zip(found, case.loss(weights=case.weights)[1], strict=True):
                 np.testing.assert_allclose(*pair, atol=1e-5)
             print(len(inputs[0].devices()))
+
+        with jax.set_mesh(jax.make_mesh((5,), ("batch",), (AxisType.Explicit,))):
+            emissions, chain = jax.device_put(case.emissions, P("batch")), case.scores[1:]
+            log_z = jax.vmap(lambda *x: crf.log_partition(*x, *chain[1:], mask=case.mask))
+            stacks = [np.stack([each] * 5) for each in case.scores[:2]]
+            for specs in [(P(None, "batch"), P()), (P("batch"), P("batch"))]:
+                found = jax.jit(log_z)(*jax.device_put(stacks, list(specs)))
+                np.testing.assert_allclose(np.asarray(found)[2], case.log_partition()[0], atol=1e-5)
+            found = jax.jit(jax.grad(lambda x: crf.nbest(x, 2, *chain).scores.sum()))(emissions)
+            assert (np.asarray(found).sum(axis=2) == 2).all()
     """
     assert output(code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="5").split() == ["5"] * 5
 

@@ -1,5 +1,6 @@
 """Derivatives, compilers and distributed training."""
 
+import contextlib
 import io
 import itertools
 import sys
@@ -7,7 +8,11 @@ import sys
 import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import (
+    CheckpointPolicy,
+    checkpoint,
+    create_selective_checkpoint_contexts,
+)
 
 from fastcrf.torch import functional
 from tests.framework_case import BIO, Case
@@ -151,13 +156,17 @@ def test_the_operators_of_released_exports_keep_their_meaning():
     assert_close(operators.nbest(*common, 2)[1][:, 1], case.best(1)[1])
 
 
-def test_gradients_that_were_handed_over_may_be_changed_before_a_second_pass():
+def test_a_retained_graph_keeps_its_gradients_while_the_parameters_move():
     case = Case()
     crf, emissions, tags, mask = build(case)
     loss = crf.nll(emissions, tags, mask)
     for _ in range(3):
         loss.backward(retain_graph=True)
+        torch.optim.SGD(crf.parameters(), 0.1).step()
     assert_close([emissions.grad, crf.transitions.grad], [3 * each for each in case.loss()[1][:2]])
+    loss.backward()
+    with pytest.raises(RuntimeError, match="backward through the graph a second time"):
+        loss.backward()
 
 
 @pytest.mark.parametrize("reduction", ["none", "sum"])
@@ -189,6 +198,39 @@ def test_other_ways_to_differentiate(reduction):
         assert_close(found, [factor * each for each in expected])
 
 
+@pytest.mark.parametrize("way", ["saving everything", "under a function mode"])
+def test_checkpoints_that_run_the_call_differently_the_second_time(way):
+    crf, emissions, tags, mask = build(Case(), torch.float32)
+    options, context = {}, torch.overrides.BaseTorchFunctionMode()
+    if way == "saving everything":
+        contexts = create_selective_checkpoint_contexts(lambda *_, **__: CheckpointPolicy.MUST_SAVE)
+        options, context = {"context_fn": lambda: contexts}, contextlib.nullcontext()
+    with context:
+        loss = checkpoint(
+            lambda x: crf(x, tags, mask).exp().log() / 4, emissions, use_reentrant=False, **options
+        )
+    assert_close(gradients(loss, crf, emissions), Case().loss(weights=-1 / 4)[1], 1e-5)
+
+
+def test_compiled_tags_may_be_written_to_before_the_backward_pass():
+    crf, emissions, tags, mask = build(Case())
+    both = torch.compile(
+        lambda x: (crf.nll(x, tags, mask), crf.viterbi(x, mask)), backend="aot_eager"
+    )
+    loss, paths = both(emissions)
+    paths.tags.clamp_(min=0)
+    assert_close(gradients(loss, crf, emissions), Case().loss()[1])
+
+
+@pytest.mark.parametrize("name", ONCE)
+def test_a_tangent_by_two_backward_passes_is_only_a_first_derivative(name):
+    scores, function_for = small_problem()
+    given = function_for(name), tuple(scores), tuple(each.detach().cos() for each in scores)
+    assert_close(
+        torch.autograd.functional.jvp(*given)[1], torch.func.jvp(*given)[1].numpy(force=True)
+    )
+
+
 def test_inductor_compiles_the_whole_graph():
     case = Case(BIO)
     crf, *inputs = build(case, torch.float32)
@@ -209,7 +251,8 @@ def test_the_functions_compile_and_export_with_edges_and_their_derivatives():
 
     expected = [each.numpy(force=True) for each in with_gradients(Everything())]
     compiled = torch.compile(Everything(), backend="aot_eager", fullgraph=True)
-    for function in compiled, torch.export.export(Everything(), tuple(scores)).module():
+    programs = [torch.export.export(Everything(), tuple(scores), strict=x) for x in (False, True)]
+    for function in compiled, *(program.module() for program in programs):
         assert_close(with_gradients(function), expected)
 
 

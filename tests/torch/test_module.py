@@ -11,7 +11,7 @@ import torch
 import fastcrf
 from fastcrf._native import cores, threads
 from fastcrf.chain import dispatch
-from fastcrf.torch import CRF
+from fastcrf.torch import CRF, functional
 from tests.framework_case import BIO, Case
 from tests.torch.modules import assert_close, build, gradients
 
@@ -40,6 +40,22 @@ def test_losses_and_gradients(case, batch_first, labels, reduction):
         value = value @ torch.tensor(weights)
     by_token, *others = gradients(value, crf, emissions)
     assert_close([swap(by_token), *others], expected)
+
+
+def test_the_likelihood_follows_a_subclasss_loss():
+    class Scaled(CRF):
+        def nll(self, emissions, tags, mask=None, reduction="sum"):
+            return 10 * super().nll(emissions, tags, mask, reduction)
+
+    crf, *inputs = build(Case())
+    crf.__class__ = Scaled
+    assert_close(crf(*inputs), -10 * Case().loss()[0].sum())
+
+
+def test_the_functions_take_lists_and_arrays():
+    case = Case()
+    found = functional.nll(case.emissions, case.tags.tolist(), *case.scores[1:], mask=case.mask)
+    assert_close(found, case.loss()[0])
 
 
 def test_log_partition_and_its_gradients(case):
@@ -204,6 +220,13 @@ def test_faults_in_the_tags_raise_even_beside_a_nan(batch_first, tag, message):
         (lambda crf, x, y, m: crf(x, y, 2 * m), ValueError, "mask must hold booleans, or 0 and 1"),
         (lambda crf, x, y, m: crf(x, m), ValueError, "boolean tags must have shape"),
         (lambda crf, x, y, m: crf.decode(x * torch.nan), ValueError, "emissions must be finite"),
+        (lambda crf, x, y, m: crf.marginals(x - torch.inf), ValueError, "no path is left"),
+        (lambda crf, x, y, m: torch.vmap(crf.decode)(x[None]), RuntimeError, "vmap cannot map"),
+        (
+            lambda crf, x, y, m: functional.viterbi(x[0], x[0, :3], lengths=[1, 3]),
+            ValueError,
+            "pad",
+        ),
         (lambda crf, x, y, m: crf.nbest(x, 0), ValueError, "n must be at least 1"),
         (lambda *_: CRF(4, constraints=BIO), ValueError, "constraints must have shape"),
         (lambda *_: CRF(3, constraints=[(0, 1)]), TypeError, "must be a Constraints"),

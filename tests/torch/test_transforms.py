@@ -48,6 +48,7 @@ def test_forward_mode_gives_the_tangent(layer, tangent_of, trainable):
         lambda x: crf.nll(emissions + (x - emissions) * scale, tags, mask), emissions
     )
     assert_close(found, expected)
+    assert tangent_of(lambda m: crf.nll(emissions, tags, m) + m.sum(), mask.double()) == 20
     assert tangent_of(lambda x: x.sum() * len(crf.decode(x)), emissions) == emissions.numel() * 5
 
 

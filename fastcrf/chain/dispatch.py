@@ -17,14 +17,9 @@ WORK_PER_EDGE = 8  # each is read from memory, and mostly takes an exponential
 Failures = list[tuple[int, int, Failure]]  # the sequence, its row, and what went wrong there
 
 
-def work_of(cells: int, num_tags: int) -> int:
-    """Of one pass over so many emissions, roughly, in multiply-adds."""
-    return cells * (num_tags + 256 // num_tags)
-
-
-def is_short(size: int, length: int, num_tags: int) -> bool:
-    """Whether a padded batch without edges would stay on one thread."""
-    return work_of(size * length * num_tags, num_tags) < 2 * WORK_PER_THREAD
+def threads_worth(cells: int, num_tags: int, edges: int = 0) -> int:
+    """How many threads so many emissions and edges would repay."""
+    return (cells * (num_tags + 256 // num_tags) + edges * WORK_PER_EDGE) // WORK_PER_THREAD
 
 
 def run(
@@ -40,13 +35,10 @@ def run(
     `arrays` and `counts` are its arguments; the latter are `ChainArrays` of zeros that it adds to.
     The failures in `tolerate` only leave NaN or -inf in its values, and are returned.
     """
-    num_tags, cells, parts = batch.num_tags, batch.emissions.size, 1
-    work = work_of(cells, num_tags)
-    if batch.edges is not None:
-        cells, work = cells + batch.edges.size, work + WORK_PER_EDGE * batch.edges.size
-    if cells >= heap.LARGE_BATCH:
+    cells, edges, parts = batch.emissions.size, 0 if batch.edges is None else batch.edges.size, 1
+    if cells + edges >= heap.LARGE_BATCH:
         heap.keep_freed_memory()
-    if batch.size > 1 and (worth := work // WORK_PER_THREAD) > 1:
+    if batch.size > 1 and (worth := threads_worth(cells, batch.num_tags, edges)) > 1:
         parts = min(worth, batch.size, threads.get_num_threads())
 
     if parts == 1:

@@ -18,7 +18,7 @@ from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 from fastcrf._native import isa
 from fastcrf._native.chain import short_step
 from fastcrf.chain.autodiff import Problem, parts_of
-from fastcrf.chain.dispatch import is_short
+from fastcrf.chain.dispatch import threads_worth
 from fastcrf.torch._context import is_plain, retains_graph, savable, torchs_threads
 from fastcrf.torch._derivatives import marginals_gradients, weighted_gradients
 from fastcrf.torch._devices import to_arrays, to_tensors
@@ -111,12 +111,13 @@ def _solve(request: Request, tensors: Sequence[Any]) -> tuple[Tensor, list[Any]]
     """The result, and the five scores' gradients, of its sum and without its sign."""
     quantity, sign, divisor, allowed = request
     emissions, transitions, start, end, edges, mask, tags = tensors
-    shape = tuple(emissions.shape)
-    if divisor and quantity == "nll" and edges is None and emissions.is_cpu and is_short(*shape):
+    size, length, num_tags = shape = tuple(emissions.shape)
+    is_short = edges is None and threads_worth(size * length * num_tags, num_tags) <= 1
+    if is_short and divisor and quantity == "nll" and emissions.is_cpu:
         scores = [emissions, transitions, start, end]
         found = list(map(torch.empty_like, scores))
         given = *scores, *found, tags, mask, allowed
-        loss = short_step.mean_loss(isa.for_tags(shape[2]), shape, given, to_dlpack, divisor)
+        loss = short_step.mean_loss(isa.for_tags(num_tags), shape, given, to_dlpack, divisor)
         if loss is not None:
             return torch.scalar_tensor(sign * loss, dtype=torch.float32), [*found, None]
 

@@ -52,6 +52,11 @@ cdef inline Py_ssize_t first_edge(const Job *job, const Sequence *sequence,
     return row * K * K
 
 
+cdef inline double edge(const Job *job, const Sequence *sequence, Py_ssize_t t, int i,
+                        int j) noexcept nogil:
+    return item(job, job.batch.edges, first_edge(job, sequence, t) + i * job.chain.num_tags + j)
+
+
 cdef inline bint are_below_infinity(const Job *job, const void *array, Py_ssize_t offset,
                                     int count) noexcept nogil:
     cdef int found = 0, i

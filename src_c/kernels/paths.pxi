@@ -1,23 +1,31 @@
 # The one path in a sequence's `tags`: its score, and its part in the loss.
 
 
-cdef inline double entry_score(const Job *job, const Sequence *sequence, Py_ssize_t t,
-                               bint less_peak) noexcept nogil:
-    """The score of the path's step into token t, or of its start."""
+cdef inline double entry_score(const Job *job, const Sequence *sequence,
+                               Py_ssize_t t) noexcept nogil:
+    """The chain's own score of the path's step into token t, or of its start."""
     if t == 0:
         return job.chain.start[sequence.tags[0]]
-    return step_score(job, sequence, t, sequence.tags[t - 1], sequence.tags[t], less_peak)
+    return job.chain.transitions[sequence.tags[t - 1] * job.chain.num_tags + sequence.tags[t]]
+
+
+cdef inline double path_edge(const Job *job, const Sequence *sequence, Py_ssize_t t) noexcept nogil:
+    if t == 0 or not job.batch.edges:
+        return 0
+    return edge(job, sequence, t, sequence.tags[t - 1], sequence.tags[t])
 
 
 cdef inline double path_score(const Job *job, const Sequence *sequence,
                               bint less_peaks) noexcept nogil:
-    """start[y_1] + sum emissions[t, y_t] + sum transitions[y_t-1, y_t] + end[y_T]"""
+    """start[y_1] + sum emissions[t, y_t] + sum transitions[y_t-1, y_t] + end[y_T], and its edges"""
     cdef double emitted = 0, moved = 0
     cdef Py_ssize_t t
     for t in range(sequence.length):
-        moved += entry_score(job, sequence, t, less_peaks)
+        moved += entry_score(job, sequence, t)
         emitted += (emission(job, sequence, t, sequence.tags[t])
                     - (sequence.peaks[t] if less_peaks else 0))
+    for t in range(sequence.length if job.batch.edges else 0):
+        moved += path_edge(job, sequence, t) - (sequence.edge_peaks[t] if less_peaks else 0)
     return emitted + moved + job.chain.end[sequence.tags[sequence.length - 1]]
 
 
@@ -26,7 +34,8 @@ cdef void explain_score(const Job *job, Sequence *sequence) noexcept nogil:
     cdef const int *tags = sequence.tags
     cdef Py_ssize_t last = sequence.length - 1, t
     for t in range(sequence.length):
-        if -INFINITY in (entry_score(job, sequence, t, False), emission(job, sequence, t, tags[t]),
+        if -INFINITY in (entry_score(job, sequence, t), path_edge(job, sequence, t),
+                         emission(job, sequence, t, tags[t]),
                          job.chain.end[tags[t]] if t == last else 0):
             fail(sequence, FORBIDDEN_TAGS, t)
             return

@@ -175,7 +175,7 @@ cdef double entropy(const Posterior *p) noexcept nogil:
             pair_row(p, t, i)
             shift = p.transitions.shift + logarithm(p, p.beta[(t - 1) * width + i])
             for j in range(K):
-                log_move[j] = step_score(&job, p.sequence, t, i, j, True) - shift + log_ahead[j]
+                log_move[j] = step_score(&job, p.sequence, t, i, j) - shift + log_ahead[j]
             for j from 0 <= j < width by LANES:  # 0 log 0 is 0
                 pair = vload(p.row + j)
                 term = vmul(pair, vload(log_move + j))

@@ -126,15 +126,13 @@ cdef inline const real *steps_into(Transitions transitions, Py_ssize_t t, int j)
     return transitions.matrix.incoming + j * transitions.matrix.stride
 
 
-cdef inline double step_score(const Job *job, const Sequence *sequence, Py_ssize_t t, int i, int j,
-                              bint less_peak) noexcept nogil:
-    """The score from i to j exactly as it was given, or less the peak of the step's edges."""
-    cdef Py_ssize_t cell = i * job.chain.num_tags + j
-    if not job.batch.edges:
-        return job.chain.transitions[cell]
-    return job.chain.transitions[cell] + (
-        item(job, job.batch.edges, first_edge(job, sequence, t) + cell)
-        - (sequence.edge_peaks[t] if less_peak else 0))
+cdef inline double step_score(const Job *job, const Sequence *sequence, Py_ssize_t t, int i,
+                              int j) noexcept nogil:
+    """The score from i to j exactly as it was given, less the peak of any edges."""
+    cdef double score = job.chain.transitions[i * job.chain.num_tags + j]
+    if job.batch.edges:
+        score += edge(job, sequence, t, i, j) - sequence.edge_peaks[t]
+    return score
 
 
 # Counts

@@ -9,6 +9,8 @@ import numpy as np
 
 import fastcrf
 from fastcrf import LinearChain
+from fastcrf._native import isa
+from fastcrf._native.chain import short_step
 from fastcrf._native.chain.prepared import below_infinity
 
 libc = ctypes.CDLL(None)
@@ -79,6 +81,12 @@ def underflow():
     return LinearChain([[0, -np.inf], [-np.inf, 0]]).marginals([[900.0, 0], [0, 2000]])
 
 
+def short_loss(tag):
+    arrays = [scores(), *(np.zeros(shape, np.float32) for shape in [(3, 3), 3, 3])]
+    given = *arrays, *map(np.empty_like, arrays), tags(tag).astype(np.int64), None, None
+    return short_step.mean_loss(isa.kernels, (2, 4, 3), given, np.ndarray.__dlpack__, 1)
+
+
 def calls():
     """{name: (call, how many times)}"""
     model = fastcrf.train(tokens(), [["O", "B"]])
@@ -95,6 +103,8 @@ def calls():
         "pair marginals": lambda: chain().pair_marginals(scores()),
         "entropy": lambda: chain().entropy(scores()),
         "sample": lambda: chain().sample(scores(), 2, 0),
+        "edges": lambda: chain().nll_and_grad(scores(), tags(), edges=np.zeros((2, 4, 3, 3))),
+        "short step": lambda: (short_loss(1), short_loss(3)),
         "log space": underflow,
         "predict": lambda: model.predict(tokens()),
         "spans": lambda: model.predict_spans(tokens()),
@@ -116,4 +126,4 @@ def calls():
         "bad labels": failing(lambda: fastcrf.train(tokens(), [["A"]])),
         "corrupt model": failing(lambda: pickle.loads(corrupt)),
     }
-    return {name: (call, 6000 if name in quick else 900) for name, call in (quick | slow).items()}
+    return {name: (call, 4800 if name in quick else 900) for name, call in (quick | slow).items()}

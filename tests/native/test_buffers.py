@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import fastcrf
-from fastcrf._native.chain import operations
+from fastcrf._native import isa
+from fastcrf._native.chain import operations, short_step
 from fastcrf._native.encoding import sums
 from fastcrf.chain.batch import Batch
 from fastcrf.encoding.examples import Features, Tokens
@@ -133,3 +134,14 @@ def test_a_token_is_as_wide_as_its_columns_whatever_its_length_says():
     model = fastcrf.train([[("a", "b")]], [["x"]], templates="U%x[0,1]")
     with pytest.raises(ValueError, match="a token of 2 columns, got 1"):
         model.predict([[Boastful("a")]])
+
+
+@pytest.mark.parametrize("spoilt", [None, *range(11)])
+@pytest.mark.parametrize("spoil", [lambda x: x[..., :-1].copy(), lambda x: x.astype(np.int16)])
+def test_a_short_step_declines_any_tensor_of_another_shape_or_type(spoilt, spoil):
+    scores = [np.zeros(shape, np.float32) for shape in [(2, 4, 3), (3, 3), 3, 3]]
+    gradients = [np.empty_like(each) for each in scores]
+    others = np.zeros((2, 4), np.int64), np.ones((2, 4), bool), np.ones((5, 3), bool)
+    arrays = [spoil(x) if i == spoilt else x for i, x in enumerate([*scores, *gradients, *others])]
+    loss = short_step.mean_loss(isa.kernels, (2, 4, 3), tuple(arrays), np.ndarray.__dlpack__, 2)
+    assert loss == (pytest.approx(4 * np.log(3)) if spoilt is None else None)

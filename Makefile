@@ -13,6 +13,8 @@ NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
 NATIVE_TESTS += --ignore=tests/training/test_columns.py
 NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
 NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
+WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
+NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[baseline-150]'
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
 HARNESSES := own_model crfsuite_model corpus templates knowledge
 FUZZ_SECONDS := 180

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, split_label
-from fastcrf.chain.spans import Span as Span
+from fastcrf.chain.spans import Span as Span  # released pickles name it by this module
 from fastcrf.chain.spans import SpanReader
 from fastcrf.encoding.errors import Place, error_at
 from fastcrf.evaluation.gold import paired, settled

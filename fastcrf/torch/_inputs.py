@@ -1,6 +1,5 @@
 """What the module and the functions share: batch-first tensors, and each method on them."""
 
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fastcrf._warnings import warn
+from fastcrf.chain.arrays import unpack
 from fastcrf.chain.autodiff import INTEGER_EMISSIONS
 from fastcrf.chain.batch import IGNORE
 from fastcrf.chain.linear_chain import path_count
@@ -106,9 +106,7 @@ class Inputs:
     def decode(self) -> list[list[int]]:
         tags = _array(_operators.viterbi(**self._for_lists("decode"))[0])
         kept = tags != IGNORE
-        joined = tags[kept].tolist()
-        bounds = itertools.accumulate(kept.sum(axis=1).tolist(), initial=0)
-        return [joined[first:last] for first, last in itertools.pairwise(bounds)]
+        return unpack(tags[kept].tolist(), kept.sum(axis=1))
 
     def spans(self, labels: Any) -> list[Any]:
         find = torch.compiler.disable(_spans) if torch.compiler.is_compiling() else _spans  # type: ignore[no-untyped-call]

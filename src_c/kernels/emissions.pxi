@@ -90,20 +90,14 @@ cdef inline bint read_emissions(const Job *job, const Sequence *sequence, real *
     cdef int K = job.chain.num_tags, width = vectors * LANES, last = width - LANES, j
     cdef Py_ssize_t t, offset = sequence.offset, stride = sequence.stride
     cdef const Py_ssize_t *rows = sequence.rows
-    cdef const real *emissions = <const real *> job.batch.emissions
+    cdef const void *emissions = job.batch.emissions
     cdef const real *source
     cdef real *row = out
-    cdef bint is_real = is_batch_precision(job)
     cdef unsigned below = ALL_LANES
     cdef vec values
 
     for t in range(sequence.length):
-        if is_real:
-            source = emissions + (offset + rows[t] * stride)
-        else:
-            for j in range(K):
-                row[j] = emission(job, sequence, t, j)
-            source = row
+        source = as_reals(job, emissions, offset + rows[t] * stride, K, row)
         for j in range(vectors - 1):
             values = vload(source + j * LANES)
             below &= vless_bits(values, vsplat(limit))

@@ -54,8 +54,11 @@ cdef inline bint open_transitions(Transitions *transitions, real *room, Form for
     if not job.batch.edges:
         return True
     transitions.edges = Edges(room, stride, room + sequence.length * stride)
-    return (read_edges(transitions.edges, transitions.matrix, form, job, worker, sequence)
-            or not worker.stopped and check_scores(job, sequence))
+    if read_edges(transitions.edges, transitions.matrix, form, job, worker, sequence):
+        return True
+    if not worker.stopped:
+        check_scores(job, sequence)  # which finds the token to blame
+    return False
 
 
 # A step of the first `active` sequences of the group

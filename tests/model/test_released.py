@@ -137,6 +137,16 @@ def test_pickled_results_keep_their_types():
     assert isinstance(results["warning"], fastcrf.ConvergenceWarning)
 
 
+def test_a_span_pickled_from_its_former_module_opens():
+    pickled = b"cfastcrf.evaluation.spans\nSpan\n(I0\nI2\nVPER\nF0.5\ntR."
+    assert pickle.loads(pickled)._asdict() == {
+        "start": 0,
+        "end": 2,
+        "label": "PER",
+        "probability": 0.5,
+    }
+
+
 def test_what_the_released_examples_import_is_still_there():
     code = """
     from fastcrf.data.corpus.plain_text import characters_of

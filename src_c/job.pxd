@@ -46,6 +46,9 @@ cdef struct Batch:
     Py_ssize_t edges_interleaved    # likewise
     Py_ssize_t span             # the rows of a padded sequence, or of all the packed ones
     const void *edges           # (rows, K, K), added to the transitions into each token
+    Py_ssize_t edge_stride      # from one K x K matrix of the edges or the pairs to the next
+    const int32_t *contexts     # (rows,) if tokens share their edges: which matrix each one has
+    Py_ssize_t num_contexts     # which is then the length of the edges and the pairs
     const int64_t *first_rows   # (B,) if packed; else b * span
     const int64_t *lengths      # (B,); else span
     const uint8_t *mask         # (rows,)
@@ -78,6 +81,7 @@ cdef struct Outputs:
     double *values              # (B, num_paths) for the best paths, and otherwise (B,)
     void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), weighted
     Counts counts               # EXPECTED_COUNTS: added to, weighted; whole after flush_counts
+    # With contexts it has a row for each of those, and is added to.
     void *pairs                 # PAIR_MARGINALS, or EXPECTED_COUNTS with edges: (rows, K, K)
     Spans spans                 # SPANS
     const double *uniforms      # SAMPLES: the random numbers that draw `paths`, in its shape
@@ -128,10 +132,17 @@ cdef struct Waiting:
     Py_ssize_t steps
 
 
+# Memory that is kept for its next use.
+cdef struct Scratch:
+    void *memory
+    size_t size
+
+
 # What one thread owns.
 cdef struct Worker:
-    void *scratch
-    size_t scratch_size
+    Scratch for_group
+    Scratch for_contexts        # their edges, as a kernel has prepared them
+    const void *contexts_chain  # the prepared chain that went into those, or NULL in a new run
     Waiting waiting[2]          # in float32, and in float64
     int64_t work_until_poll
     void (*poll)(Worker *) noexcept nogil   # looks for Ctrl-C

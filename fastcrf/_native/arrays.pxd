@@ -5,7 +5,7 @@
 
 from cpython.buffer cimport (PyBUF_FORMAT, PyBUF_ND, PyBUF_WRITABLE, PyBuffer_Release,
                              PyObject_GetBuffer)
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "Python.h":
@@ -18,6 +18,7 @@ ctypedef fused number:
     int64_t
     uint8_t                     # also a boolean
     uint16_t
+    uint32_t
 
 
 cdef inline int check_size(Py_ssize_t size, int64_t least) except -1:
@@ -40,7 +41,7 @@ cdef inline Py_ssize_t point_at(number **field, object array, int64_t least, int
     elif number is int32_t or number is int64_t:
         matches &= code[0] in b"ilq"
     else:
-        matches &= code[0] in b"?BH"
+        matches &= code[0] in b"?BHIL"
     cdef Py_ssize_t size = view.len // sizeof(number)
     field[0] = <number *> view.buf
     PyBuffer_Release(&view)

@@ -1,6 +1,6 @@
 # Encoded tokens and the features of their attributes, as plain pointers.
 
-from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 
 from fastcrf._native.arrays cimport read_from
 
@@ -19,7 +19,8 @@ cdef struct Tokens:
 # Attribute a has the features from bounds[a] to bounds[a + 1], in rising order of tag.
 cdef struct Features:
     const int64_t *bounds
-    const uint16_t *tags
+    const uint16_t *tags        # NULL if they take 32 bits, as pairs of tags may
+    const uint32_t *wide_tags
     int num_tags
 
 
@@ -33,10 +34,17 @@ cdef inline Tokens tokens_of(object tokens, int64_t least) except *:
 
 
 cdef inline Features features_of(object features) except *:
-    cdef Features out = Features(NULL, NULL, features.num_tags)
+    cdef Features out = Features(NULL, NULL, NULL, features.num_tags)
     cdef Py_ssize_t count = read_from(&out.bounds, features.bounds, 1) - 1
-    read_from(&out.tags, features.tags, out.bounds[count])
+    if out.num_tags <= 1 << 16:
+        read_from(&out.tags, features.tags, out.bounds[count])
+    else:
+        read_from(&out.wide_tags, features.tags, out.bounds[count])
     return out
+
+
+cdef inline Py_ssize_t tag_of(const Features *features, Py_ssize_t f) noexcept nogil:
+    return features.tags[f] if features.tags else features.wide_tags[f]
 
 
 cdef inline double value_of(const Tokens *tokens, Py_ssize_t entry) noexcept nogil:
@@ -84,7 +92,8 @@ cdef inline void add_terms(Term *terms, Py_ssize_t count, const Features *featur
         terms[i].first = features.bounds[terms[i].attribute]
         terms[i].last = features.bounds[terms[i].attribute + 1]
         PREFETCH(weights + terms[i].first)
-        PREFETCH(features.tags + terms[i].first)
+        if features.tags:
+            PREFETCH(features.tags + terms[i].first)
     for i in range(count):
         out, value, first, last = terms[i].out, terms[i].value, terms[i].first, terms[i].last
         if last - first == features.num_tags:  # a whole row, which the compiler vectorises
@@ -92,4 +101,4 @@ cdef inline void add_terms(Term *terms, Py_ssize_t count, const Features *featur
                 out[f] += value * weights[first + f]
         else:
             for f in range(first, last):
-                out[features.tags[f]] += value * weights[f]
+                out[tag_of(features, f)] += value * weights[f]

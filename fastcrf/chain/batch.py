@@ -1,6 +1,6 @@
 """Padded, packed and single input, checked and brought to one layout."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +24,20 @@ IGNORE = -100
 """The tag of a token that is removed from its sequence."""
 
 
+class SharedEdges(NamedTuple):
+    """A model's edges for packed emissions: those into token t are ``scores[contexts[t]]``.
+
+    Within fastcrf they may stand for `edges`, wherever no result has a matrix for each token.
+    """
+
+    scores: NDArray[np.float64]  # (C, K, K)
+    contexts: NDArray[np.int32]  # (N,)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """The (N, K, K) edges that they stand for."""
+        return np.asarray(self.scores[self.contexts], dtype)
+
+
 class Batch:
     """Rows of emissions, and which of them make up each sequence.
 
@@ -32,6 +46,7 @@ class Batch:
     """
 
     edges: NDArray[Any] | None = None  # of the emissions' dtype
+    contexts: NDArray[np.int32] | None = None  # if the edges are `SharedEdges.scores`
     tags: NDArray[np.int64] | None = None
     candidates: NDArray[np.bool_] | None = None
     first_rows: NDArray[np.int64] | None = None
@@ -60,11 +75,13 @@ class Batch:
             check_shape(self.mask, shape[:-1], "mask", "one flag for each row of emissions")
         elif lengths is not None:
             self._set_lengths(as_array(lengths, "lengths", "iu", "integers"))
-        if edges is not None:
+        if isinstance(edges, SharedEdges):
+            self.edges, self.contexts = edges
+        elif edges is not None:
             self.edges = as_token_scores(edges, "edges", 4)
             check_shape(self.edges, (*shape, num_tags), "edges", ONE_MATRIX_EACH)
-            if self.edges.dtype != self.emissions.dtype:
-                self.widen()
+        if self.edges is not None and self.edges.dtype != self.emissions.dtype:
+            self.widen()
 
     def widen(self) -> None:
         """Have the scores in float64."""
@@ -161,7 +178,8 @@ class Batch:
             tag = np.argmin(scores < np.inf)
             problem = f"emissions must be finite or -inf, got {scores[tag]} for tag {tag}"
         elif failure is Failure.BAD_EDGE and self.edges is not None:
-            scores = self.edges[np.unravel_index(row, self.edges.shape[:-2])]
+            at = row if self.contexts is None else self.contexts[row]
+            scores = self.edges[np.unravel_index(at, self.edges.shape[:-2])]
             i, j = np.argwhere(~(scores < np.inf))[0]
             problem = f"edges must be finite or -inf, got {scores[i, j]} from tag {i} to tag {j}"
         elif failure is Failure.NO_PATH:

@@ -11,7 +11,6 @@ from fastcrf.corpus.formats import FORMATS
 from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.request import Request, for_each_file, is_number, parted_names
 from fastcrf.encoding.layout import Layout
-from fastcrf.encoding.templates import columns_used
 from fastcrf.model.bias import check_bias
 from fastcrf.model.files import is_model
 from fastcrf.model.model import Model, contents_of, layout_of, load
@@ -65,6 +64,12 @@ def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
     return group
 
 
+def add_model_encoding_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", help="that Wapiti or CRF++ trained the model on, unless that was UTF-8"
+    )
+
+
 def request_from(options: argparse.Namespace, model: Layout | None = None) -> Request:
     """How to read files, in the way of a model's training files if there is one."""
     request = Request(
@@ -74,20 +79,24 @@ def request_from(options: argparse.Namespace, model: Layout | None = None) -> Re
     )  # fmt: skip
     if model is None:
         return request
+    if model.templates is None and model.syntax.is_foreign and options.format != "crfsuite":
+        if options.format not in (None, "whitespace"):
+            raise ValueError("the model has no patterns, so each column must be an attribute")
+        return request._replace(format="whitespace", token_columns=0)
     if model.templates is None or model.token_columns is None:
         if options.format not in (None, "crfsuite"):
             raise ValueError("the model has no templates, so it reads only CRFsuite's format")
         return request._replace(format="crfsuite")
     return request._replace(
         segment=bool(model.file and model.file.segment),
-        token_columns=columns_used(model.templates, model.token_columns),
+        token_columns=model.columns_used(),
         tokenizer=model.tokenizer or (model.file.tokenizer if model.file else None),
     )
 
 
 def model_and_request(options: argparse.Namespace) -> tuple[Model, Request]:
     """For a command that runs a model on one file. A model of numbers takes `--label-names`."""
-    model, names = load(options.model), options.label_names
+    model, names = load(options.model, encoding=options.encoding), options.label_names
     if names and all(is_number(str(label)) for label in model.labels):
         numbers = [int(label) for label in model.labels]
         if not all(0 <= n < len(names) for n in numbers) or len(set(names)) < len(names):

@@ -50,7 +50,7 @@ def confidences(
 
 def _check_attributes(model: Model, X: list[Any], first: Sentence) -> None:
     """Where a file starts so, it is the wrong kind of file."""
-    if not any(scores.any() for scores, _ in predictor_of(model).batches(X, warns=False)):
+    if not any(each.emissions.any() for each in predictor_of(model).batches(X, warns=False)):
         raise first.error(
             None,
             "the model knows none of these attributes; it has no templates, so it needs "

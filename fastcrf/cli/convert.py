@@ -1,4 +1,4 @@
-"""Convert a model between fastcrf's format and CRFsuite's."""
+"""Convert a model to fastcrf's format, or to CRFsuite's."""
 
 import argparse
 
@@ -10,9 +10,10 @@ from fastcrf.model.model import Model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="in either format")
+    add("model", metavar="MODEL", help="fastcrf's, CRFsuite's, Wapiti's or CRF++'s")
     add("output", metavar="OUTPUT", help="where to save it")
-    add("--to", choices=files.FORMATS, help="default: the format that MODEL is not in")
+    add("--to", choices=files.FORMATS, help="default: fastcrf, unless MODEL is in that format")
+    arguments.add_model_encoding_option(parser)
     arguments.add_force_option(parser)
 
 
@@ -20,8 +21,8 @@ def run(options: argparse.Namespace) -> None:
     if options.output in ("", "-"):
         raise ValueError("OUTPUT is the name of a file for the model")
     arguments.check_model_output(options.output, [options.model], options.force)
-    contents, found = files.read(options.model)
-    format = options.to or ("fastcrf" if found == "crfsuite" else "crfsuite")
+    contents, found = files.read(options.model, options.encoding)
+    format = options.to or ("crfsuite" if found == "fastcrf" else "fastcrf")
     try:
         Model(contents).save(options.output, format=format)
     except ValueError as error:

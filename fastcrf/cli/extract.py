@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", nargs="?", default=STDIN, metavar="FILE", help="default: standard input")
     arguments.add_bias_option(parser)
     add("--unbuffered", action="store_true", help="answer each line before reading the next")
-    add("--encoding", default="utf-8", help="default: utf-8")
+    add("--encoding", help="default: utf-8")
 
 
 def run(options: argparse.Namespace) -> None:
-    model = arguments.with_bias(load(options.model), options.bias)
+    model = arguments.with_bias(load(options.model, encoding=options.encoding), options.bias)
     check_takes_text(layout_of(model))
     is_dialogue = options.unbuffered or (options.file == STDIN and sys.stdin.isatty())
     size = 1 if is_dialogue else BATCH_CHARACTERS
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _documents(options: argparse.Namespace) -> Iterator[str]:
     """Every line as it is, so that the output has as many."""
-    with open_text(options.file, options.encoding) as chunks:
+    with open_text(options.file, options.encoding or "utf-8") as chunks:
         source = Source(options.file, chunks, preludes=())
         if LINE_START.match(source.first_row[:200]):
             warn(

@@ -45,6 +45,8 @@ class Filler:
     def text_of(self, sentence: Sentence, labels: list[Any]) -> str:
         labels = self._as_in_file(sentence, labels)
         table, format = sentence.table, sentence.layout.format
+        if format == "whitespace":
+            raise ValueError("say which column --fill is to write, with --label")
         if format == "conllu":
             rows = self._in_conllu(sentence, labels)
         elif format == "crfsuite":

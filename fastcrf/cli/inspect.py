@@ -13,7 +13,6 @@ from fastcrf.cli.output import counted
 from fastcrf.cli.summary import about_knowledge, as_options
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
-from fastcrf.encoding.templates import parse
 from fastcrf.model.model import Model, contents_of, load
 
 _FIGURES = {"transitions": "transitions", "features": "top_features", "training": "training_curve"}
@@ -27,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--label", help="list this label's features alone")
     add("--templates", action="store_true", help="print only its templates, to copy and edit")
+    arguments.add_model_encoding_option(parser)
     figures.add_plot_option(parser, "the --figure")
     add("--figure", choices=_FIGURES, help="default: transitions")
 
@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> None:
     if options.figure and not options.plot:
         raise ValueError("--figure needs --plot FILE")
     figures.check_plot(options.plot, [options.model])
-    model = load(options.model)
+    model = load(options.model, encoding=options.encoding)
     label = {str(each): each for each in model.labels}.get(options.label, options.label)
     if options.templates:
         if (templates := model.templates) is None:
@@ -46,6 +46,9 @@ def run(options: argparse.Namespace) -> None:
         rows = [[f"{weight:+.3f}", label, name] for name, label, weight in features]
         print(_summary(model, os.path.getsize(options.model)))
         print("\nstrongest features\n" + table(rows, "><<"))
+        if edges := contents_of(model).strongest_edge_features(options.top, label):
+            rows = [[f"{weight:+.3f}", old, "->", new, name] for name, old, new, weight in edges]
+            print("\nstrongest edge features\n" + table(rows, "><<<<"))
         print(_transitions(model, options.top))
     if options.plot:
         keywords = {"n": options.top, "label": label} if options.figure == "features" else {}
@@ -60,7 +63,8 @@ def _summary(model: Model, size: int) -> str:
     facts = {
         "labels": f"{len(model.labels):,}: " + " ".join(map(visible, model.labels)),
         "attributes": f"{len(contents.vocabulary):,}",
-        "features": f"{len(contents.weights):,}",
+        "features": f"{len(contents.weights):,}"
+        + (f", and {len(contents.edges.weights):,} edge features" if contents.edges else ""),
         "transitions": f"{np.count_nonzero(model.chain.transitions):,}",
         "file size": f"{size:,} bytes",
         "input": _input(contents.layout),
@@ -78,16 +82,20 @@ def _input(layout: Layout) -> str:
     if layout.templates is None:
         return "attributes" if layout.columns is None else f"arrays of {layout.columns:,} columns"
     preset = {text: name for name, text in PRESETS.items()}.get(layout.templates)
-    parsed = parse(layout.templates)
+    parsed = layout.parsed
     text = f"tokens of {counted(layout.token_columns or 1, 'column')}, through "
     text += (
         f"the {preset} preset"
         if preset
         else counted(len(parsed.lines) + len(parsed.vector_lines), "template")
     )
+    if layout.syntax.is_wapiti:
+        text += " in Wapiti's syntax"
     if layout.tokenizer:
         text += f"; raw text is cut by the {layout.tokenizer} tokenizer"
-    if layout.file:
+    if layout.syntax.is_foreign:
+        text += f", which act as they do in {'Wapiti' if layout.syntax.is_wapiti else 'CRF++'}"
+    elif layout.file:
         text += f"; trained with {as_options(layout.file)}"
     return text
 

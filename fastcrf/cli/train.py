@@ -11,6 +11,7 @@ from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.interrupts import ctrl_c_put_off
 from fastcrf.cli.output import counted, note
 from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import SYNTAXES
 from fastcrf.evaluation.scheme_choice import SCHEMES
 from fastcrf.model.model import Model, contents_of, load
 from fastcrf.training.options import ALGORITHMS, METRICS, NO_CLASS_WEIGHT, OPTIONS
@@ -24,6 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_force_option(parser)
     add("--dev", metavar="FILE", help="held-out data, scored at each iteration and at the end")
     add("--template", help=f"{', '.join(PRESETS)} or a file of templates (default: words)")
+    add("--template-syntax", choices=SYNTAXES, help="of that file (default: crfpp)")
+    add(
+        "--edge-attributes",
+        action="append",
+        metavar="START",
+        help="attributes whose names start so are also paired with the previous label",
+    )
     add(
         "--lexicon",
         type=_name_and_file,
@@ -93,9 +101,10 @@ def run(options: argparse.Namespace) -> None:
     _check_options(options)
     _check_paths(options)
     model = _train(options)
-    seconds = time.perf_counter() - started
+    seconds, contents = time.perf_counter() - started, contents_of(model)
+    features = len(contents.weights) + (len(contents.edges.weights) if contents.edges else 0)
     print(
-        f"saved {options.output}: {counted(len(contents_of(model).weights), 'feature')} after "
+        f"saved {options.output}: {counted(features, 'feature')} after "
         f"{counted(model.history[-1].iteration, 'iteration')}, in {seconds:.1f} s"
     )
     if options.plot:
@@ -115,6 +124,8 @@ def _check_options(options: argparse.Namespace) -> None:
         raise ValueError("--early-stopping needs --dev")
     if options.tune_bias and options.dev is None:
         raise ValueError("--tune-bias needs --dev")
+    if options.template_syntax and not options.template:
+        raise ValueError("--template-syntax needs --template")
     if len(dict(options.lexicon)) < len(options.lexicon):
         raise ValueError("each --lexicon needs a name of its own")
     if len(options.vectors) > 1:
@@ -146,9 +157,10 @@ def _train(options: argparse.Namespace) -> Model:
         from fastcrf.training.pipeline import fit
         from fastcrf.training.settings import Settings
 
+    warm = load(options.warm_start, encoding=options.encoding) if options.warm_start else None
     settings = Settings(
         options.algorithm, training_options(options), start_end=options.start_end,
-        warm_start=load(options.warm_start) if options.warm_start else None,
+        warm_start=warm,
         early_stopping=options.early_stopping, early_stopping_metric=options.early_stopping_metric,
         checkpoint=options.checkpoint, checkpoint_seconds=options.checkpoint_seconds,
         n_jobs=options.threads, verbose=sys.stderr.isatty(),

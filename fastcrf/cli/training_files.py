@@ -26,6 +26,7 @@ from fastcrf.corpus.request import Request, for_each_file
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.stream import Corpus
 from fastcrf.encoding.labelled import Encoding, Labelled
+from fastcrf.encoding.layout import FileLayout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import TemplateSource
 from fastcrf.evaluation import scheme_choice
@@ -54,6 +55,7 @@ class TrainingFiles(ExitStack):
         encoding = self.settings.new_encoding(
             _templates(options, str(corpus.format)), lexicons=dict(options.lexicon),
             vectors=next(iter(options.vectors), None), tokenizer=options.tokenizer,
+            template_syntax=options.template_syntax, edge_attributes=options.edge_attributes,
         )  # fmt: skip
         if encoding.layout.templates is None and corpus.format != "crfsuite":
             raise ValueError(
@@ -107,6 +109,8 @@ class TrainingFiles(ExitStack):
         if warm and warm.layout.templates and not options.template:
             request = arguments.request_from(options, warm.layout)
             request = request._replace(token_columns=warm.layout.token_columns)
+        elif options.template_syntax == "wapiti":  # so the files are likely to be Wapiti's too
+            request = request._replace(trained_on=FileLayout("whitespace"))
         tokenizer = options.tokenizer or (warm and warm.layout.text_tokenizer) or None
         if options.template == "characters":
             tokenizer = options.tokenizer or "characters"

@@ -15,6 +15,7 @@ from fastcrf.corpus import (
     plain_text,
     spans,
     tagged,
+    whitespace,
 )
 from fastcrf.corpus.header import has_header_of
 from fastcrf.corpus.lines import DOCUMENT_START, Source, error_in
@@ -31,6 +32,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "columns": Format(columns.read, "columns label segment header sequence comment", True),
+    "whitespace": Format(whitespace.read, "", True),
     "csv": Format(delimited.read, "columns label segment header sequence comment separator"),
     "conllu": Format(conllu.read, "columns label segment comment", True),
     "jsonl": Format(json_records.read_lines, "columns label segment comment"),
@@ -95,12 +97,22 @@ def _as_remembered(source: Source, request: Request, trained: FileLayout) -> Req
 
 
 def format_of(source: Source, request: Request) -> str:
+    if _is_for_another_program(source, request):
+        return "whitespace"
     format = request.format or _shown_format(source, request) or _likeliest_format(source, request)
     if format in ("json", "jsonl"):  # the two go by each other's names
         if not (request.format or request.segment) and spans.is_in(source, request):
             return "spans"
         return "json" if json_records.is_array(source) else "jsonl"
     return "parallel" if format == "text" and request.labels_from and request.labelled else format
+
+
+def _is_for_another_program(source: Source, request: Request) -> bool:
+    """Its rows may look like anything, as ``[ [ [`` does, so only names and options count."""
+    is_expected = request.trained_on and request.trained_on.format == "whitespace"
+    is_told = any(getattr(request, name) for name in ("format", "labels_from", *_PARTICULAR))
+    is_named = _extension(source.path) in _EXTENSIONS or _is_named_csv(source)
+    return bool(is_expected) and not (is_told or is_named)
 
 
 def _shown_format(source: Source, request: Request) -> str | None:

@@ -32,7 +32,7 @@ class Request(NamedTuple):
     labelled: bool = True  # whether to read labels
     unknown: tuple[str, ...] = ()  # what stands in place of a label that is not known
     trained_on: FileLayout | None = None
-    token_columns: int | None = None  # how many a model needs
+    token_columns: int | None = None  # how many a model needs; 0 if they are its attributes
     in_dialogue: bool = False  # whether the next line may wait for an answer to this one
     overwrites: bool = False  # whether a column is to be written over, so that doubts are errors
     in_python: bool = False  # whether advice should give keywords too

@@ -19,7 +19,7 @@ from fastcrf.model.model import Model, load, predictor_of
 
 
 class Tagger:
-    """Tags one sequence at a time with a model in CRFsuite's format or fastcrf's.
+    """Tags one sequence at a time with any model that `fastcrf.load` opens.
 
     `probability` and `marginal` are about the current sequence: the last one given to `set` or
     `tag`. Threads may share a tagger as long as each passes its sequence to `tag`.
@@ -29,7 +29,7 @@ class Tagger:
     """
 
     _model: Model | None = None
-    _current: tuple[list[Label], Any] = [], b""  # the best labels, and the emissions
+    _current: tuple[Any, ...] = [], b""  # the best labels, the emissions, and any edges
     _marginals: tuple[object, Any] = None, None  # of which sequence, and what they are
 
     def open(self, name: saving.PathLike | bytes) -> closing[Self]:
@@ -56,7 +56,7 @@ class Tagger:
         """The most probable labels of `xseq`, or else of the current sequence."""
         predictor = predictor_of(self._opened())
         self._current = current = self._current if xseq is None else predictor.predict_one(xseq)
-        return current[0].copy()
+        return list(current[0])
 
     def probability(self, yseq: Iterable[Label | bytes]) -> float:
         """The probability that the current sequence has exactly these labels."""
@@ -70,7 +70,7 @@ class Tagger:
             moves = allowed.transitions[tags[:-1], tags[1:]]
             if not (allowed.start[tags[0]] and moves.all() and allowed.end[tags[-1]]):
                 return 0.0
-        return math.exp(-chain.nll(emissions, tags))
+        return math.exp(-chain.nll(emissions, tags, edges=self._edges()))
 
     def marginal(self, y: Label | bytes, pos: int) -> float:
         """The probability that token `pos` of the current sequence has the label `y`."""
@@ -78,7 +78,8 @@ class Tagger:
         if not 0 <= operator.index(pos) < length:
             raise ValueError(f"position {pos} is outside the current sequence of {length} tokens")
         if self._marginals[0] is not self._current:
-            self._marginals = self._current, self._opened().chain.marginals(self._emissions())
+            marginals = self._opened().chain.marginals(self._emissions(), edges=self._edges())
+            self._marginals = self._current, marginals
         return float(self._marginals[1][pos, tag])
 
     def info(self) -> Description:
@@ -106,6 +107,9 @@ class Tagger:
 
     def _emissions(self) -> NDArray[np.float64]:
         return np.frombuffer(self._current[1]).reshape(-1, self._opened().chain.num_tags)
+
+    def _edges(self) -> Any:
+        return next(iter(self._current[2:]), None)
 
     def _tag_of(self, label: Label | bytes) -> int:
         self._opened()

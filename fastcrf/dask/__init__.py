@@ -36,6 +36,8 @@ def train(
     lexicons: Lexicons | None = None,
     vectors: Vectors | None = None,
     tokenizer: str | None = None,
+    template_syntax: str | None = None,
+    edge_attributes: Iterable[str] | None = None,
     format: str | None = None,
     columns: Choice = None,
     label: Choice = None,
@@ -91,7 +93,7 @@ def train(
         As in `fastcrf.train`. The client reads them, and sends them to each worker.
     tokenizer, labels, constraints, start_end, warm_start, early_stopping, early_stopping_metric
         As in `fastcrf.train`.
-    checkpoint_seconds, verbose
+    template_syntax, edge_attributes, checkpoint_seconds, verbose
         Likewise.
     **options
         As in `fastcrf.train`. `min_freq` counts over the whole corpus.
@@ -113,8 +115,9 @@ def train(
     )  # fmt: skip
     read_held_out = held_out_reader(X_dev, y_dev, settings)
     known = settings.new_encoding(
-        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer
-    )
+        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer,
+        template_syntax=template_syntax, edge_attributes=edge_attributes,
+    )  # fmt: skip
     request = from_keywords(
         format=format, columns=columns, label=label, encoding=encoding, segment=segment,
         header=header, sequence=sequence, comment=comment, separator=separator,

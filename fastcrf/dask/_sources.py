@@ -24,8 +24,8 @@ from fastcrf.dask._tasks import keep, result, results, task
 from fastcrf.encoding.errors import brief, error_at, is_list_like
 from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.presets import WORDS
 from fastcrf.encoding.targets import LabelIndex
-from fastcrf.encoding.templates import template_text
 
 # Bytes of a file's part. Each part has a vocabulary to merge, so small ones do not pay; large ones
 # hold up the other workers, and take their memory.
@@ -181,7 +181,7 @@ def read_piece(
     pairs = zip(corpus.X, corpus.y, strict=True)
     first = list(islice(pairs, 1))  # which shows the format; a part may have only comments
     if layout.templates is None and corpus.format not in (None, "crfsuite"):
-        layout.templates = template_text("words")
+        layout.templates = WORDS
     with corpus.placing_errors():
         partition = read_pairs(chain(first, pairs), knowledge, index, layout)
     partition.data.sample_weights[:] = np.asarray(corpus.weights)

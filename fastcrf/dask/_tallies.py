@@ -9,7 +9,7 @@ from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import ChainArrays
 from fastcrf.dask._partitions import Outline, Partition, renumbering
 from fastcrf.encoding.targets import Label
-from fastcrf.training.features.counts import Counts, count
+from fastcrf.training.features.counts import Counts, Frequencies, count, sums_by_key
 
 
 class Tally(NamedTuple):
@@ -19,29 +19,27 @@ class Tally(NamedTuple):
 
 def tally(partition: Partition, expected: Outline, labels: list[Label]) -> Tally:
     data, vocabulary = partition.retagged(expected, labels), partition.vocabulary
-    return Tally(vocabulary, count(data, len(vocabulary), len(labels)))
+    return Tally(vocabulary, count(data, vocabulary, expected.layout, len(labels)))
 
 
 def merge(*tallies: Tally, first: Vocabulary | None = None) -> Tally:
     """Attributes keep their order of appearance, after those of `first`, as on one machine."""
     vocabulary = Vocabulary() if first is None else first.copy()
-    num_tags = len(tallies[0].counts.chain.start)
     numbers = [renumbering(each.vocabulary, vocabulary, grow=True) for each in tallies]
 
     size = len(vocabulary)
     is_dense, powers = np.zeros(size, bool), np.zeros((size, 3))
-    all_keys = []
+    states, edges = [], []
     for new, (_, counts) in zip(numbers, tallies, strict=True):
         is_dense[new] |= counts.is_dense
         powers[new] += counts.powers
-        attributes, tags = np.divmod(counts.keys, num_tags)
-        all_keys.append(new[attributes].astype(np.int64) * num_tags + tags)
-    keys, places = np.unique(np.concatenate(all_keys), return_inverse=True)
-    frequencies = np.zeros(len(keys))
-    np.add.at(frequencies, places, np.concatenate([each.counts.frequencies for each in tallies]))
+        states.append(counts.states.renumbered(new))
+        edges.append(counts.edges.renumbered(new))
     arrays = zip(*(each.counts.chain for each in tallies), strict=True)
     chain = ChainArrays(*(reduce(np.add, each) for each in arrays))
-    return Tally(vocabulary, Counts(keys, frequencies, is_dense, powers, chain))
+    of_states = Frequencies(*sums_by_key(states), len(chain.start))
+    of_edges = Frequencies(*sums_by_key(edges), len(chain.start) ** 2)
+    return Tally(vocabulary, Counts(of_states, of_edges, is_dense, powers, chain))
 
 
 def conclude(whole: Tally, inherited: Vocabulary, min_freq: float) -> Tally:
@@ -53,12 +51,14 @@ def conclude(whole: Tally, inherited: Vocabulary, min_freq: float) -> Tally:
         whole = merge(whole, first=inherited)
     if min_freq == 0:
         return whole
-    counts, num_tags = whole.counts, len(whole.counts.chain.start)
-    attributes, tags = np.divmod(counts.keys, num_tags)
-    kept = counts.is_dense.copy()
-    kept[: len(inherited)] = kept[attributes[counts.frequencies >= min_freq]] = True
+    states, edges, is_dense, powers, chain = whole.counts
+    kept = is_dense.copy()
+    kept[: len(inherited)] = True
+    for keys, sums, num_tags in (states, edges):
+        kept[keys[sums >= min_freq] // num_tags] = True
 
-    vocabulary, pairs = whole.vocabulary.copy(kept), kept[attributes]
-    keys = (kept.cumsum() - 1)[attributes[pairs]] * num_tags + tags[pairs]
-    by_attribute = counts.is_dense[kept], counts.powers[kept]
-    return Tally(vocabulary, Counts(keys, counts.frequencies[pairs], *by_attribute, counts.chain))
+    new = np.where(kept, kept.cumsum() - 1, -1)
+    states, edges = (Frequencies(*each.renumbered(new), each.num_tags) for each in (states, edges))
+    return Tally(
+        whole.vocabulary.copy(kept), Counts(states, edges, is_dense[kept], powers[kept], chain)
+    )

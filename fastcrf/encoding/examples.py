@@ -1,7 +1,7 @@
 """Encoded sequences, and the features that score them."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +52,18 @@ class Examples(NamedTuple):
     dense: NDArray[np.floating[Any]]  # (N, D)
     dense_attributes: NDArray[np.int32]  # (D,)
 
+    def parts(self, tokens: int) -> Iterator[tuple[slice, "Examples"]]:
+        """Runs of whole sequences, of about so many tokens, with their rows."""
+        (bounds, attributes, values), starts = self.tokens, bounds_of(self.lengths)
+        cuts = starts.searchsorted(np.arange(0, starts[-1], max(tokens, 1)))
+        for first, last in pairwise(np.unique([*cuts, len(self.lengths)]).tolist()):
+            rows = slice(starts[first], starts[last])
+            own = Tokens(bounds[rows.start : rows.stop + 1], attributes, values)
+            yield (
+                rows,
+                Examples(self.lengths[first:last], own, self.dense[rows], self.dense_attributes),
+            )
+
     def entries(self, *, without: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """The token, attribute and value of each value that is not 0, but for some attributes."""
         (bounds, attributes, _), values = self.tokens, self.tokens.all_values()
@@ -93,7 +105,7 @@ class Features(NamedTuple):
     """Attribute a pairs with the rising tags from ``bounds[a]`` to ``bounds[a + 1]``."""
 
     bounds: NDArray[np.int64]
-    tags: NDArray[np.uint16]
+    tags: NDArray[Any]  # of `tag_type`
     num_tags: int
 
     @classmethod
@@ -101,7 +113,15 @@ class Features(NamedTuple):
         """From the sorted values of ``attribute * num_tags + tag``."""
         attributes, tags = np.divmod(keys, num_tags)
         sizes = np.bincount(attributes, minlength=num_attributes)
-        return cls(bounds_of(sizes), tags.astype(np.uint16), num_tags)
+        return cls(bounds_of(sizes), tags.astype(tag_type(num_tags)), num_tags)
+
+    def sizes(self) -> NDArray[np.int64]:
+        """How many each attribute has."""
+        return np.diff(self.bounds)
+
+    def among(self, is_kept: NDArray[np.bool_]) -> "Features":
+        """Numbered as the kept attributes are. The others must have no features."""
+        return self._replace(bounds=np.r_[self.bounds[:-1][is_kept], self.bounds[-1]])
 
     def attributes(self) -> NDArray[np.int64]:
         """Each feature's attribute."""
@@ -116,12 +136,17 @@ class Features(NamedTuple):
 
     def repeat(self, values: NDArray[Any]) -> NDArray[Any]:
         """Each attribute's value, once for each of its features."""
-        return values.repeat(np.diff(self.bounds))
+        return values.repeat(self.sizes())
 
     def of(self, attributes: NDArray[Any]) -> NDArray[np.int64]:
         """The features of each of these attributes in turn."""
         starts = self.bounds[attributes]
         return ranges(starts, self.bounds[attributes + 1] - starts)
+
+
+def tag_type(num_tags: int) -> type[np.unsignedinteger[Any]]:
+    """Only the pairs of more than 256 tags need 32 bits."""
+    return np.uint16 if num_tags <= 1 << 16 else np.uint32
 
 
 def emissions_of(
@@ -163,8 +188,12 @@ def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
 
 def chunks(rows: int, width: int) -> list[slice]:
     """Slices that cover so many rows of that width. Even no rows make one."""
-    size = max(CHUNK_CELLS // max(width, 1), LEAST_CHUNK)
+    size = chunk_size(width)
     return [slice(first, first + size) for first in range(0, max(rows, 1), size)]
+
+
+def chunk_size(width: int) -> int:
+    return max(CHUNK_CELLS // max(width, 1), LEAST_CHUNK)
 
 
 def locate(lengths: Any, row: int) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from fastcrf.chain.arrays import bounds_of
 from fastcrf.encoding.errors import brief
 from fastcrf.encoding.examples import chunks
 from fastcrf.encoding.lexicon import Lexicon
-from fastcrf.encoding.templates import VectorLine, parse
+from fastcrf.encoding.templates import Templates, VectorLine
 from fastcrf.encoding.word_vectors import WordVectors
 
 _FEW_FOUND = 0.01  # the share of tokens that may have a vector by chance
@@ -30,14 +30,14 @@ class Knowledge:
         return self
 
 
-def check_named(templates: str, knowledge: Knowledge | None) -> None:
+def check_named(templates: Templates, knowledge: Knowledge | None) -> None:
     """Raise if the templates name something that is not there."""
-    parsed, knowledge = parse(templates), knowledge or Knowledge()
-    for _, name in parsed.lookups:
+    knowledge = knowledge or Knowledge()
+    for _, name in templates.lookups:
         if name not in knowledge.lexicons:
             given = ", ".join(knowledge.lexicons) or "none"
             raise ValueError(f"the templates name the lexicon {name!r}, and there is {given}")
-    if parsed.vector_lines and knowledge.vectors is None:
+    if templates.vector_lines and knowledge.vectors is None:
         raise ValueError("the templates use word vectors, and none were given")
 
 

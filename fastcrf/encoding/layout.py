@@ -1,13 +1,19 @@
 """The forms of input that a model was trained on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastcrf._native.encoding.templates import Expander
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import warn
+from fastcrf.encoding.edges import EdgePrefixes
 from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.presets import CHARACTERS
-from fastcrf.encoding.templates import columns_used, expander_for, parse
+from fastcrf.encoding.templates import Syntax, Templates, columns_used, expander_for, parse
 
 
 class FileLayout(NamedTuple):
@@ -45,6 +51,26 @@ class Layout:
     file: FileLayout | None = None
     tokenizer: str | None = None  # if one was asked for
     knowledge: Knowledge | None = None  # what the templates name
+    syntax: Syntax = field(default_factory=Syntax)
+    edge_attributes: tuple[str, ...] = ()  # the prefixes that were asked for
+
+    @property
+    def parsed(self) -> Templates:
+        assert self.templates is not None
+        return parse(self.templates, self.syntax)
+
+    @property
+    def edge_prefixes(self) -> EdgePrefixes:
+        only, also = EdgePrefixes() if self.templates is None else self.parsed.edge_prefixes
+        return EdgePrefixes(only, also + self.edge_attributes)
+
+    def starting_with(self, vocabulary: Vocabulary, prefixes: Iterable[str]) -> NDArray[np.bool_]:
+        """Which attributes have one of these prefixes."""
+        return np.frombuffer(vocabulary.starting_with(map(self.syntax.encoded, prefixes)), bool)
+
+    def columns_used(self) -> int:
+        """Of a token's, by the templates."""
+        return columns_used(self.parsed, self.token_columns or 1)
 
     @property
     def text_tokenizer(self) -> str:
@@ -59,19 +85,18 @@ class Layout:
     def dense_width(self) -> int:
         """How many numbers a token has in vectors, at most."""
         if self.templates and self.knowledge and self.knowledge.vectors:
-            return len(parse(self.templates).vector_lines) * self.knowledge.vectors.size
+            return len(self.parsed.vector_lines) * self.knowledge.vectors.size
         return sum(self.vectors.values())
 
     @property
     def has_transitions(self) -> bool:
-        return self.templates is None or parse(self.templates).transitions
+        return self.templates is None or bool(self.parsed.transition_lines)
 
     def expander(self, token: object, learn: bool) -> Expander:
         """The templates, compiled for tokens like the first one of training."""
-        assert self.templates is not None
         if self.token_columns is None:
             self.token_columns = len(token) if isinstance(token, tuple | list) else 1
-        return expander_for(self.templates, self.token_columns, learn)
+        return expander_for(self.parsed, self.token_columns, learn)
 
     def accept_names(self, learn: bool) -> None:
         if learn:
@@ -103,13 +128,12 @@ class Layout:
 
     def template_columns(self, names: list[str], learn: bool) -> list[int]:
         """Where a frame has the columns that the templates read, in the order of training."""
-        assert self.templates is not None
         if self.frame_columns is None and learn:
             self.frame_columns = names
         wanted, as_they_come = self.frame_columns, list(range(len(names)))
         if wanted is None or wanted == names:
             return as_they_come
-        needed = wanted if learn else wanted[: columns_used(self.templates, len(wanted))]
+        needed = wanted if learn else wanted[: columns_used(self.parsed, len(wanted))]
         if not set(needed) <= set(names) and _is_renamed(wanted, names):
             warn(
                 f"the DataFrame has the columns {names}, and training had {wanted}, so they are "

@@ -18,7 +18,6 @@ from fastcrf.encoding.frames import KnownColumns, cells_of, column_names
 from fastcrf.encoding.knowledge import VectorColumns
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.lexicon import UNLISTED, Lexicon
-from fastcrf.encoding.templates import parse
 from fastcrf.encoding.tokenizer import Token
 from fastcrf.encoding.values import interpret
 
@@ -52,7 +51,7 @@ class Reader:
         self.unmatched: set[str] = set()  # the lexicons that no token was in so far
         self.vector_columns: VectorColumns | None = None
         if layout.templates and (known := layout.knowledge):
-            templates = parse(layout.templates)
+            templates = layout.parsed
             self.lookups = [(at, name, known.lexicons[name]) for at, name in templates.lookups]
             self.unmatched = {name for _, name in templates.lookups}
             if known.vectors:
@@ -118,9 +117,11 @@ class Reader:
             columns.append(values := lexicon.match(columns[column]))
             if name in self.unmatched and values.count(UNLISTED) < len(values):
                 self.unmatched.remove(name)
-        expander.expand(columns, self.encoder)
         if self.vector_columns:
             self.vector_columns.add(columns)
+        if (encoding := self.layout.syntax.encoding) != "utf-8":
+            columns = [[cell.encode(encoding, "backslashreplace") for cell in c] for c in columns]
+        expander.expand(columns, self.encoder)
 
     def _add_other(self, sequence: Any) -> None:
         if hasattr(sequence, "tocsr"):

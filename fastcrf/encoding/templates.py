@@ -1,31 +1,48 @@
-"""Feature templates: CRF++'s syntax, with functions. See docs/command-line.md."""
+"""Feature templates, in CRF++'s syntax or Wapiti's. See docs/command-line.md."""
 
+import codecs
 import os
 import re
+import string
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from fastcrf._native.encoding.templates import CONDITIONS, FUNCTIONS, Expander
-from fastcrf.encoding import lexicon
+from fastcrf._native.encoding.regex import Regex
+from fastcrf._native.encoding.templates import FUNCTIONS, Expander
+from fastcrf.encoding.edges import EdgePrefixes
+from fastcrf.encoding.macros import MAX_COLUMNS, MAX_ROW, USE_WAPITI, Line, macros_of, parse_line
 from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.regex import compile_regex
 
 MAX_CHARACTERS = 100_000
 MAX_TEMPLATES = 1000
-MAX_ROW = 99
-MAX_COLUMNS = 1000
 MAX_VECTOR_LINES = 10
 
 TemplateSource = str | os.PathLike[str]
-_Functions = tuple[tuple[int, int], ...]
+
+# What each syntax reads at the places before a sequence, and then at those after it.
+_MARKERS = {
+    "crfpp": [f"_B{row:+}" for row in range(-MAX_ROW, MAX_ROW + 1) if row],
+    "wapiti": [f"_x-{row}" for row in "#4321"] + [f"_x+{row}" for row in "1234#"],
+}
+SYNTAXES = tuple(_MARKERS)
 
 
-class _Macro(NamedTuple):
-    row: int
-    column: int | None  # None is each column after the first
-    functions: _Functions
-    condition: int
-    lexicon: str | None = None  # whose value for the column's text takes the place of that text
-    is_vector: bool = False
+class Syntax(NamedTuple):
+    """How templates are read and applied."""
+
+    name: str = "crfpp"
+    is_foreign: bool = False  # they came in that program's model, and act just as they did there
+    encoding: str = "utf-8"  # of the attributes that they make
+
+    @property
+    def is_wapiti(self) -> bool:
+        return self.name == "wapiti"
+
+    def encoded(self, text: str) -> bytes:
+        """A foreign model's text may hold stray bytes, as surrogates."""
+        return text.encode(self.encoding, "surrogateescape" if self.is_foreign else "surrogatepass")
 
 
 class VectorLine(NamedTuple):
@@ -35,23 +52,44 @@ class VectorLine(NamedTuple):
     places: tuple[tuple[int, int], ...]  # rows and columns
 
 
-class Templates(NamedTuple):
-    """Each of `lines` alternates literal text with macros, and starts and ends with text."""
-
-    lines: list[list[str | _Macro]]
-    transitions: bool
+@dataclass(frozen=True, eq=False)
+class Templates:
+    syntax: Syntax
+    lines: list[Line]  # that make attributes
+    transition_lines: list[str]  # that pair labels whatever the tokens, such as a bare B
+    edge_prefixes: EdgePrefixes
     lookups: list[tuple[int, str]]  # each column and lexicon that some macro pairs
     vector_lines: list[VectorLine]
+    regexes: dict[str, Regex]
 
 
-def template_text(source: TemplateSource) -> str:
+def check_syntax(name: object) -> str:
+    if name not in SYNTAXES:
+        raise ValueError(
+            f"template_syntax must be {' or '.join(map(repr, SYNTAXES))}, got {name!r}"
+        )
+    return str(name)
+
+
+def check_encoding(name: str) -> str:
+    """Its usual name. Both programs look for the bytes of ASCII, so those must mean the same."""
+    try:
+        is_usable = string.printable.encode().decode(name, "replace") == string.printable
+    except LookupError:
+        raise ValueError(f"there is no text encoding called {name!r}") from None
+    if not is_usable:
+        raise ValueError(f"neither Wapiti nor CRF++ can train on text in {name}")
+    return codecs.lookup(name).name
+
+
+def template_text(source: TemplateSource, syntax: Syntax) -> str:
     """The checked text of a preset, of a file or of templates written out."""
     if isinstance(source, os.PathLike):
         try:
             with open(source, encoding="utf-8-sig") as file:
                 text = file.read(MAX_CHARACTERS + 1)
-            parse(text)
-        except UnicodeError:
+            parse(text, syntax)
+        except UnicodeDecodeError:
             raise ValueError(f"{os.fspath(source)}: templates must be saved as UTF-8") from None
         except ValueError as error:
             raise ValueError(f"{os.fspath(source)}: {error}") from None
@@ -63,49 +101,78 @@ def template_text(source: TemplateSource) -> str:
             f"templates must be a preset ({', '.join(PRESETS)}), the text of templates or a "
             f"pathlib.Path, got {source[:60]!r}"
         )
-    parse(text := PRESETS.get(source, source))
+    parse(text := PRESETS.get(source, source), syntax)
     return text
 
 
 @lru_cache(16)
-def parse(text: str) -> Templates:
+def parse(text: str, syntax: Syntax) -> Templates:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"templates must be at most {MAX_CHARACTERS:,} characters in all")
-    lines, transitions, vector_lines = [], False, list[VectorLine]()
-    for number, written in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
-        line = written.strip()
+    lines, vector_lines, regexes = list[Line](), list[VectorLine](), dict[str, Regex]()
+    for number, written in enumerate(_statements(text, syntax), 1):
+        if not written:
+            continue
         try:
-            if line.startswith("U"):
-                parts = _parse_line(line)
-                if any(macro.is_vector for macro in _macros([parts])):
-                    vector_lines.append(_vector_line(parts, vector_lines))
-                else:
-                    lines.append(parts)
-            elif line.startswith("B") and "%" in line:
-                raise ValueError(
-                    "B with macros is not supported, as transitions cannot depend on the tokens; "
-                    "make it a U line, and keep a bare B"
-                )
-            elif re.fullmatch(r"B\d*:?", line):
-                transitions = True
-            elif line and not line.startswith("#"):
-                raise ValueError(f"expected a U line, a bare B or a # comment, got {line[:60]!r}")
+            _check_kind(written, syntax)
+            macros = macros_of([line := parse_line(written, syntax.is_wapiti)])
+            for regex in [each for m in macros for _, each in m.functions if isinstance(each, str)]:
+                regexes[regex] = compile_regex(syntax.encoded(regex), overcounts=syntax.is_foreign)
+            if any(macro.is_vector for macro in macros):
+                vector_lines.append(_vector_line(line, vector_lines))
+            else:
+                lines.append(line)
         except ValueError as error:
             raise ValueError(f"line {number} of the templates: {error}") from None
-    if not 1 <= (count := len(lines) + len(vector_lines)) <= MAX_TEMPLATES:
+
+    starts = [str(line[0]) for line in lines if len(line) > 1] + [v.name for v in vector_lines]
+    prefixes = EdgePrefixes.of_templates(starts)
+    # If a line with macros could make the same text, the two must share their weights.
+    bare = [str(line[0]) for line in lines if len(line) == 1]
+    transition_lines = [each for each in bare if each[0] in "Bb*" and not prefixes.match(each)]
+    no_attributes = {each for each in transition_lines if each[0] != "*"}
+    lines = [line for line in lines if len(line) > 1 or line[0] not in no_attributes]
+
+    count, least = len(lines) + len(vector_lines), int(not syntax.is_foreign)
+    if not least <= count <= MAX_TEMPLATES:
         raise ValueError(
             f"expected from 1 to {MAX_TEMPLATES:,} U lines, such as U00:%x[0,0], got {count:,}"
         )
-    lookups = {(m.column or 0, m.lexicon): None for m in _macros(lines) if m.lexicon}
-    return Templates(lines, transitions, list(lookups), vector_lines)
+    lookups = {(m.column or 0, m.lexicon): None for m in macros_of(lines) if m.lexicon}
+    return Templates(
+        syntax, lines, transition_lines, prefixes, list(lookups), vector_lines, regexes
+    )
 
 
-def _macros(lines: list[list[str | _Macro]]) -> list[_Macro]:
-    return [part for line in lines for part in line if isinstance(part, _Macro)]
+def _statements(text: str, syntax: Syntax) -> list[str]:
+    """Each line, without what its syntax ignores."""
+    if syntax.is_foreign:  # its attributes have any stray spaces that its templates had
+        lines = text.split("\n")
+    else:
+        lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    if syntax.is_wapiti:
+        lines = [line.partition("#")[0].strip(string.whitespace) for line in lines]
+        return [line[:1].lower() + line[1:] for line in lines]
+    lines = lines if syntax.is_foreign else [line.strip() for line in lines]
+    return ["" if line.startswith("#") else line for line in lines]
 
 
-def _vector_line(parts: list[str | _Macro], earlier: list[VectorLine]) -> VectorLine:
-    name, macros = str(parts[0]), _macros([parts])
+def _check_kind(line: str, syntax: Syntax) -> None:
+    if syntax.is_wapiti:
+        if line[0] not in "ub*":
+            raise ValueError(f"expected a line that starts with u, b, * or #, got {line[:60]!r}")
+        return
+    # A line such as Bias is more likely a slip than a name for the transitions.
+    is_b_line = "%" in line or syntax.is_foreign or re.fullmatch(r"B\d*:?", line)
+    if not (line[0] == "U" or (line[0] == "B" and is_b_line)):
+        raise ValueError(
+            f"expected a U line, a B line with macros, a bare B or a # comment, got {line[:60]!r}"
+            + f"; {USE_WAPITI}" * (line[0] in "ub*")
+        )
+
+
+def _vector_line(parts: Line, earlier: list[VectorLine]) -> VectorLine:
+    name, macros = str(parts[0]), macros_of([parts])
     if not all(macro.is_vector for macro in macros):
         raise ValueError("a vector cannot be joined with text; give it a line of its own")
     for line in earlier:  # numbers are put after the names, so Uv and Uv1 would both make Uv10
@@ -120,80 +187,45 @@ def _vector_line(parts: list[str | _Macro], earlier: list[VectorLine]) -> Vector
     return VectorLine(name, tuple((macro.row, macro.column or 0) for macro in macros))
 
 
-def _parse_line(line: str) -> list[str | _Macro]:
-    parts = re.split(r"(%x\[[^\]%]*\])", line)
-    for text in parts[::2]:
-        if "%" in text:
-            raise ValueError(f"expected %x[row,column], got {text[text.index('%') :][:60]!r}")
-    return [_parse_macro(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _parse_macro(macro: str) -> _Macro:
-    place, *names = macro[3:-1].replace(" ", "").split("|")
-    if not (found := re.fullmatch(r"([-+]?[0-9]{1,9}),([0-9]{1,9}|\*)", place)):
-        raise ValueError(f"expected %x[row,column], got {macro[:60]!r}")
-    row, column = int(found[1]), None if found[2] == "*" else int(found[2])
-    if abs(row) > MAX_ROW or (column or 0) >= MAX_COLUMNS:
-        raise ValueError(
-            f"a row must be from -{MAX_ROW} to {MAX_ROW} and a column below {MAX_COLUMNS:,}, "
-            f"got {macro[:60]}"
-        )
-    is_vector, looked_up = names == ["vector"], None
-    if names and (found := re.fullmatch(f"lexicon:({lexicon.NAME.pattern})", names[0])):
-        looked_up = found[1]
-    if is_vector or looked_up:
-        if column is None:
-            raise ValueError(f"a lexicon or a vector takes one column, got {macro[:60]!r}")
-        del names[0]
-    condition = names.pop() if names and names[-1] and names[-1] in CONDITIONS else ""
-    functions = tuple(map(_parse_function, names))
-    return _Macro(row, column, functions, CONDITIONS[condition], looked_up, is_vector)
-
-
-def _parse_function(name: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"(lower|shape)|(prefix|suffix)([1-9][0-9]?)", name)):
-        raise ValueError(
-            "expected lower, shape, prefix1 to prefix99 or suffix1 to suffix99, and last of all "
-            f"inside or outside, got {name[:60]!r}; lexicon:NAME comes first, and vector alone"
-        )
-    return FUNCTIONS[found[1] or found[2]], int(found[3] or 0)
-
-
 @lru_cache(16)
-def columns_used(text: str, width: int) -> int:
+def columns_used(templates: Templates, width: int) -> int:
     """How many of the `width` columns of a token the templates need."""
-    templates = parse(text)
-    columns = [macro.column for macro in _macros(templates.lines)]
+    columns = [macro.column for macro in macros_of(templates.lines)]
     columns += [column for line in templates.vector_lines for _, column in line.places]
     return max((width if column is None else column + 1 for column in columns), default=1)
 
 
 @lru_cache(16)
-def expander_for(text: str, width: int, exact: bool) -> Expander:
+def expander_for(templates: Templates, width: int, exact: bool) -> Expander:
     """For tokens of `width` columns. Unless `exact`, they may lack the last, if unused."""
     if not 1 <= width <= MAX_COLUMNS:
         raise ValueError(f"a token must have from 1 to {MAX_COLUMNS:,} columns, got {width:,}")
-    if (used := columns_used(text, width)) > width:
+    if (used := columns_used(templates, width)) > width:
         raise ValueError(
             f"the templates read column {used - 1}, but a token's last column is {width - 1}; "
             "they count from 0, and the label is not among them"
         )
-    views: dict[tuple[int, int, int], int] = {}  # their numbers, by function, source and size
-    pieces, templates = [], parse(text)
+    views: dict[tuple[int, int, int], int] = {}  # their numbers, by function, source and argument
+    pieces, syntax = [], templates.syntax
+    regex_numbers = {regex: number for number, regex in enumerate(templates.regexes)}
     made_columns = {lookup: used + index for index, lookup in enumerate(templates.lookups)}
     for line in templates.lines:
-        macros = _macros([line])
+        macros, literals = macros_of([line]), [syntax.encoded(str(each)) for each in line[::2]]
         repeats = any(macro.column is None for macro in macros)
         for extra in range(1, width) if repeats else [0]:
-            for literal, macro in zip(line[::2], macros):  # noqa: B905
+            for literal, macro in zip(literals, macros):  # noqa: B905
                 column = extra if macro.column is None else macro.column
                 if macro.lexicon:
                     column = made_columns[column, macro.lexicon]
                 view = column
-                for function, size in [(FUNCTIONS["column"], 0), *macro.functions]:
-                    view = views.setdefault((function, view, size), len(views))
-                pieces.append([literal, view, macro.row, macro.condition, False])
-            if ending := f"{line[-1]}@{extra}" if repeats else line[-1]:
-                pieces.append([ending, -1, 0, 0, False])
+                for function, given in [(FUNCTIONS["column"], 0), *macro.functions]:
+                    argument = regex_numbers[given] if isinstance(given, str) else given
+                    view = views.setdefault((function, view, argument), len(views))
+                pieces.append([literal, view, macro.row, macro.is_absolute, macro.condition, False])
+            if ending := literals[-1] + b"@%d" % extra * repeats:
+                pieces.append([ending, -1, 0, False, 0, False])
             pieces[-1][-1] = True  # which ends the name
-    return Expander(list(views), pieces, used, width if exact else used, width)
+    # Another program's model does not say how many columns its tokens had.
+    fewest, most = (used, MAX_COLUMNS) if syntax.is_foreign else (width if exact else used, width)
+    markers, regexes = _MARKERS[syntax.name], list(templates.regexes.values())
+    return Expander(list(views), pieces, markers, regexes, used, fewest, most)

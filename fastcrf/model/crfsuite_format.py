@@ -150,6 +150,8 @@ def obstacle(contents: Contents) -> str | None:
     chain, (text, bounds) = contents.chain, contents.vocabulary.buffers()
     if contents.layout.templates is not None:
         return "it has feature templates"
+    if contents.edges:
+        return "it has edge features"
     if chain.constraints is not None:
         return "it has constraints"
     if contents.bias is not None:

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastcrf._native.encoding.tokenizer import Tokenizer
 from fastcrf.chain.arrays import unpack
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.spans import BestSpans, Span, SpanReader, best_spans
+from fastcrf.encoding.edges import Scored
 from fastcrf.encoding.errors import Place, as_list, brief, error_at, is_frame, is_list_like
 from fastcrf.encoding.layout import Layout
-from fastcrf.encoding.templates import columns_used
 from fastcrf.encoding.tokenizer import check_one_column, check_text
 from fastcrf.model.predictor import Predictor
 
@@ -34,7 +33,7 @@ class EntityFinder:
 
     def in_tokens(self, X: Iterable[Any], known: Any) -> list[list[Span]]:
         batches = self.predictor.batches(X, known)
-        return [spans for batch in batches for spans in self._find(*batch).by_sequence()]
+        return [spans for batch in batches for spans in self._find(batch).by_sequence()]
 
     def in_texts(self, texts: Iterable[str]) -> list[list[Entity]]:
         layout = self.predictor.contents.layout
@@ -54,8 +53,8 @@ class EntityFinder:
                 batch.append(text)
                 yield tokenizer.cut(text)
 
-        for scores, lengths in self.predictor.batches(tokens()):
-            found = self._find(scores, lengths)
+        for scored in self.predictor.batches(tokens()):
+            found = self._find(scored)
             offsets = np.frombuffer(tokenizer.take_offsets(), np.int64).reshape(-1, 2)
             starts, ends = offsets[found.starts, 0].tolist(), offsets[found.ends - 1, 1].tolist()
             owners = np.arange(len(batch)).repeat(found.counts).tolist()
@@ -65,8 +64,8 @@ class EntityFinder:
             batch.clear()
         return results
 
-    def _find(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> BestSpans:
-        batch = Batch(scores, self.chain.num_tags, lengths, None)
+    def _find(self, scored: Scored) -> BestSpans:
+        batch = Batch(scored.emissions, self.chain.num_tags, scored.lengths, None, scored.edges)
         return best_spans(self.chain._prepared, batch, self.reader)
 
 
@@ -76,4 +75,4 @@ def check_takes_text(layout: Layout) -> None:
             "the model was trained on attributes, so it cannot read raw text; for that, train one "
             "on words, with templates"
         )
-    check_one_column(columns_used(layout.templates, layout.token_columns or 1))
+    check_one_column(layout.columns_used())

@@ -58,7 +58,7 @@ class Model:
 
     @property
     def chain(self) -> LinearChain:
-        """The transitions and constraints, for use with `emissions`."""
+        """The transitions and constraints, for use with `emissions` and `edges`."""
         return self._contents.chain
 
     @property
@@ -79,7 +79,7 @@ class Model:
     @property
     def attributes(self) -> list[str]:
         """The attributes that have a weight."""
-        return self._contents.vocabulary.names()
+        return self._contents.names()
 
     @property
     def state_features(self) -> dict[tuple[str, Label], float]:
@@ -88,6 +88,19 @@ class Model:
         names = np.array(self.attributes, object)[features.attributes()]
         pairs = zip(names, self._predictor.labels[features.tags], strict=True)
         return dict(zip(pairs, self._contents.weights.tolist(), strict=True))
+
+    @property
+    def edge_features(self) -> dict[tuple[str, Label, Label], float]:
+        """Likewise ``{(attribute, from, to): weight}``. The attribute is of the later token."""
+        if (edges := self._contents.edges) is None:
+            return {}
+        names = np.array(self.attributes, object)[edges.features.attributes()]
+        before, after = self._predictor.labels[
+            np.array(np.divmod(edges.features.tags, edges.num_tags))
+        ]
+        return dict(
+            zip(zip(names, before, after, strict=True), edges.weights.tolist(), strict=True)
+        )
 
     @property
     def transition_features(self) -> dict[tuple[Label, Label], float]:
@@ -103,8 +116,8 @@ class Model:
         """Each token's probability of each label, as ``(T, K)`` arrays in the order of `labels`."""
         return [
             rows
-            for scores, lengths in self._predictor.batches(X, known)
-            for rows in unpack(self.chain.marginals(scores, lengths=lengths), lengths)
+            for batch in self._predictor.batches(X, known)
+            for rows in unpack(batch.apply(self.chain.marginals), batch.lengths)
         ]
 
     def predict_marginals(
@@ -122,9 +135,9 @@ class Model:
     ) -> list[list[Candidate]]:
         """Up to `n` ``(labels, probability)`` pairs, most probable first."""
         results = []
-        for scores, lengths in self._predictor.batches(X, known):
-            tags, path_scores = self.chain.nbest(scores, n, lengths=lengths)
-            log_z = self.chain.log_partition(scores, lengths=lengths)
+        for batch in self._predictor.batches(X, known):
+            (tags, path_scores), lengths = batch.apply(self.chain.nbest, n), batch.lengths
+            log_z = batch.apply(self.chain.log_partition)
             chances = np.exp(np.minimum(path_scores - log_z[:, None], 0)).tolist()
             counts = np.isfinite(path_scores).sum(axis=1)
             for paths, chance, count in zip(unpack(tags.T, lengths), chances, counts, strict=True):
@@ -160,7 +173,19 @@ class Model:
 
     def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
         """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
-        return [rows for batch in self._predictor.batches(X) for rows in unpack(*batch)]
+        batches = self._predictor.batches(X)
+        return [rows for batch in batches for rows in unpack(batch.emissions, batch.lengths)]
+
+    def edges(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
+        """What edge features add to each step's transitions, as ``(T, K, K)`` arrays.
+
+        `chain` takes them as `edges`. They are large, so ask for a few sequences at a time.
+        """
+        results = []
+        for emissions, lengths, edges in self._predictor.batches(X):
+            shape = *emissions.shape, self.chain.num_tags
+            results += unpack(np.asarray(edges) if edges else np.zeros(shape), lengths)
+        return results
 
     def explain(self, sequence: Any) -> list[Explanation]:
         """For each token of one sequence, what spoke for its label and for the runner-up.
@@ -171,7 +196,8 @@ class Model:
             Each prints as a summary. The runner-up is the likeliest other label. It and the best
             have a `label`, its `probability` and its `score`, which is the token's emission. The
             `contributions` give each attribute's part in that score, and add up to it.
-            `transitions` is what the best labels of the neighbours add.
+            `transitions` is what the best labels of the neighbours add. If the model has edge
+            features, `edges` gives each attribute's part in that.
 
         Examples
         --------
@@ -261,21 +287,29 @@ class Model:
 
     def __repr__(self) -> str:
         contents = self._contents
+        edges = f", with {len(contents.edges.weights):,} edge features" if contents.edges else ""
         return (
             f"<Model of {len(contents.labels):,} labels, {len(contents.vocabulary):,} attributes "
-            f"and {len(contents.weights):,} state features>"
+            f"and {len(contents.weights):,} state features{edges}>"
         )
 
 
-def load(path: saving.PathLike) -> Model:
-    """Open a model file, fastcrf's or CRFsuite's. It is checked in full, and no code in it is run.
+def load(path: saving.PathLike, *, encoding: str | None = None) -> Model:
+    """Open a model file: fastcrf's, CRFsuite's, Wapiti's, or CRF++'s as text or binary.
+
+    It is checked in full, and no code in it is run.
+
+    Parameters
+    ----------
+    encoding : str, optional
+        If Wapiti or CRF++ trained the model on text that is not UTF-8, the encoding of that text.
 
     Raises
     ------
     ValueError
-        If the file is truncated, corrupt, foreign, or from a newer fastcrf.
+        If the file is truncated, corrupt, of another kind, or from a newer fastcrf.
     """
-    return Model(files.read(path)[0])
+    return Model(files.read(path, encoding)[0])
 
 
 # What the rest of fastcrf may ask of a model, besides its public methods

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from fastcrf._native.encoding.vocabulary import vocabulary_from_buffers
 from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.linear_chain import LinearChain
-from fastcrf.encoding.examples import Features
+from fastcrf.encoding.edges import EdgeWeights
+from fastcrf.encoding.examples import Features, tag_type
 from fastcrf.encoding.knowledge import Knowledge, check_named
 from fastcrf.encoding.layout import FileLayout, Layout
 from fastcrf.encoding.lexicon import Lexicon
 from fastcrf.encoding.targets import LabelIndex
-from fastcrf.encoding.templates import expander_for
+from fastcrf.encoding.templates import Syntax, check_encoding, check_syntax, expander_for
 from fastcrf.encoding.tokenizer import check_tokenizer
 from fastcrf.encoding.word_vectors import WordVectors
 from fastcrf.model.contents import Contents, Iteration, require
@@ -43,6 +44,10 @@ _DTYPES = {
     "vector_words": "|u1",
     "vector_word_bounds": "<i8",
     "vectors": "<f2",
+    "edge_bounds": "<i8",
+    "edge_tags": "<u2",
+    "edge_weights": "<f8",
+    "syntax": "|u1",
 }
 
 
@@ -54,12 +59,13 @@ def dumps(contents: Contents) -> bytes:
     chain, features, layout = contents.chain, contents.features, contents.layout
     extras = _arrays_of_version_2(contents)
     described = vars(layout) | {"file": layout.file and layout.file._asdict()}
+    del described["knowledge"], described["syntax"]  # they are among the extras
     header = {
         "format": "fastcrf",
         "version": 2 if extras else 1,
         "labels": contents.labels,
         "constrained": chain.constraints is not None,
-        "layout": {name: value for name, value in described.items() if name != "knowledge"},
+        "layout": described,
         "options": contents.options,
         "history": [step._asdict() for step in contents.history],
         **({"extras": list(extras)} if extras else {}),
@@ -98,6 +104,12 @@ def _arrays_of_version_2(contents: Contents) -> dict[str, Any]:
         arrays["vector_words"] = np.frombuffer(words, np.uint8)
         arrays["vector_word_bounds"] = np.frombuffer(bounds, np.int64)
         arrays["vectors"] = knowledge.vectors.rows
+    if edges := contents.edges:
+        arrays["edge_bounds"], arrays["edge_weights"] = edges.features.bounds, edges.weights
+        arrays["edge_tags"] = np.stack(np.divmod(edges.features.tags, edges.num_tags), axis=1)
+    # Earlier readers must refuse templates that they would misread, as they do an unknown array.
+    if (syntax := contents.layout.syntax) != Syntax() or contents.layout.edge_prefixes.only:
+        arrays["syntax"] = np.frombuffer(json.dumps(syntax._asdict()).encode(), np.uint8)
     return arrays
 
 
@@ -138,12 +150,30 @@ def _read_contents(archive: "ZipFile") -> Contents:
     features = Features(bounds, tags, len(labels))
 
     extras = {name: _read(archive, name) for name in header.get("extras", ())}
-    layout = _read_layout(header["layout"], _read_knowledge(extras))
+    layout = _read_layout(header["layout"], _read_knowledge(extras), _read_syntax(extras))
     history = [Iteration(**step) for step in header["history"]]
     options = dict(header["options"])
     return Contents(
-        labels, vocabulary, features, weights, chain, layout, options, history, extras.get("bias")
-    ).check()
+        labels, vocabulary, features, weights, chain, layout, options, history, extras.get("bias"),
+        _read_edges(extras, len(labels)),
+    ).check()  # fmt: skip
+
+
+def _read_edges(arrays: dict[str, NDArray[Any]], num_tags: int) -> EdgeWeights | None:
+    if "edge_bounds" not in arrays:
+        return None
+    before, after = arrays["edge_tags"].reshape(-1, 2).T.astype(tag_type(num_tags**2))
+    require((arrays["edge_tags"] < num_tags).all(), "an edge feature's label is out of range")
+    features = Features(arrays["edge_bounds"].ravel(), before * num_tags + after, num_tags**2)
+    return EdgeWeights(features, arrays["edge_weights"].ravel(), num_tags)
+
+
+def _read_syntax(arrays: dict[str, NDArray[Any]]) -> Syntax:
+    if "syntax" not in arrays:
+        return Syntax()
+    given = json.loads(arrays["syntax"].tobytes())
+    encoding = check_encoding(given["encoding"])
+    return Syntax(check_syntax(given["name"]), bool(given["is_foreign"]), encoding)
 
 
 def _read_knowledge(arrays: dict[str, NDArray[Any]]) -> Knowledge | None:
@@ -157,18 +187,20 @@ def _read_knowledge(arrays: dict[str, NDArray[Any]]) -> Knowledge | None:
     return Knowledge(lexicons, vectors) if lexicons or vectors else None
 
 
-def _read_layout(given: dict[str, Any], knowledge: Knowledge | None) -> Layout:
+def _read_layout(given: dict[str, Any], knowledge: Knowledge | None, syntax: Syntax) -> Layout:
     layout = Layout(
         bool(given["named"]),
         None if given["columns"] is None else int(given["columns"]),
         {name: int(size) for name, size in given["vectors"].items()},
         None if given["frame_columns"] is None else list(map(str, given["frame_columns"])),
+        syntax=syntax,
+        edge_attributes=tuple(map(str, given.get("edge_attributes", ()))),
     )
     if given.get("templates") is not None:
         layout.templates, layout.token_columns = given["templates"], int(given["token_columns"])
-        expander_for(layout.templates, layout.token_columns, False)  # which checks them
+        expander_for(layout.parsed, layout.token_columns, False)  # which checks them
         layout.tokenizer, layout.knowledge = _tokenizer_or_none(given.get("tokenizer")), knowledge
-        check_named(layout.templates, knowledge)
+        check_named(layout.parsed, knowledge)
     if (file := given.get("file")) is not None:
         layout.file = FileLayout(
             str(file["format"]),

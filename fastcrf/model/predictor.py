@@ -10,7 +10,9 @@ from fastcrf._native import threads
 from fastcrf._native.encoding.encoder import Encoder
 from fastcrf._native.model.decoder import Decoder
 from fastcrf.chain.arrays import unpack
+from fastcrf.chain.batch import SharedEdges
 from fastcrf.encoding.coverage import TOKENS_PER_CHANCE_MATCH, Coverage
+from fastcrf.encoding.edges import Scored
 from fastcrf.encoding.errors import Place, error_at, sequences_of
 from fastcrf.encoding.examples import Examples, emissions_of, locate
 from fastcrf.encoding.reader import Reader
@@ -34,7 +36,9 @@ class Predictor:
         dense = layout.dense_width + min(layout.columns or 0, 1024)
         self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + max(dense, 0)), 256)
         self.decoder = None
-        if layout.named and layout.templates is None and contents.bias is None:
+        if contents.edges:
+            self.batch_tokens = min(self.batch_tokens, contents.edges.tokens_at_once)
+        elif layout.named and layout.templates is None and contents.bias is None:
             weights = contents.weights
             self.decoder = Decoder(chain._prepared, contents.features, weights, contents.labels)
 
@@ -42,31 +46,35 @@ class Predictor:
         if known is None and type(X) is list and (decoded := self._short_cut(X, warns)):
             return decoded[0]
         batches = self.batches(X, known, warns=warns)
-        return [path for batch in batches for path in self._best(*batch)]
+        return [path for batch in batches for path in self._best(batch)]
 
-    def predict_one(self, sequence: Any) -> tuple[list[Label], Any]:
-        """The best labels, and a buffer of the float64 emissions."""
+    def predict_one(self, sequence: Any) -> tuple[list[Label], Any, SharedEdges | None]:
+        """The best labels, a buffer of the float64 emissions, and any edges."""
         if (decoded := self._short_cut([sequence], False)) is not None:
             (path,), _, emissions = decoded
-            return path, emissions
-        (scores, lengths), *_ = self.batches([sequence], warns=False)
-        return self._best(scores, lengths)[0], scores
+            return path, emissions, None
+        scored, *_ = self.batches([sequence], warns=False)
+        return self._best(scored)[0], scored.emissions, scored.edges
 
     def batches(
         self, X: Iterable[Any], known: Any = None, *, warns: bool = True
-    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int64]]]:
-        """Packed emissions and lengths, for some sequences at a time.
+    ) -> Iterator[Scored]:
+        """The scores of some sequences at a time.
 
         A label that `known` rules out has the score -inf.
         """
         fixed = None if known is None else KnownLabels(known, self.contents)
         for examples in self.encoded(X, warns=warns):
-            scores = self.emissions(examples)
+            scored = self.scored(examples)
             if fixed:
-                fixed.impose(scores, examples.lengths)
-            yield scores, examples.lengths
+                fixed.impose(scored.emissions, scored.lengths)
+            yield scored
         if fixed:
             fixed.check_spent()
+
+    def scored(self, examples: Examples) -> Scored:
+        edges = self.contents.edges.of(examples) if self.contents.edges else None
+        return Scored(self.emissions(examples), examples.lengths, edges)
 
     def emissions(self, examples: Examples) -> NDArray[np.float64]:
         scores = emissions_of(examples, self.contents.features, self.contents.weights)
@@ -111,6 +119,6 @@ class Predictor:
         may_be_blind = decoded and decoded[1] * TOKENS_PER_CHANCE_MATCH < encoder.tokens
         return None if warns and may_be_blind else decoded
 
-    def _best(self, scores: NDArray[np.float64], lengths: NDArray[np.int64]) -> list[list[Label]]:
-        tags = self.contents.chain.viterbi(scores, lengths=lengths).tags
-        return unpack(self.labels[tags].tolist(), lengths)
+    def _best(self, scored: Scored) -> list[list[Label]]:
+        tags = scored.apply(self.contents.chain.viterbi).tags
+        return unpack(self.labels[tags].tolist(), scored.lengths)

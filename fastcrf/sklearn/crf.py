@@ -33,7 +33,10 @@ from fastcrf.training.train import train
 _OWN_PARAMETERS = ("model_filename", "keep_tempfiles", "trainer_cls", "warm_start")
 # A subclass may use these names for something else, as when it makes attributes from its `vectors`.
 # They stay its own if its class defines them, or if it has an __init__ that does not pass them on.
-_SHARED_NAMES = ("templates", "lexicons", "vectors", "tokenizer", "early_stopping_metric")
+_SHARED_NAMES = (
+    "templates", "lexicons", "vectors", "tokenizer", "early_stopping_metric", "template_syntax",
+    "edge_attributes",
+)  # fmt: skip
 _PEER_CACHES = ("_tagger", "_info_cached")
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -106,6 +109,7 @@ class CRF(BaseEstimator):
     _described: dict[str, Any]
     _passed_on = frozenset[str]()
     templates = lexicons = vectors = tokenizer = early_stopping_metric = None
+    template_syntax = edge_attributes = None
 
     @_refusing_class_weight
     @_noting_keywords
@@ -154,6 +158,8 @@ class CRF(BaseEstimator):
         vectors: Vectors | None = None,
         tokenizer: str | None = None,
         early_stopping_metric: str | None = None,
+        template_syntax: str | None = None,
+        edge_attributes: Iterable[str] | None = None,
     ) -> None:
         given = dict(locals())
         self.__dict__.update({name: given[name] for name in _defaults_for(self)})

@@ -13,7 +13,7 @@ from fastcrf.encoding.errors import sequences_of
 from fastcrf.encoding.knowledge import check_named
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.reader import Reader
-from fastcrf.encoding.templates import TemplateSource, template_text
+from fastcrf.encoding.templates import Syntax, TemplateSource, template_text
 
 
 class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -26,7 +26,7 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     ----------
     templates : str or Path
         ``"words"``, ``"characters"``, templates written out, or the `Path` of a file of them.
-        A ``B`` line changes nothing here, as transitions belong to the next step.
+        A bare ``B`` changes nothing here, as transitions belong to the next step.
 
     Attributes
     ----------
@@ -53,8 +53,13 @@ class TokenFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
 
     def fit_transform(self, X: Iterable[Any], y: Any = None) -> list[list[list[str]]]:
         """`fit` and `transform`, reading `X` once."""
-        check_named(text := template_text(self.templates), None)
-        layout = Layout(templates=text)
+        layout = Layout(templates=template_text(self.templates, Syntax()))
+        check_named(layout.parsed, None)
+        if layout.edge_prefixes.all:
+            raise ValueError(
+                "B with macros makes edge features, which belong to the next step; give the "
+                "templates to CRF(templates=...), or name U lines in CRF(edge_attributes=...)"
+            )
         attributes = _expand(X, layout)
         if layout.token_columns is None:
             raise ValueError("X holds no token")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastcrf.encoding.edges import in_parts
 from fastcrf.encoding.labelled import Encoding
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.model.model import Model, contents_of, predictor_of
@@ -22,7 +23,11 @@ def best_bias(model: Model, X: Any, y: Any) -> float:
     data = read_held_out(X, y, encoding)
     truth, scores = Truth(data, contents.labels), predictor_of(model).emissions(data.examples)
     is_o = np.array([label == "O" for label in contents.labels])
-    paths = (model.chain.viterbi(scores + b * is_o, lengths=truth.lengths) for b in CANDIDATES)
-    f1 = np.pad([truth.f1(path.tags) for path in paths], len(SMOOTHING) // 2, "edge")
+
+    def f1_with(bias: float) -> float:
+        parts = in_parts(data.examples, scores + bias * is_o, contents.edges)
+        return truth.f1(np.concatenate([each.apply(model.chain.viterbi).tags for _, each in parts]))
+
+    f1 = np.pad(list(map(f1_with, CANDIDATES)), len(SMOOTHING) // 2, "edge")
     smoothed = np.convolve(f1, SMOOTHING, "valid")
     return float(min(CANDIDATES[smoothed >= smoothed.max() - 1e-12], key=abs))

@@ -52,8 +52,8 @@ class LocalData:
     def count(self, min_freq: float) -> tuple[Encoding, Counts]:
         if (self.labelled.targets.tags == UNKNOWN).all():
             raise ValueError("there is no training data: X and y hold no labelled token")
-        vocabulary, labels, _ = self.encoding
-        return self.encoding, count(self.labelled, len(vocabulary), len(labels))
+        vocabulary, labels, layout = self.encoding
+        return self.encoding, count(self.labelled, vocabulary, layout, len(labels))
 
     def compile(self, space: FeatureSpace, num_threads: int) -> Likelihood:
         return ThreadedLikelihood(self.labelled, space, num_threads)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.schemes import roles_of
 from fastcrf.chain.spans import SpanReader
+from fastcrf.encoding.edges import in_parts
 from fastcrf.encoding.examples import emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN, UNSEEN, Label
@@ -57,13 +58,16 @@ class HeldOut:
         self.tags = truth.tags.astype(np.int64) if (truth.tags >= 0).all() else truth.allowed
 
     def score(self, weights: NDArray[np.float64]) -> Scores:
-        space, truth, lengths = self.space, self.truth, self.examples.lengths
+        space, truth = self.space, self.truth
         emissions = emissions_of(self.examples, space.features, weights)
-        losses = space.chain(weights, constrained=False).nll(emissions, self.tags, lengths=lengths)
-        best = space.chain(weights).viterbi(emissions, lengths=lengths).tags
+        chain, unconstrained = space.chain(weights), space.chain(weights, constrained=False)
+        loss, best = 0.0, np.empty(len(emissions), np.int64)
+        for rows, scored in in_parts(self.examples, emissions, space.edges(weights)):
+            loss += float(scored.apply(unconstrained.nll, self.tags[rows]).sum())
+            best[rows] = scored.apply(chain.viterbi).tags
         self.latest = best, (right := truth.right(best))
         accuracy = float(right.sum() / truth.labelled.sum())
-        return Scores(float(losses.sum()), accuracy, truth.f1(best) if self.with_f1 else None)
+        return Scores(loss, accuracy, truth.f1(best) if self.with_f1 else None)
 
     def details(self) -> dict[str, Any]:
         """What CRFsuite's log says of held-out data, for the weights that were last scored."""

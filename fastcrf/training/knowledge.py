@@ -16,7 +16,7 @@ from fastcrf.encoding import lexicon, presets
 from fastcrf.encoding.errors import as_list, brief, is_frame
 from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.lexicon import Lexicon
-from fastcrf.encoding.templates import parse
+from fastcrf.encoding.templates import Syntax, parse
 from fastcrf.encoding.word_vectors import BLOCK, Block, WordVectors
 from fastcrf.model.saving import PathLike
 
@@ -44,9 +44,9 @@ def gather(
     return Knowledge(inherited.lexicons | new, table)
 
 
-def with_lines_for(knowledge: Knowledge | None, templates: str) -> str:
+def with_lines_for(knowledge: Knowledge | None, templates: str, syntax: Syntax) -> str:
     """The templates, and the usual lines for whatever they do not name."""
-    parsed, knowledge = parse(templates), knowledge or Knowledge()
+    parsed, knowledge = parse(templates, syntax), knowledge or Knowledge()
     named = {name for _, name in parsed.lookups}
     lines = [
         presets.lexicon_lines(*each) for each in knowledge.lexicons.items() if each[0] not in named

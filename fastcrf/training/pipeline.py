@@ -62,7 +62,7 @@ def fit(
         states, chain = progress.weights[space.sections.states], space.chain(progress.weights)
         contents = Contents(
             space.labels, encoding.vocabulary, space.features, states, chain, encoding.layout,
-            options, progress.history(),
+            options, progress.history(), edges=space.edges(progress.weights),
         )  # fmt: skip
         return Model(contents.pruned())
 

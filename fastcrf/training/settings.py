@@ -6,11 +6,13 @@ from typing import Any
 from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.constraints import Constraints, check_constraints
+from fastcrf.encoding.errors import brief, is_list_like
 from fastcrf.encoding.knowledge import check_named
 from fastcrf.encoding.labelled import Encoding
 from fastcrf.encoding.layout import Layout
+from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.targets import Label, LabelIndex
-from fastcrf.encoding.templates import TemplateSource, template_text
+from fastcrf.encoding.templates import Syntax, TemplateSource, check_syntax, template_text
 from fastcrf.encoding.tokenizer import check_tokenizer
 from fastcrf.model import saving
 from fastcrf.model.model import Model, contents_of
@@ -58,7 +60,8 @@ class Settings:
     def new_encoding(
         self, templates: TemplateSource | None, labels: Iterable[Label] | None = None, *,
         lexicons: Lexicons | None = None, vectors: Vectors | None = None,
-        tokenizer: str | None = None,
+        tokenizer: str | None = None, template_syntax: str | None = None,
+        edge_attributes: Iterable[str] | None = None,
     ) -> Encoding:  # fmt: skip
         """What is known before the data is read. A warm start's attributes keep their numbers."""
         vocabulary = self.warm.vocabulary.copy() if self.warm else Vocabulary()
@@ -68,18 +71,31 @@ class Settings:
         is_for_text = tokenizer or lexicons or vectors is not None
         if templates is None and warm.templates is None and is_for_text:
             templates = "characters" if tokenizer == "characters" else "words"
-        layout = self._layout(templates)
+        layout = self._layout(templates, template_syntax)
+        is_inherited = edge_attributes is None
+        layout.edge_attributes = (
+            warm.edge_attributes if is_inherited else _prefixes(edge_attributes)
+        )
+        self._check_edges(layout)
         if layout.templates is not None:
             layout.tokenizer = tokenizer
             layout.knowledge = gather(
                 lexicons, vectors, warm.knowledge, verbose=self.verbose,
                 by_characters=layout.text_tokenizer == "characters",
             )  # fmt: skip
-            layout.templates = with_lines_for(layout.knowledge, layout.templates)
-            check_named(layout.templates, layout.knowledge)
+            layout.templates = with_lines_for(layout.knowledge, layout.templates, layout.syntax)
+            check_named(layout.parsed, layout.knowledge)
             if warm.templates and layout.templates.startswith(warm.templates):
                 layout.frame_columns = warm.frame_columns  # the old weights mean these, in order
         return Encoding(vocabulary, index, layout)
+
+    def _check_edges(self, layout: Layout) -> None:
+        has_edges = layout.edge_prefixes.all or (self.warm and self.warm.edges)
+        if has_edges and (algorithm := self.options["algorithm"]) != "lbfgs":
+            raise ValueError(
+                f"the algorithm {algorithm!r} cannot learn edge features, which come from B lines "
+                "with macros, Wapiti's * lines, edge_attributes or the warm start; use 'lbfgs'"
+            )
 
     def _label_index(self, labels: Iterable[Label] | None) -> LabelIndex:
         """Open to new labels, unless `labels` or the constraints fix them."""
@@ -94,12 +110,26 @@ class Settings:
             return LabelIndex(self.warm.labels if self.warm else [])
         return LabelIndex(labels, closed=True)
 
-    def _layout(self, templates: TemplateSource | None) -> Layout:
+    def _layout(self, templates: TemplateSource | None, syntax_name: str | None) -> Layout:
         """With these templates, or else those of the warm start."""
-        layout, warm = Layout(), self.warm and self.warm.layout
+        warm = self.warm.layout if self.warm else Layout()
+        name = warm.syntax.name if syntax_name is None else check_syntax(syntax_name)
         if templates is not None:
-            layout.templates = template_text(templates)
-        elif warm:
-            layout = Layout(templates=warm.templates, token_columns=warm.token_columns)
-            layout.file = warm.file
-        return layout
+            is_preset = isinstance(templates, str) and templates in PRESETS
+            syntax = Syntax("crfpp" if is_preset else name, encoding=warm.syntax.encoding)
+            return Layout(templates=template_text(templates, syntax), syntax=syntax)
+        if name != warm.syntax.name:
+            raise ValueError(f"template_syntax={name!r} is for templates, and none were given")
+        return Layout(
+            templates=warm.templates, token_columns=warm.token_columns, file=warm.file,
+            syntax=warm.syntax,
+        )  # fmt: skip
+
+
+def _prefixes(given: Any) -> tuple[str, ...]:
+    prefixes = [given] if isinstance(given, str) or not is_list_like(given) else list(given)
+    if not all(isinstance(each, str) for each in prefixes):
+        raise TypeError(
+            f"edge_attributes must be a list of the starts of attributes' names, got {brief(given)}"
+        )
+    return tuple(sorted(set(map(str, prefixes))))

@@ -25,6 +25,8 @@ def train(
     lexicons: Lexicons | None = None,
     vectors: Vectors | None = None,
     tokenizer: str | None = None,
+    template_syntax: str | None = None,
+    edge_attributes: Iterable[str] | None = None,
     algorithm: str | None = "lbfgs",
     sample_weight: ArrayLike | None = None,
     labels: Iterable[Label] | None = None,
@@ -62,6 +64,13 @@ def train(
         Word vectors: a text file of word2vec or GloVe, or a vector for each word.
     tokenizer : {"words", "characters", "spaces"}, optional
         How `Model.extract` is to cut raw text; see `fastcrf.tokenize`.
+    template_syntax : {"crfpp", "wapiti"}, optional
+        That of your own templates. By default the warm start's, or else ``"crfpp"``.
+    edge_attributes : list of str, optional
+        Attributes whose names start so also get edge features: a weight for each pair of the
+        previous label and the token's own. So do those of a ``B`` line with macros. Only pairs
+        that occur get one, unless `all_possible_transitions` is set. They need ``"lbfgs"``, and a
+        warm start inherits them.
     algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}
         The last four are online. docs/from-crfsuite.md has their options and objectives.
     sample_weight : (len(X),) array, optional
@@ -111,6 +120,7 @@ def train(
     )  # fmt: skip
     read_held_out = held_out_reader(X_dev, y_dev, settings)
     encoding = settings.new_encoding(
-        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer
-    )
+        templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer,
+        template_syntax=template_syntax, edge_attributes=edge_attributes,
+    )  # fmt: skip
     return fit(settings, partial(read_training, X, y, encoding, sample_weight), read_held_out)

@@ -43,13 +43,20 @@ cdef inline double emission(const Job *job, const Sequence *sequence, Py_ssize_t
                 sequence.offset + sequence.rows[t] * sequence.stride + tag)
 
 
+cdef inline Py_ssize_t first_pair(const Job *job, const Sequence *sequence,
+                                  Py_ssize_t t) noexcept nogil:
+    """Where the K x K results for the step into token t start."""
+    cdef Py_ssize_t row = sequence.rows[t]
+    return job.batch.edge_stride * (job.batch.contexts[row] if job.batch.contexts else row)
+
+
 cdef inline Py_ssize_t first_edge(const Job *job, const Sequence *sequence,
                                   Py_ssize_t t) noexcept nogil:
     """Where the K x K edges into token t start."""
-    cdef Py_ssize_t row = sequence.rows[t], K = job.chain.num_tags
-    if job.batch.edges_interleaved:
-        row = (row - sequence.first_row) * job.batch.edges_interleaved + sequence.index
-    return row * K * K
+    if not job.batch.edges_interleaved:
+        return first_pair(job, sequence, t)
+    return job.batch.edge_stride * (
+        (sequence.rows[t] - sequence.first_row) * job.batch.edges_interleaved + sequence.index)
 
 
 cdef inline double edge(const Job *job, const Sequence *sequence, Py_ssize_t t, int i,
@@ -137,10 +144,11 @@ cdef inline void write_weighted(const Job *job, const Sequence *sequence, void *
                                 Py_ssize_t offset, const real *values, int count) noexcept nogil:
     """Store some values, padded to whole vectors, in a caller's array, times the sequence's weight.
 
-    A sum among candidates adds them to what the sum over all paths left there.
+    A sum among candidates adds them to what the sum over all paths left there, and the tokens of a
+    context add up its pairs.
     """
     cdef int last = (count - 1) // LANES * LANES, i
-    cdef bint adds = job.among_candidates
+    cdef bint adds = job.among_candidates or (job.batch.contexts and array == job.out.pairs)
     cdef real *out = <real *> array + offset
     cdef float *singles = <float *> array + offset
     cdef vec weight = vsplat(sequence.weight), earlier = vsplat(0)

@@ -18,23 +18,29 @@ cdef struct Group:
     Grid first_grid
 
 
-cdef inline real *open_group(Group *group, Worker *worker, Sequence **sequences, int size,
-                             int vectors, int grids, size_t more) noexcept nogil:
-    """Take memory for some grids, until the worker's next group. Returns room for `more` reals.
-
-    Returns NULL, and stops the worker, if there is not enough.
-    """
-    cdef size_t stride = odd_lines(sequences[0].length * vectors * LANES)
-    cdef size_t wanted = (grids * size * stride + more) * sizeof(real) + CACHE_LINE
-    cdef int s
-    if wanted > worker.scratch_size:
-        free(worker.scratch)
-        worker.scratch = malloc(wanted)
-        worker.scratch_size = wanted if worker.scratch else 0
-        if not worker.scratch:
+cdef inline real *take_room(Worker *worker, Scratch *scratch, size_t count) noexcept nogil:
+    """Returns NULL, and stops the worker, if there is not enough."""
+    cdef size_t wanted = count * sizeof(real) + CACHE_LINE
+    if wanted > scratch.size:
+        free(scratch.memory)
+        scratch.memory = malloc(wanted)
+        scratch.size = wanted if scratch.memory else 0
+        if not scratch.memory:
             worker.stopped = worker.out_of_memory = True
             return NULL
-    group.size, group.first_grid = size, Grid(<real *> align(worker.scratch), stride, vectors)
+    return <real *> align(scratch.memory)
+
+
+cdef inline real *open_group(Group *group, Worker *worker, Sequence **sequences, int size,
+                             int vectors, int grids, size_t more) noexcept nogil:
+    """Take memory for some grids, until the worker's next group. Returns room for `more` reals,
+    or NULL as `take_room` does."""
+    cdef size_t stride = odd_lines(sequences[0].length * vectors * LANES)
+    cdef real *cells = take_room(worker, &worker.for_group, grids * size * stride + more)
+    cdef int s
+    if not cells:
+        return NULL
+    group.size, group.first_grid = size, Grid(cells, stride, vectors)
     for s in range(size):
         group.length[s] = sequences[s].length
     return grid_of(group[0], grids).cells

@@ -31,8 +31,8 @@ cdef inline Pairs open_pairs(real *room, int K) noexcept nogil:
 cdef inline void begin_step(Pairs *pairs, const Job *job, const Sequence *sequence,
                             Py_ssize_t t) noexcept nogil:
     pairs.step = pairs.spare
-    if job.out.pairs and writes_directly(job):
-        pairs.step = <real *> job.out.pairs + sequence.rows[t] * pairs.num_tags * pairs.num_tags
+    if job.out.pairs and writes_directly(job) and not job.batch.contexts:
+        pairs.step = <real *> job.out.pairs + first_pair(job, sequence, t)
         pairs.weight = <real> sequence.weight
 
 
@@ -53,8 +53,9 @@ cdef inline void end_step(Pairs *pairs, const Job *job, const Sequence *sequence
                           Py_ssize_t t, bint is_last) noexcept nogil:
     cdef int K = pairs.num_tags, i
     cdef double *counts = part_of(job.out.counts, K, sequence).transitions
-    if job.out.pairs and not writes_directly(job):
-        write_weighted(job, sequence, job.out.pairs, sequence.rows[t] * K * K, pairs.spare, K * K)
+    if job.out.pairs and pairs.step == pairs.spare:
+        write_weighted(job, sequence, job.out.pairs, first_pair(job, sequence, t), pairs.spare,
+                       K * K)
     pairs.steps += 1
     if counts and (is_last or pairs.steps == STEPS_PER_PRODUCT):  # sums as long as a product's
         for i in range(K):

@@ -77,7 +77,8 @@ cdef void count_tags(const Job *job, const Sequence *sequence, double weight) no
         counts.transitions[tags[t - 1] * K + tags[t]] += weight
     counts.end[tags[sequence.length - 1]] += weight
     for t in range(1, sequence.length if job.out.pairs else 0):
-        add_to_item(job, job.out.pairs, (sequence.rows[t] * K + tags[t - 1]) * K + tags[t], weight)
+        add_to_item(job, job.out.pairs, first_pair(job, sequence, t) + tags[t - 1] * K + tags[t],
+                    weight)
 
 
 cdef void write_path(const Job *job, const Sequence *sequence, Py_ssize_t rank) noexcept nogil:

@@ -22,8 +22,8 @@ cdef inline Transitions transitions_for(const Job *job, const Prepared *chain,
                                         Sequence **sequences) noexcept nogil:
     """They are ready once they have had their room, from open_transitions."""
     return Transitions(&chain.matrix, chain.is_sparse and not job.batch.edges, &chain.forward,
-                       &chain.backward, Edges(NULL, 0, NULL), sequences, job.chain.num_tags,
-                       chain.step_shift, NULL)
+                       &chain.backward, Edges(NULL, 0, NULL, NULL, NULL), sequences,
+                       job.chain.num_tags, chain.step_shift, NULL)
 
 
 cdef int group_size(const Job *job, const void *prepared) noexcept nogil:
@@ -40,7 +40,7 @@ cdef inline bint has_sparse_steps(Transitions transitions, int vectors) noexcept
 cdef inline size_t room_for_transitions(Transitions transitions, const Job *job,
                                         int vectors) noexcept nogil:
     if job.batch.edges:
-        return room_for_edges(transitions.num_tags, transitions.sequences[0].length)
+        return room_for_edges(job, transitions.sequences[0].length)
     return max(room_for_columns(vectors) * has_sparse_steps(transitions, vectors),
                room_for_wanted(job, vectors))
 
@@ -49,12 +49,10 @@ cdef inline bint open_transitions(Transitions *transitions, real *room, Form for
                                   Worker *worker) noexcept nogil:
     """Returns False if the worker stops, or if an edge is invalid, which fails the sequence."""
     cdef Sequence *sequence = transitions.sequences[0]
-    cdef Py_ssize_t stride = square_size(transitions.num_tags)
     transitions.room = room
     if not job.batch.edges:
         return True
-    transitions.edges = Edges(room, stride, room + sequence.length * stride)
-    if read_edges(transitions.edges, transitions.matrix, form, job, worker, sequence):
+    if open_edges(&transitions.edges, room, transitions.matrix, form, job, worker, sequence):
         return True
     if not worker.stopped:
         check_scores(job, sequence)  # which finds the token to blame

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fastcrf
 from fastcrf.encoding.presets import PRESETS
-from fastcrf.encoding.templates import MAX_CHARACTERS, MAX_TEMPLATES, template_text
+from fastcrf.encoding.templates import MAX_CHARACTERS, MAX_TEMPLATES, Syntax, template_text
 from fastcrf.sklearn import TokenFeatures
 
 X = [[("Ada", "N"), ("sings", "V")], [("Bob", "N"), ("met", "V"), ("Eve", "N")]]
@@ -94,13 +94,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert expand(path, ["a"]) == [["U00:_B-1", "Ué:a"]]
     path.write_bytes("Ué:%x[0,0]".encode("latin-1"))
     with pytest.raises(ValueError, match="template: templates must be saved as UTF-8"):
-        template_text(path)
+        template_text(path, Syntax())
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("U:%x[0,0]\nB01:%x[0,0]", "line 2 .* B with macros is not supported"),
+        ("U:%x[0,0]\nBias", "line 2 .* a B line with macros, a bare B"),
+        ("u:%x[0,0]", "expected a U line.* template_syntax='wapiti'"),
+        ('U:%t[0,0,"a"]', "expected %x.* template_syntax='wapiti'"),
         ("X:%x[0,0]", "line 1 .* expected a U line"),
         ("U:%y[0,0]", r"expected %x\[row,column\], got '%y"),
         ("U:%x[0,0", r"expected %x\[row,column\]"),

@@ -11,7 +11,8 @@ from fastcrf._native.encoding import sums
 from fastcrf._native.encoding.encoder import Encoder
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.encoding import examples, reader
-from fastcrf.encoding.templates import expander_for, template_text
+from fastcrf.encoding.presets import PRESETS
+from fastcrf.encoding.templates import Syntax, expander_for, parse
 from fastcrf.training.objective import shard
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
@@ -36,7 +37,8 @@ def test_while_one_long_sequence_is_encoded(on_ticks, form):
     names = [f"attribute{j}" for j in range(40)]
     on_ticks(lambda: progress.add(encoder.tokens))
     if form == "templates":
-        expander_for(template_text("words"), 1, True).expand([["Word"] * length], encoder)
+        expander = expander_for(parse(PRESETS["words"], Syntax()), 1, True)
+        expander.expand([["Word"] * length], encoder)
     else:
         encoder.add_tokens([dict.fromkeys(names, "v") if form == "dicts" else names] * length, None)
     assert progress - {0, length}
@@ -65,8 +67,12 @@ def test_while_a_dense_block_is_scored(on_ticks, monkeypatch):
     filled = set()
 
     class WatchedKernel(shard.ShardKernel):
+        def __init__(self, isa, gold, attributes, *others):
+            super().__init__(isa, gold, attributes, *others)
+            self.compiled = attributes
+
         def evaluate(self, *arguments):
-            _, _, emissions, _ = self.arrays
+            emissions, _ = self.compiled.arrays
             on_ticks(lambda: filled.add(np.count_nonzero(emissions[::num_tags])))
             super().evaluate(*arguments)
 

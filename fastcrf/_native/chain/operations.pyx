@@ -42,7 +42,12 @@ cdef class Call(Scheduler):
 
         b.is_double = batch.emissions.itemsize == sizeof(double)
         b.emissions = self.in_either_order(batch.emissions, 1, &b.interleaved)
-        if batch.edges is not None:
+        b.edge_stride = b.row_stride * b.row_stride
+        if batch.contexts is not None:
+            read_from(&b.contexts, batch.contexts, self.rows)
+            b.num_contexts = len(batch.edges)
+            b.edges = reals(batch.edges, b.is_double, b.num_contexts * b.edge_stride, 0)
+        elif batch.edges is not None:
             b.edges = self.in_either_order(batch.edges, b.row_stride, &b.edges_interleaved)
         read_from(&b.lengths, batch.lengths, self.size)
         read_from(&b.mask, batch.mask, self.rows)
@@ -298,7 +303,8 @@ cdef void blank_outputs(Scheduler scheduler, const Job *job, bint all_rows) noex
         sequence = &scheduler.window[s]
         skipped = sequence.length if all_rows else 0
         blank_rows(job, sequence, job.out.marginals, job.batch.row_stride * item, skipped)
-        blank_rows(job, sequence, job.out.pairs, K * K * item, skipped + 1)
+        if not job.batch.contexts:
+            blank_rows(job, sequence, job.out.pairs, K * K * item, skipped + 1)
 
 
 cdef inline void blank_rows(const Job *job, const Sequence *sequence, void *array, size_t row_size,

@@ -56,7 +56,8 @@ cdef class Scheduler:
             self.failed_sequence[status] = -1
 
     def __dealloc__(self):
-        free(self.worker.scratch)
+        free(self.worker.for_group.memory)
+        free(self.worker.for_contexts.memory)
         free(self.worker.waiting[0].memory)
         free(self.worker.waiting[1].memory)
         free(self.token_memory)
@@ -70,6 +71,7 @@ cdef class Scheduler:
         """Apply an operation to sequences first to last - 1."""
         cdef const Sequence *sequence
         cdef int s, status
+        self.worker.contexts_chain = NULL
         while first < last and not self.worker.stopped:
             first = self.fill_window(job, first, last)
             operation(self, job)

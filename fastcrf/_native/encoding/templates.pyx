@@ -5,14 +5,15 @@ Each token's views are worked out once, and its neighbours' attributes only copy
 """
 
 cimport cython
-from libc.string cimport memcpy
+from libc.string cimport memchr, memcpy
 
 from fastcrf._native.encoding.encoder cimport *
+from fastcrf._native.encoding.regex cimport Match, Regex
 from fastcrf._native.encoding.vocabulary cimport decode_name
 
 
 cdef enum:
-    COLUMN, LOWER, PREFIX, SUFFIX, SHAPE
+    COLUMN, LOWER, PREFIX, SUFFIX, SHAPE, ASCII_LOWER, TEST, MATCH
 
 cdef enum:
     ANYWHERE, INSIDE, OUTSIDE
@@ -20,7 +21,8 @@ cdef enum:
 cdef enum:
     STRIDE = 16                 # bytes that may be read from the start of any text
 
-FUNCTIONS = {"column": COLUMN, "lower": LOWER, "prefix": PREFIX, "suffix": SUFFIX, "shape": SHAPE}
+FUNCTIONS = {"column": COLUMN, "lower": LOWER, "prefix": PREFIX, "suffix": SUFFIX, "shape": SHAPE,
+             "ascii_lower": ASCII_LOWER, "test": TEST, "match": MATCH}
 CONDITIONS = {"": ANYWHERE, "inside": INSIDE, "outside": OUTSIDE}
 
 
@@ -28,7 +30,7 @@ cdef struct View:
     # A column as it is, or a function of an earlier view.
     int function
     Py_ssize_t source           # the column, or that view
-    Py_ssize_t size             # of a prefix or a suffix, in characters
+    Py_ssize_t argument         # the characters of a prefix or a suffix, or a regex's number
 
 
 cdef struct Cell:
@@ -42,6 +44,8 @@ cdef struct Piece:
     Py_ssize_t start, size
     Py_ssize_t view             # -1 for none
     Py_ssize_t row
+    bint is_absolute            # row 1 is then the first token, and -1 the last
+    Py_ssize_t markers          # where those of its view start
     int condition
     bint ends_name
 
@@ -81,7 +85,8 @@ cdef str shape_of(str text):
     return "".join(shape)
 
 
-cdef inline Cell new_cell(Growing texts, str text) except *:
+cdef inline Cell new_cell(Growing texts, object text) except *:
+    """Of a str, or of bytes, which then count as characters."""
     cdef Py_ssize_t start = texts.size
     texts.append_text(text)
     return Cell(start, texts.size - start, texts.size - start == len(text))
@@ -89,16 +94,16 @@ cdef inline Cell new_cell(Growing texts, str text) except *:
 
 cdef Cell rewritten(Growing texts, Cell cell, int function) except *:
     """In lower case, or as its shape. ASCII needs no Python string for either."""
-    if not cell.is_ascii:
+    if not cell.is_ascii and function != ASCII_LOWER:
         text = decode_name(texts.data + cell.start, cell.size)
         return new_cell(texts, text.lower() if function == LOWER else shape_of(text))
     cdef Py_ssize_t start = texts.size, size = 0, i
     cdef char *out = texts.extend(cell.size)
     cdef const char *source = texts.data + cell.start
-    if function == LOWER:
+    if function != SHAPE:
         for i in range(cell.size):
             out[i] = source[i] + (c"a" - c"A") * (c"A" <= source[i] <= c"Z")
-        return Cell(start, cell.size, True)
+        return Cell(start, cell.size, cell.is_ascii)
     for i in range(cell.size):
         out[size] = class_of_ascii(source[i])
         size += size < 2 or not out[size] == out[size - 1] == out[size - 2]
@@ -107,15 +112,30 @@ cdef Cell rewritten(Growing texts, Cell cell, int function) except *:
 
 cdef inline Cell shortened(const char *texts, Cell cell, const View *view) noexcept:
     """To a prefix or a suffix."""
-    cdef Py_ssize_t size = min(view.size, cell.size), characters = 0
+    cdef Py_ssize_t size = min(view.argument, cell.size), characters = 0
     cdef const char *text = texts + cell.start
     if not cell.is_ascii:
         size = 0
-        while size < cell.size and characters < view.size:
+        while size < cell.size and characters < view.argument:
             size += 1  # and count a character when the cut would not be inside one
             characters += size == cell.size or not is_continuation(
                 text[size if view.function == PREFIX else cell.size - size])
     return Cell(cell.start + (cell.size - size) * (view.function == SUFFIX), size, cell.is_ascii)
+
+
+cdef Cell searched(Growing texts, Cell cell, Regex regex, int function) except *:
+    """The match, or whether there is one."""
+    cdef Match match = regex.find(texts.data + cell.start, cell.size)
+    if function == TEST:
+        return new_cell(texts, "false" if match.start < 0 else "true")
+    if match.start + match.size <= cell.size:
+        return Cell(cell.start + max(match.start, 0), match.size, cell.is_ascii)
+    # Past the text Wapiti finds a NUL, which ends the attribute's name.
+    cdef Cell copy = Cell(texts.size, match.size, cell.is_ascii)
+    cdef char *out = texts.extend(match.size)
+    memcpy(out, texts.data + cell.start + match.start, match.size - 1)
+    out[match.size - 1] = 0
+    return copy
 
 
 cdef inline bint is_continuation(char byte) noexcept:
@@ -126,27 +146,62 @@ cdef inline bint is_continuation(char byte) noexcept:
 cdef class Expander:
     """Compiled templates. It never changes, so threads may share it.
 
-    `views` holds (function, source, size), and `pieces` holds (text, view, row, condition,
-    ends_name). The templates read a token's first `used` columns, of from `fewest` to `most`.
+    `views` holds (function, source, argument). `pieces` holds (text, view, row, is_absolute,
+    condition, ends_name). The templates read a token's first `used` columns, of from `fewest` to
+    `most`.
+
+    Outside the sequence a view reads one of the `markers`. Their first half is for the places
+    before it and the rest for those after, in order; the outermost go on for ever. Only the
+    functions of Wapiti's macros apply to them.
     """
 
-    cdef Growing views, literals, pieces
-    cdef Py_ssize_t num_views, used, fewest, most
+    cdef Growing views, literals, pieces, markers
+    cdef list regexes
+    cdef bint ends_at_nul
+    cdef Py_ssize_t num_views, margin, used, fewest, most
 
-    def __cinit__(self, list views, list pieces, Py_ssize_t used, Py_ssize_t fewest,
-                  Py_ssize_t most):
+    def __cinit__(self, list views, list pieces, list markers, list regexes, Py_ssize_t used,
+                  Py_ssize_t fewest, Py_ssize_t most):
         cdef View view
         cdef Piece piece
         self.num_views, self.used, self.fewest, self.most = len(views), used, fewest, most
         self.views, self.literals, self.pieces = Growing(), Growing(), Growing()
-        for view.function, view.source, view.size in views:
+        self.markers, self.margin, self.regexes = Growing(), len(markers) // 2, regexes
+        self.ends_at_nul = any([(<Regex?> regex).overcounts for regex in regexes])
+        for text in markers:
+            self.add_marker(new_cell(self.literals, text))
+        first_markers = []
+        for view.function, view.source, view.argument in views:
             self.views.append(&view, sizeof(View))
-        for text, piece.view, piece.row, piece.condition, piece.ends_name in pieces:
+            first = 0 if view.function == COLUMN else first_markers[view.source]
+            if view.function in (ASCII_LOWER, TEST, MATCH):
+                first = self.add_markers_through(&view, first)
+            first_markers.append(first)
+        for text, *fields in pieces:
+            piece.view, piece.row, piece.is_absolute, piece.condition, piece.ends_name = fields
             piece.start = self.literals.size
             self.literals.append_text(text)
             piece.size = self.literals.size - piece.start
+            piece.markers = 0 if piece.view < 0 else first_markers[piece.view]
             self.pieces.append(&piece, sizeof(Piece))
         self.literals.extend(STRIDE)
+
+    cdef int add_marker(self, Cell cell) except -1:
+        return self.markers.append(&cell, sizeof(Cell))
+
+    cdef Py_ssize_t add_markers_through(self, const View *view, Py_ssize_t source) except -1:
+        """What a view makes of those from `source` on. Returns where they start."""
+        cdef Py_ssize_t first = self.markers.size // sizeof(Cell), i
+        for i in range(source, source + 2 * self.margin):
+            self.add_marker(self.viewed(self.literals, (<Cell *> self.markers.data)[i], view))
+        return first
+
+    cdef inline Cell viewed(self, Growing texts, Cell source, const View *view) except *:
+        if view.function == PREFIX or view.function == SUFFIX:
+            return shortened(texts.data, source, view)
+        if view.function == TEST or view.function == MATCH:
+            return searched(texts, source, self.regexes[view.argument], view.function)
+        return rewritten(texts, source, view.function)
 
     def columns_of(self, list tokens not None, Encoder encoder not None):
         """A list of strings for each column that is used.
@@ -212,10 +267,8 @@ cdef class Expander:
         for i in range(self.num_views):
             if view.function == COLUMN:
                 cells[i] = new_cell(texts, (<list?> columns[view.source])[t])
-            elif view.function == PREFIX or view.function == SUFFIX:
-                cells[i] = shortened(texts.data, cells[view.source], view)
             else:
-                cells[i] = rewritten(texts, cells[view.source], view.function)
+                cells[i] = self.viewed(texts, cells[view.source], view)
             view += 1
         return 0
 
@@ -232,6 +285,8 @@ cdef class Expander:
         while piece != last:
             end = write(names, end, literals + piece.start, piece.size)
             at = t + piece.row
+            if piece.is_absolute:
+                at = count + piece.row if piece.row < 0 else piece.row - 1
             if piece.view < 0:
                 pass
             elif 0 <= at < count:
@@ -241,16 +296,23 @@ cdef class Expander:
             elif piece.condition == INSIDE:
                 wanted = False
             else:
-                end = write_edge(names, end, at if at < 0 else at - count + 1)
+                at = max(at, -self.margin) if at < 0 else min(at - count, self.margin - 1)
+                cell = <const Cell *> self.markers.data + piece.markers + self.margin + at
+                end = write(names, end, literals + cell.start, cell.size)
             if piece.ends_name:
                 if wanted:
-                    names.end_at(end)
+                    names.end_at(self.end_of_name(encoder, end) if self.ends_at_nul else end)
                     encoder.end_attribute(1)
                 else:
                     names.size = encoder.ends[encoder.num_waiting]
                 end, wanted = names.end(), True
             piece += 1
         return 0
+
+    cdef char *end_of_name(self, Encoder encoder, char *end) noexcept:
+        cdef char *start = encoder.names.data + encoder.ends[encoder.num_waiting]
+        cdef char *nul = <char *> memchr(start, 0, end - start)
+        return nul if nul else end
 
 
 cdef inline char *write(Growing names, char *end, const char *text, Py_ssize_t size) except NULL:
@@ -261,14 +323,3 @@ cdef inline char *write(Growing names, char *end, const char *text, Py_ssize_t s
     names.end_at(end)
     names.append(text, size)
     return names.end()
-
-
-cdef char *write_edge(Growing names, char *end, Py_ssize_t distance) except NULL:
-    """What CRF++ reads outside a sequence: _B-1 just before it and _B+1 just after it."""
-    cdef char[STRIDE] edge
-    memcpy(edge, b"_B-" if distance < 0 else b"_B+", 3)
-    distance = max(distance, -distance)  # at most 99
-    cdef Py_ssize_t size = 4 + (distance >= 10)
-    edge[3] = <char> (c"0" + distance // 10)
-    edge[size - 1] = <char> (c"0" + distance % 10)
-    return write(names, end, edge, size)

@@ -32,6 +32,7 @@ cdef class Vocabulary:
     cdef void fill_slot(self, uint64_t hash, int32_t number) noexcept
     cdef const int64_t *bounds_of(self, Py_ssize_t number) noexcept
     cdef bint is_named(self, int32_t number, const char *name, Py_ssize_t size) noexcept
+    cdef bint starts_with(self, Py_ssize_t number, Growing prefix) noexcept
     cdef int32_t guess(self, uint64_t hash) noexcept
     cdef int32_t find(self, const char *name, Py_ssize_t size, uint64_t hash) noexcept
     cdef int32_t number(self, const char *, Py_ssize_t size, uint64_t hash, bint grow) except -2

@@ -5,7 +5,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from fastcrf._native.arrays cimport check_size
 from fastcrf._native.encoding.growing cimport PADDING
@@ -253,21 +253,43 @@ cdef class Vocabulary:
         cdef Growing wanted = Growing()
         cdef Py_ssize_t i = self.ruled_out.get(prefix, 0)
         wanted.append_text(prefix)
-        cdef const int64_t *bounds = self.bounds_of(0)
-        while i < self.count and (bounds[i + 1] - bounds[i] < wanted.size
-                                  or memcmp(self.text.data + bounds[i], wanted.data, wanted.size)):
+        while i < self.count and not self.starts_with(i, wanted):
             i += 1
         self.ruled_out[prefix] = i
         return i < self.count
 
-    def names(self, numbers=None):
+    def starting_with(self, prefixes):
+        """A byte for each name: whether it starts with any of these."""
+        cdef bytearray result = bytearray(self.count)
+        cdef char *starts_so = result
+        cdef Growing wanted = Growing()
+        cdef Py_ssize_t i
+        for prefix in prefixes:
+            wanted.size = 0
+            wanted.append_text(prefix)
+            for i in range(self.count):
+                starts_so[i] |= self.starts_with(i, wanted)
+        return result
+
+    cdef inline bint starts_with(self, Py_ssize_t number, Growing prefix) noexcept:
+        cdef const int64_t *bounds = self.bounds_of(number)
+        return bounds[1] - bounds[0] >= prefix.size and is_same(
+            self.text.data + bounds[0], prefix.data, prefix.size)
+
+    def names(self, numbers=None, str encoding="utf-8"):
         """All of them, or those with these numbers."""
         cdef const int64_t *bounds = self.bounds_of(0)
-        cdef Py_ssize_t i
+        cdef bint is_utf8 = encoding == "utf-8"
+        cdef const char *name
+        cdef Py_ssize_t i, size
         names = []
         for i in range(self.count) if numbers is None else numbers:
             check_size(self.count, <size_t> i + 1)
-            names.append(decode_name(self.text.data + bounds[i], bounds[i + 1] - bounds[i]))
+            name, size = self.text.data + bounds[i], bounds[i + 1] - bounds[i]
+            if is_utf8:
+                names.append(decode_name(name, size))
+            else:
+                names.append(str(name[:size], encoding, "backslashreplace"))
         return names
 
     def buffers(self):

@@ -44,7 +44,7 @@ cdef class MistakeLearner(Learner):
         cdef Py_ssize_t errors = 0, t, i
         cdef double best, loss
         self.visits += self.learns
-        self.shard.emit(scheduler, block, &self.weights.values[0])
+        self.shard.attributes.emit(scheduler, block, &self.weights.values[0])
         job.out.paths, job.out.num_paths = &self.path[0], 1
         scheduler.run(find_best_path, job, index, index + 1)
         for t in range(block.tokens):
@@ -76,7 +76,8 @@ cdef class MistakeLearner(Learner):
 
     cdef void compare_states(self, Worker *worker, const Block *b,
                              const int64_t *truth) noexcept nogil:
-        cdef double *residuals = <double *> self.shard.residuals  # 1 if missed, -1 if wrong, or 0
+        # 1 if missed, -1 if wrong, or 0
+        cdef double *residuals = <double *> self.shard.attributes.residuals
         cdef Py_ssize_t t, i, right, wrong
         cdef double value
         memset(residuals, 0, b.tokens * b.width * sizeof(double))

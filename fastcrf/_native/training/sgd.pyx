@@ -49,8 +49,8 @@ cdef class GradientDescent(Learner):
             memset(&self.chain_gradient[0], 0, len(self.chain_gradient) * sizeof(double))
             job.out.statistic, job.out.counts = EXPECTED_COUNTS, self.counts
 
-        self.shard.emit(scheduler, block, &self.weights.values[0])
-        multiply(<double *> self.shard.emissions, self.scale, block.tokens * block.width)
+        self.shard.attributes.emit(scheduler, block, &self.weights.values[0])
+        multiply(<double *> self.shard.attributes.scores, self.scale, block.tokens * block.width)
         scheduler.run(find_losses, job, index, index + 1)
         scheduler.flush_counts(job)
         if self.learns and not (scheduler.has_failed or scheduler.worker.stopped):
@@ -61,7 +61,7 @@ cdef class GradientDescent(Learner):
         """values += step * gradient, where there are features."""
         cdef double *values = &self.weights.values[0]
         cdef const double *is_feature = &self.weights.is_feature[0]
-        cdef double *residuals = <double *> self.shard.residuals
+        cdef double *residuals = <double *> self.shard.attributes.residuals
         cdef Py_ssize_t chain = self.weights.first_transition, t, i
         multiply(residuals, step, b.tokens * b.width)
         for t in range(b.tokens):
@@ -72,7 +72,7 @@ cdef class GradientDescent(Learner):
                   len(self.chain_gradient))
         # Pairs and dense columns lead to features alone, so the batch kernel serves for them.
         b.row_bounds = &self.no_rows[0]
-        self.shard.scatter(scheduler, &b, values)
+        self.shard.attributes.scatter(scheduler, &b, values)
 
     cdef void end_pass(self) noexcept nogil:
         multiply(&self.weights.values[0], self.scale, len(self.weights.values))

@@ -24,6 +24,8 @@ cdef class CompiledAttributes:
 
     Attribute a has a row of weights from first_slots[a] if is_row[a], and otherwise a slot for each
     of its features from there. That makes `num_rows` uses of rows and `num_pairs` pairs in all.
+
+    Their scores are emissions. Edges are scored alike, with contexts for tokens and pairs for tags.
     """
 
     def __init__(self, tokens, features, *, const int64_t[::1] chosen, dense,
@@ -60,7 +62,8 @@ cdef class CompiledAttributes:
                             continue
                         for f in range(pairing.bounds[attribute], pairing.bounds[attribute + 1]):
                             assert pairs < num_pairs
-                            self.cells[pairs] = (t - token_bounds[block]) * width + pairing.tags[f]
+                            self.cells[pairs] = ((t - token_bounds[block]) * width
+                                                 + tag_of(&pairing, f))
                             self.slots[pairs] = (first_slots[attribute]
                                                  + f - pairing.bounds[attribute])
                             if source.values:
@@ -74,8 +77,13 @@ cdef class CompiledAttributes:
                            slots=&self.slots[0], pair_values=NULL, columns=dense.shape[1],
                            dense=NULL)
 
-    cdef int use_precision(self, bint is_double) except -1:
+    cdef int use_precision(self, InstructionSet isa, bint is_double) except -1:
         dtype = np.dtype(np.float64 if is_double else np.float32)
+        cells = np.diff(self.token_bounds).max(initial=0) * self.width
+        self.kernels = &isa.kernels[is_double].training
+        self.arrays = [aligned_zeros(cells, dtype) for _ in range(2)]
+        self.scores = reals(self.arrays[0], is_double, 0, PyBUF_WRITABLE)
+        self.residuals = reals(self.arrays[1], is_double, 0, PyBUF_WRITABLE)
         of_rows, of_pairs, dense = self.values
         of_rows = None if of_rows is None else of_rows.astype(dtype, copy=False)
         of_pairs = None if of_pairs is None else of_pairs.astype(dtype, copy=False)
@@ -110,7 +118,7 @@ cdef class CompiledAttributes:
         """Set `part` to the rows and dense columns of some tokens from `first` on.
 
         One more slice, of no tokens, has the pairs: they are not listed by token, and cost little.
-        Returns the byte at which the slice's emissions start, or -1 at the end and on Ctrl-C.
+        Returns the byte at which the slice's scores start, or -1 at the end and on Ctrl-C.
         """
         cdef double *widened = &self.widened[0]
         cdef Py_ssize_t i
@@ -132,6 +140,23 @@ cdef class CompiledAttributes:
             rows + part.tokens * part.columns)
         return -1 if should_stop(&scheduler.worker, cost) else first * block.width * self.item_size
 
+    cdef void emit(self, Scheduler scheduler, const Block *block,
+                   const void *weights) noexcept nogil:
+        """Fill `scores` from weights by slot."""
+        cdef Py_ssize_t first = 0, at
+        cdef Block part
+        while (at := self.take_slice(scheduler, block, first, &part)) >= 0:
+            self.kernels.emit(&part, weights, advance(self.scores, at))
+            first += SLICE_TOKENS
+
+    cdef void scatter(self, Scheduler scheduler, const Block *block, void *gradient) noexcept nogil:
+        """Add to a gradient by slot what follows from `residuals`."""
+        cdef Py_ssize_t first = 0, at
+        cdef Block part
+        while (at := self.take_slice(scheduler, block, first, &part)) >= 0:
+            self.kernels.scatter(&part, advance(self.residuals, at), gradient)
+            first += SLICE_TOKENS
+
 
 cdef class GoldSequences:
     """Block i has the sequences from block_bounds[i], and `first_rows` count from its first token.
@@ -152,23 +177,25 @@ cdef class ShardKernel:
 
     def __init__(self, InstructionSet isa not None, GoldSequences sequences not None,
                  CompiledAttributes attributes not None, features, feature_slots, num_slots,
-                 dtype):
+                 dtype, CompiledAttributes edges=None, contexts=None):
         self.isa, self.sequences, self.attributes = isa, sequences, attributes
+        self.edges, self.contexts = edges, contexts
+        if edges is not None:
+            check_size(len(edges.token_bounds), len(attributes.token_bounds))
+            check_size(len(contexts), attributes.whole.tokens)
         self.features, self.feature_slots, self.num_slots = features, feature_slots, num_slots
         check_size(len(feature_slots), len(features))
         check_size(len(sequences.block_bounds), len(attributes.token_bounds))
         self.use_precision(dtype)
 
     def use_precision(self, dtype):
-        cells = np.diff(self.attributes.token_bounds).max(initial=0) * self.attributes.width
         self.is_double = dtype == np.float64
-        self.kernels = &self.isa.kernels[self.is_double].training
-        self.attributes.use_precision(self.is_double)
-        self.arrays = [aligned_zeros(size, dtype) for size in [self.num_slots] * 2 + [cells] * 2]
+        self.attributes.use_precision(self.isa, self.is_double)
+        if self.edges is not None:
+            self.edges.use_precision(self.isa, self.is_double)
+        self.arrays = [aligned_zeros(self.num_slots, dtype) for _ in range(2)]
         self.weights = reals(self.arrays[0], self.is_double, 0, PyBUF_WRITABLE)
         self.gradient = reals(self.arrays[1], self.is_double, 0, PyBUF_WRITABLE)
-        self.emissions = reals(self.arrays[2], self.is_double, 0, PyBUF_WRITABLE)
-        self.residuals = reals(self.arrays[3], self.is_double, 0, PyBUF_WRITABLE)
 
     def evaluate(self, Scheduler scheduler not None, const double[::1] weights,
                  const uint16_t[:, ::1] wanted, double[:, ::1] transitions, double[::1] start,
@@ -179,8 +206,6 @@ cdef class ShardKernel:
         The rows of the scheduler's failures count from their block's first token.
         """
         cdef Py_ssize_t count = len(self.features), i
-        cdef const int64_t[::1] bounds = self.sequences.block_bounds
-        cdef Block block
         cdef Job job
         cdef Counts counts = Counts(&transitions[0, 0], &start[0], &end[0], &wanted[0, 0],
                                     len(wanted), False)
@@ -194,17 +219,31 @@ cdef class ShardKernel:
                 else:
                     (<float *> self.weights)[self.feature_slots[i]] = weights[self.features[i]]
             memset(self.gradient, 0, self.num_slots * self.attributes.item_size)
-            for i in range(len(bounds) - 1):
+            for i in range(len(self.sequences.block_bounds) - 1):
                 if scheduler.worker.stopped:
                     break
-                block, job = self.attributes.block(i), self.job_for(scheduler, i)
-                job.out.statistic = EXPECTED_COUNTS
-                job.out.counts = counts
-                self.emit(scheduler, &block, self.weights)
-                scheduler.run(find_losses, &job, bounds[i], bounds[i + 1])
-                self.scatter(scheduler, &block, self.gradient)
+                self.evaluate_block(scheduler, i, counts)
             job.chain, job.out.counts = scheduler.chain.scores, counts
             scheduler.flush_counts(&job)
+
+    cdef void evaluate_block(self, Scheduler scheduler, Py_ssize_t index,
+                             Counts counts) noexcept nogil:
+        cdef Block tokens = self.attributes.block(index), contexts
+        cdef Job job = self.job_for(scheduler, index)
+        job.out.statistic, job.out.counts = EXPECTED_COUNTS, counts
+        self.attributes.emit(scheduler, &tokens, self.weights)
+        if self.edges is not None:
+            contexts = self.edges.block(index)
+            self.edges.emit(scheduler, &contexts, self.weights)
+            memset(self.edges.residuals, 0, contexts.tokens * contexts.width * self.edges.item_size)
+            job.batch.edges, job.out.pairs = self.edges.scores, self.edges.residuals
+            job.batch.edge_stride, job.batch.num_contexts = contexts.width, contexts.tokens
+            job.batch.contexts = &self.contexts[self.attributes.token_bounds[index]]
+        scheduler.run(find_losses, &job, self.sequences.block_bounds[index],
+                      self.sequences.block_bounds[index + 1])
+        self.attributes.scatter(scheduler, &tokens, self.gradient)
+        if self.edges is not None:
+            self.edges.scatter(scheduler, &contexts, self.gradient)
 
     def add_gradient(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
         """Add the gradient of features[first:last] to their places in `out`."""
@@ -219,12 +258,12 @@ cdef class ShardKernel:
                     out[self.features[i]] += (<float *> self.gradient)[self.feature_slots[i]]
 
     cdef Job job_for(self, Scheduler scheduler, Py_ssize_t block) noexcept nogil:
-        """On `emissions`, with its values in the sequences' losses and marginals in `residuals`."""
+        """From the attributes' scores to their residuals, and to the sequences' losses."""
         cdef Py_ssize_t token = self.attributes.token_bounds[block]
         cdef Job job
         memset(&job, 0, sizeof(job))
         job.chain = scheduler.chain.scores
-        job.batch.emissions, job.batch.is_double = self.emissions, self.is_double
+        job.batch.emissions, job.batch.is_double = self.attributes.scores, self.is_double
         job.batch.row_stride = self.attributes.width
         job.batch.first_rows = &self.sequences.first_rows[0]
         job.batch.lengths = &self.sequences.lengths[0]
@@ -233,25 +272,8 @@ cdef class ShardKernel:
             job.batch.tags = &self.sequences.tags[token]
         else:
             job.batch.candidates = &self.sequences.candidates[token - len(self.sequences.tags), 0]
-        job.out.values, job.out.marginals = &self.sequences.losses[0], self.residuals
+        job.out.values, job.out.marginals = &self.sequences.losses[0], self.attributes.residuals
         return job
-
-    cdef void emit(self, Scheduler scheduler, const Block *block,
-                   const void *weights) noexcept nogil:
-        """Fill `emissions` from weights by slot."""
-        cdef Py_ssize_t first = 0, at
-        cdef Block part
-        while (at := self.attributes.take_slice(scheduler, block, first, &part)) >= 0:
-            self.kernels.emit(&part, weights, advance(self.emissions, at))
-            first += SLICE_TOKENS
-
-    cdef void scatter(self, Scheduler scheduler, const Block *block, void *gradient) noexcept nogil:
-        """Add to a gradient by slot what follows from `residuals`."""
-        cdef Py_ssize_t first = 0, at
-        cdef Block part
-        while (at := self.attributes.take_slice(scheduler, block, first, &part)) >= 0:
-            self.kernels.scatter(&part, advance(self.residuals, at), gradient)
-            first += SLICE_TOKENS
 
 
 cdef inline void *advance(const void *array, Py_ssize_t bytes) noexcept nogil:

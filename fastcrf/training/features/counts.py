@@ -1,23 +1,52 @@
 """How often attributes, tags and their pairs occur in training data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding import sums
+from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import ChainArrays, bounds_of
-from fastcrf.encoding.examples import Examples, Tokens
+from fastcrf.encoding.edges import Contexts, contexts_of
+from fastcrf.encoding.examples import Examples, Tokens, ranges
 from fastcrf.encoding.labelled import Labelled
+from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import UNKNOWN
+
+KeysAndSums = tuple[NDArray[np.int64], NDArray[np.float64]]
+
+
+class Frequencies(NamedTuple):
+    """Of the features that occur."""
+
+    keys: NDArray[np.int64]  # attribute * num_tags + tag, sorted
+    sums: NDArray[np.float64]  # of |value|
+    num_tags: int  # K, or K * K for edge features
+
+    def of(self, keys: NDArray[np.int64]) -> NDArray[np.float64]:
+        """0 for a feature that never occurs."""
+        if len(self.keys) == 0:
+            return np.zeros(len(keys))
+        at = self.keys.searchsorted(keys)
+        occurs = self.keys.take(at, mode="clip") == keys
+        frequencies = self.sums.take(at, mode="clip")
+        frequencies *= occurs
+        return frequencies
+
+    def renumbered(self, new: NDArray[Any]) -> KeysAndSums:
+        """The keys and the sums, if attribute a is to be ``new[a]``, or is dropped for -1."""
+        attributes, tags = np.divmod(self.keys, self.num_tags)
+        kept = new[attributes] >= 0
+        return (new[attributes].astype(np.int64) * self.num_tags + tags)[kept], self.sums[kept]
 
 
 class Counts(NamedTuple):
     """Sums over sequences, times their weights. Candidate tags share their token equally."""
 
-    keys: NDArray[np.int64]  # attribute * K + tag of each pair that occurs, sorted
-    frequencies: NDArray[np.float64]  # each pair's sum of |value|
+    states: Frequencies
+    edges: Frequencies
     is_dense: NDArray[np.bool_]  # (A,)
     powers: NDArray[np.float64]  # (A, 3) unweighted sums of value != 0, value and value^2
     chain: ChainArrays
@@ -36,16 +65,6 @@ class Counts(NamedTuple):
         result: NDArray[np.float64] = self.chain.start + self.chain.transitions.sum(axis=0)
         return result
 
-    def frequencies_of(self, keys: NDArray[np.int64]) -> NDArray[np.float64]:
-        """0 for a pair that never occurs."""
-        if len(self.keys) == 0:
-            return np.zeros(len(keys))
-        at = self.keys.searchsorted(keys)
-        occurs = self.keys.take(at, mode="clip") == keys
-        frequencies = self.frequencies.take(at, mode="clip")
-        frequencies *= occurs
-        return frequencies
-
 
 class _Observations(NamedTuple):
     """Every (token, tag) that the labels name, in order of token."""
@@ -56,9 +75,13 @@ class _Observations(NamedTuple):
     weights: NDArray[np.float64]  # that, times the sequence's weight
 
 
-def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
-    examples, seen = data.examples, _observe(data)
-    keys, frequencies = _count_pairs(examples, seen, num_attributes, num_tags)
+def count(data: Labelled, vocabulary: Vocabulary, layout: Layout, num_tags: int) -> Counts:
+    examples, seen, num_attributes = data.examples, _observe(data), len(vocabulary)
+    states = _count_states(examples, seen, num_attributes, num_tags)
+    edges = Frequencies(*sums_by_key([]), num_tags**2)
+    if prefixes := layout.edge_prefixes.all:
+        contexts = contexts_of(examples, layout.starting_with(vocabulary, prefixes))
+        edges = _count_edges(contexts, seen, num_tags)
 
     dense, columns = examples.dense, examples.dense_attributes
     is_dense, powers = np.zeros(num_attributes, bool), np.zeros((num_attributes, 3))
@@ -70,7 +93,15 @@ def count(data: Labelled, num_attributes: int, num_tags: int) -> Counts:
     chain = _count_chain(examples, seen, num_tags)
     unlabelled = np.count_nonzero(data.targets.tags == UNKNOWN)
     chain.transitions[:] += unlabelled / num_tags**2  # any transition may be there
-    return Counts(keys, frequencies, is_dense, powers, chain)
+    return Counts(states, edges, is_dense, powers, chain)
+
+
+def sums_by_key(parts: Sequence[KeysAndSums]) -> KeysAndSums:
+    """With each key once, in rising order."""
+    all_keys = np.concatenate([np.empty(0, np.int64), *(keys for keys, _ in parts)])
+    keys, places = np.unique(all_keys, return_inverse=True)
+    terms = np.concatenate([np.empty(0), *(terms for _, terms in parts)])
+    return keys, np.bincount(places, terms).astype(np.float64)
 
 
 def _observe(data: Labelled) -> _Observations:
@@ -94,9 +125,9 @@ def _by_tag(seen: _Observations, num_tags: int) -> Iterator[tuple[int, NDArray[A
         yield tag, seen.tokens[own], seen.weights[own]
 
 
-def _count_pairs(
+def _count_states(
     examples: Examples, seen: _Observations, num_attributes: int, num_tags: int
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+) -> Frequencies:
     """One tag at a time, so that nothing of the size of attributes x tags is needed."""
     totals, is_seen = np.zeros(num_attributes), np.zeros(num_attributes, bool)
     keys, frequencies = [], []
@@ -111,7 +142,27 @@ def _count_pairs(
         totals[attributes], is_seen[attributes] = 0, False
     all_keys = np.concatenate(keys)
     order = all_keys.argsort(kind="stable")  # which merges the sorted runs
-    return all_keys[order], np.concatenate(frequencies)[order]
+    return Frequencies(all_keys[order], np.concatenate(frequencies)[order], num_tags)
+
+
+def _count_edges(contexts: Contexts, seen: _Observations, num_tags: int) -> Frequencies:
+    """One previous tag at a time. A sequence's first token has no context, so it adds nothing."""
+    # Token t has the observations from bounds[t], and there is one more token, with none.
+    bounds = bounds_of(np.bincount(seen.tokens, minlength=len(contexts.of_tokens) + 1))
+    parts = []
+    for previous, tokens, weights in _by_tag(seen, num_tags):
+        sizes = bounds[tokens + 2] - bounds[tokens + 1]
+        after = ranges(bounds[tokens + 1], sizes)
+        keys = contexts.of_tokens[seen.tokens[after]].astype(np.int64) * num_tags + seen.tags[after]
+        keys, totals = sums_by_key([(keys, weights.repeat(sizes) * seen.shares[after])])
+
+        which, tags = np.divmod(keys, num_tags)
+        entries = contexts.attributes.at(which)
+        sizes = np.diff(entries.bounds)
+        keys = (entries.attributes.astype(np.int64) * num_tags + previous) * num_tags
+        terms = totals.repeat(sizes) * abs(entries.all_values())
+        parts.append(sums_by_key([(keys + tags.repeat(sizes), terms)]))
+    return Frequencies(*sums_by_key(parts), num_tags**2)
 
 
 def _count_chain(examples: Examples, seen: _Observations, num_tags: int) -> ChainArrays:

@@ -29,7 +29,8 @@ def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int) -> Magnitude
     typical = np.broadcast_to(np.float32(1), space.size)  # which takes no memory
     if ((of_attributes := counts.typical_values()) != 1).any():
         typical = typical.copy()
-        typical[space.sections.states] = space.features.repeat(of_attributes.astype(np.float32))
+        for section, features in space.of_attributes():
+            typical[section] = features.repeat(of_attributes.astype(np.float32))
     columns, biases = _columns_and_biases(counts, tokens)
     _, means, squares = counts.powers[columns].T / tokens
     deviations = np.sqrt(np.maximum(squares - means**2, 1e-12 * squares + 1e-300))
@@ -40,7 +41,9 @@ def magnitudes_of(counts: Counts, space: FeatureSpace, tokens: int) -> Magnitude
 def occurrences(counts: Counts, space: FeatureSpace, magnitudes: Magnitudes) -> NDArray[np.float32]:
     """For each weight, how many tokens have its feature, whatever their units and weights."""
     sums = np.empty(space.size)
-    sums[space.sections.states] = counts.frequencies_of(space.features.keys())
+    sums[space.sections.states] = counts.states.of(space.features.keys())
+    if space.edge_features:
+        sums[space.sections.edges] = counts.edges.of(space.edge_features.keys())
     space.put_chain(sums, counts.chain)
     sums /= magnitudes.typical
     sums /= magnitudes.token_weight

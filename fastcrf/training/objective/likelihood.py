@@ -13,6 +13,7 @@ from fastcrf._native.training.quasi_newton import WEIGHTS_PER_PIECE
 from fastcrf.chain.arrays import ChainArrays, bounds_of
 from fastcrf.chain.dispatch import run_side_by_side
 from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.encoding.edges import contexts_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.shard import Shard, raise_if_forbidden
@@ -62,18 +63,20 @@ class ThreadedLikelihood(Likelihood):
         # Runs of neighbours share rare attributes, which keeps each shard's weights few.
         starts = bounds_of(lengths[sequences])
         runs = np.split(sequences, starts.searchsorted(np.arange(1, parts) * tokens / parts))
+        edges = space.edge_features
+        contexts = contexts_of(data.examples, edges.sizes() > 0) if edges else None
         self.shards = threads.run_parts(
-            lambda part: Shard(data, runs[part], space.features, online=False), parts
+            lambda part: Shard(data, runs[part], space, contexts, online=False), parts
         )
         self.tag_pairs = np.argwhere(space.is_learnt.transitions).astype(np.uint16, order="C")
-        self.ranges = split_weights(space.sections.states.stop, parts)
+        self.ranges = split_weights(space.first_of_chain, parts)
         self.cuts = [
             shard.used_features.searchsorted(self.ranges).tolist() for shard in self.shards
         ]
 
     def __call__(self, weights: Vector, gradient: Vector, wanted: Wanted = None) -> float:
         space, shards = self.space, self.shards
-        of_chain = weights[space.sections.states.stop :]
+        of_chain = weights[space.first_of_chain :]
         if not (abs(of_chain) < 1e300).all():  # or rounding them would overflow
             return math.inf
         if self.noise == FLOAT32_NOISE:

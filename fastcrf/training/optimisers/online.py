@@ -26,7 +26,7 @@ class Online(Optimiser):
         space, labelled = self.space, data.labelled
         self.check(labelled, self.options["algorithm"])
         sequences = np.flatnonzero(labelled.examples.lengths)
-        self.shard = shard = Shard(labelled, sequences, space.features, online=True)
+        self.shard = shard = Shard(labelled, sequences, space, online=True)
         self.order = shard.sequences.argsort().astype(np.int64)
 
         K = len(space.labels)

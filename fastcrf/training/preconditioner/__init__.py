@@ -62,10 +62,10 @@ class Preconditioner:
 
     def _scales(self, uses: NDArray[Any], occurrences: NDArray[np.float32]) -> NDArray[np.float32]:
         """1 / sqrt(M) for each weight, as if it were in no bundle. `uses` are the attributes'."""
-        magnitudes, states = self.magnitudes, self.space.sections.states
-        uses = self.space.features.repeat(uses.astype(np.float32))
+        magnitudes, uses = self.magnitudes, uses.astype(np.float32)
         variances = occurrences.copy()  # of each feature's count, if just the attribute were known
-        variances[states] *= np.maximum(1 - occurrences[states] / (uses + 1), 0)
+        for part, features in self.space.of_attributes():
+            variances[part] *= np.maximum(1 - occurrences[part] / (features.repeat(uses) + 1), 0)
         scales = np.empty_like(variances)
         for chunk in chunks(len(variances), 1):
             typical = magnitudes.typical[chunk].astype(np.float64)

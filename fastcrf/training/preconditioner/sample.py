@@ -1,7 +1,6 @@
 """The curvature of the loss on a sample of the data."""
 
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 from fastcrf._native.training.hessian import add_hessian, add_variances
 from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.constraints import Constraints
-from fastcrf.encoding.examples import Examples, Features, Tokens, chunks, emissions_of
+from fastcrf.encoding.edges import in_parts
+from fastcrf.encoding.examples import Features, Tokens, chunk_size, emissions_of
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import UNKNOWN
 from fastcrf.training.features.magnitudes import Magnitudes
@@ -66,7 +66,7 @@ class Sample:
         is_kept = np.isin(entries[1], used)
         rows, attributes, values = (each[is_kept] for each in entries)
         of_states = features.of(used)
-        self.places = np.r_[of_states, space.sections.states.stop : space.size]
+        self.places = np.r_[of_states, space.first_of_chain : space.size]
 
         sizes, tags, of_chain = _chain_features(space)
         sizes = np.r_[features.bounds[used + 1] - features.bounds[used], sizes]
@@ -102,22 +102,15 @@ class Sample:
 
     def _marginals(self, point: NDArray[np.float64]) -> NDArray[np.float32]:
         """A few sequences at a time, since with many tags the emissions take much memory."""
-        lengths, (bounds, attributes, values), dense, columns = self.examples
-        chain, starts, num_tags = (
-            self.space.chain(point),
-            bounds_of(lengths),
-            len(self.space.labels),
-        )
-        marginals = np.empty((len(dense), num_tags), np.float32)
-        cuts = [chunk.start for chunk in chunks(len(dense), num_tags + len(columns))]
-        for first, last in pairwise(np.unique(starts.searchsorted([*cuts, len(dense)]))):
-            rows = slice(starts[first], starts[last])
-            tokens = Tokens(bounds[rows.start :], attributes, values)
-            some = Examples(lengths[first:last], tokens, dense[rows], columns)
-            scores = emissions_of(some, self.space.features, point)
+        space, (count, columns) = self.space, self.examples.dense.shape
+        chain, edges = space.chain(point), space.edges(point)
+        marginals = np.empty((count, chain.num_tags), np.float32)
+        for rows, some in self.examples.parts(chunk_size(chain.num_tags + columns)):
+            scores = emissions_of(some, space.features, point)
             scores -= scores.max(axis=1, keepdims=True)  # so that float32 holds their differences
             emissions = np.maximum(scores, LOWEST_SCORE, out=scores).astype(np.float32)
-            marginals[rows] = chain.marginals(emissions, lengths=some.lengths)
+            for within, scored in in_parts(some, emissions, edges):
+                marginals[rows][within] = scored.apply(chain.marginals)
         return marginals
 
     def variances(self, doubts: Doubts) -> NDArray[np.float64]:
@@ -151,7 +144,7 @@ def _labels_around(data: Labelled, num_tags: int) -> tuple[NDArray[np.intp], NDA
 def _chain_features(space: FeatureSpace) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     """How many features those attributes have, their tags, and which of the chain's weights."""
     num_tags = len(space.labels)
-    numbers = np.arange(space.size - space.sections.states.stop, dtype=np.int32)
+    numbers = np.arange(space.size - space.first_of_chain, dtype=np.int32)
     transitions, start, end = space.chain_arrays(numbers, missing=-1)
     table = np.vstack([transitions, start, transitions.T, end])
     attributes, tags = np.nonzero(table >= 0)

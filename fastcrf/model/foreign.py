@@ -1,0 +1,149 @@
+"""What the models of Wapiti and CRF++ have in common.
+
+Each attribute owns a run of one long vector of weights: K if its name starts with u or U, K x K
+with b or B, and both with *. Everything is bytes, in the encoding of the training files.
+"""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcrf._native.encoding.vocabulary import adopt_vocabulary
+from fastcrf._native.model.foreign_files import join_spans, pick_weights
+from fastcrf._warnings import warn
+from fastcrf.chain.arrays import MAX_TAGS, bounds_of
+from fastcrf.chain.linear_chain import LinearChain
+from fastcrf.encoding.edges import EdgeWeights
+from fastcrf.encoding.examples import Features, tag_type
+from fastcrf.encoding.layout import FileLayout, Layout
+from fastcrf.encoding.macros import MAX_COLUMNS
+from fastcrf.encoding.targets import LabelIndex
+from fastcrf.encoding.templates import Syntax, check_encoding, columns_used
+from fastcrf.model.contents import Contents, require
+
+
+class Names(NamedTuple):
+    """Name i is ``text[spans[i, 0]:spans[i, 1]]``."""
+
+    text: bytes | bytearray
+    spans: NDArray[np.int64]
+
+    def as_list(self) -> list[bytes]:
+        return [bytes(self.text[start:end]) for start, end in self.spans.tolist()]
+
+    def start_with(self, letters: bytes) -> NDArray[np.bool_]:
+        starts, ends = self.spans.T
+        require((starts < ends).all(), "an attribute has no name")
+        return np.isin(np.frombuffer(self.text, np.uint8)[starts], list(letters), kind="table")
+
+    def find(self, name: bytes) -> list[int]:
+        starts, ends = self.spans.T
+        alike = np.flatnonzero((ends - starts == len(name)) & self.start_with(name[:1]))
+        return [at for at in alike.tolist() if self.text[starts[at] : ends[at]] == name]
+
+
+class Parts(NamedTuple):
+    """Of a file, as its reader found them."""
+
+    syntax: str
+    labels: list[bytes]
+    templates: list[bytes]
+    attributes: Names  # in the order of their weights
+    weights: NDArray[np.floating[Any]]
+    places: NDArray[np.int64] | None = None  # of the weights, rising, unless all are listed
+    offsets: NDArray[np.int64] | None = None  # of the attributes' runs, if the file gives them
+
+
+def with_unix_lines(data: bytes) -> bytes:
+    """A model that was written on Windows, or checked out there, has its line ends."""
+    is_windows = data[: data.find(b"\n")].endswith(b"\r")
+    return data.replace(b"\r\n", b"\n") if is_windows else data
+
+
+def contents_from(parts: Parts, encoding: str | None) -> Contents:
+    count, names = len(parts.labels), parts.attributes
+    require(count > 0, "it has no labels; was it trained on no data?")
+    require(count <= MAX_TAGS, f"expected at most {MAX_TAGS:,} labels, got {count:,}")
+    has_states, has_edges = names.start_with(b"uU*"), names.start_with(b"bB*")
+    require((has_states | has_edges).all(), "an attribute does not start as a template does")
+    offsets = bounds_of(has_states * count + has_edges * count**2)
+    if parts.places is None:
+        is_right = offsets[-1] == len(parts.weights) and np.array_equal(
+            offsets[:-1], np.asarray(parts.offsets)
+        )
+        require(is_right, "its attributes do not account for its weights")
+    else:
+        require((np.diff(parts.places) > 0).all(), "its weights are out of order")
+        require(parts.places.max(initial=-1) < offsets[-1], "a weight belongs to no attribute")
+
+    syntax = Syntax(parts.syntax, is_foreign=True, encoding=_encoding_of(parts, encoding))
+    labels = list(LabelIndex(_decoded(label, syntax) for label in parts.labels))
+    layout = _layout([_decoded(line, syntax) for line in parts.templates], syntax)
+
+    edge_offsets = np.where(has_edges, offsets[:-1] + has_states * count, -1)
+    transitions = np.zeros(count**2)
+    bare_lines = layout.parsed.transition_lines if layout.templates else []
+    for line, times in Counter(bare_lines).items():
+        for at in names.find(syntax.encoded(line)):
+            features, weights = _picked(parts, edge_offsets[at : at + 1], count**2)
+            transitions[features.tags] += times * weights
+            edge_offsets[at] = -1
+    chain = LinearChain(transitions.reshape(count, count))
+
+    features, weights = _picked(parts, np.where(has_states, offsets[:-1], -1), count)
+    of_edges, edge_weights = _picked(parts, edge_offsets, count**2)
+    is_used = (features.sizes() > 0) | (of_edges.sizes() > 0)
+    vocabulary = adopt_vocabulary(*join_spans(names.text, names.spans[is_used]))
+    edges = EdgeWeights(of_edges.among(is_used), edge_weights, count) if len(edge_weights) else None
+    return Contents(
+        labels, vocabulary, features.among(is_used), weights, chain, layout, edges=edges
+    )
+
+
+def _picked(
+    parts: Parts, firsts: NDArray[np.int64], width: int
+) -> tuple[Features, NDArray[np.float64]]:
+    """The features of the attributes whose runs of `width` weights start there, and not at -1."""
+    room = min(len(parts.weights), int(np.count_nonzero(firsts >= 0)) * width) + 1
+    bounds, tags = np.empty(len(firsts) + 1, np.int64), np.empty(room, tag_type(width))
+    weights = np.empty(room)
+    pick_weights(parts.weights, parts.places, firsts, width, bounds, tags, weights)
+    return Features(bounds, tags[: bounds[-1]], width), weights[: bounds[-1]]
+
+
+def _layout(templates: list[str], syntax: Syntax) -> Layout:
+    file = FileLayout("whitespace", encoding=syntax.encoding, unusual=True)
+    if not templates:  # Wapiti then takes each column for an attribute
+        return Layout(named=True, file=file, syntax=syntax)
+    require(not any("\n" in line for line in templates), "a template has several lines")
+    layout = Layout(templates="\n".join(templates) + "\n", file=file, syntax=syntax)
+    layout.token_columns = columns_used(layout.parsed, MAX_COLUMNS)
+    return layout
+
+
+def _decoded(text: bytes, syntax: Syntax) -> str:
+    return text.decode(syntax.encoding, "surrogateescape")
+
+
+def _encoding_of(parts: Parts, given: str | None) -> str:
+    """The file does not say. What is `given` is for a model that is not UTF-8."""
+    text, (names, spans) = [*parts.labels, *parts.templates], parts.attributes
+    if not names.isascii():
+        # A match may cut a character in two, so its attributes show nothing.
+        cut = [line.partition(b"%")[0] for line in parts.templates if b"%m" in line.lower()]
+        if cut:
+            is_cut = adopt_vocabulary(*join_spans(names, spans)).starting_with(cut)
+            spans = spans[~np.frombuffer(is_cut, bool)]
+        text.append(bytes(join_spans(names, spans)[0]))
+    try:
+        b"\n".join(text).decode()
+    except UnicodeDecodeError:
+        if given is not None:
+            return check_encoding(given)
+        warn(
+            "the model was not trained on UTF-8, so it will know no token that is not ASCII; name "
+            "the encoding of its training files with encoding= or --encoding"
+        )
+    return "utf-8"

@@ -7,7 +7,7 @@ NATIVE := setup.py pyproject.toml $(shell find src_c -type f)
 NATIVE += $(shell find fastcrf -name '*.pyx' -o -name '*.pxd')
 PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! -name '*.pyc')
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
-NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/training
+NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/peers tests/training
 NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
 # Their time goes on SciPy, PyTorch or CRFsuite, and their neighbours cover the same native code.
 NATIVE_TESTS += --ignore=tests/training/test_columns.py
@@ -16,7 +16,7 @@ NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_
 WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
 NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[baseline-150]'
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
-HARNESSES := own_model crfsuite_model corpus templates knowledge
+HARNESSES := own_model crfsuite_model wapiti_model crfpp_model corpus templates knowledge
 FUZZ_SECONDS := 180
 
 # A framework imported from source takes many times longer, and the tests start many processes.
@@ -27,8 +27,11 @@ unexport PYTHONDONTWRITEBYTECODE
 test sanitize: export OMP_WAIT_POLICY := PASSIVE
 test sanitize: export OPENBLAS_NUM_THREADS := 1
 
+# Tests and benchmarks against Wapiti and CRF++ are skipped until `make peers` has built those.
+export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
+
 .PHONY: demo test test-slow lint bench clean
-.PHONY: sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
+.PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
@@ -54,6 +57,11 @@ clean:
 	rm -rf .venv .venv-* build dist fastcrf.egg-info $(shell find fastcrf -name '*.so')
 
 # docs/building.md describes the targets from here on. None touches the modules built in place.
+
+peers: .venv-peers/built
+
+test-peers: .venv/built .venv-peers/built
+	$(BIN)/python -m pytest -m slow tests/peers $(ARGS)
 
 sanitize: .venv/installed
 	tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
@@ -85,6 +93,10 @@ build/wheel/checked: .venv-release/installed $(NATIVE) $(PACKAGED)
 .venv-release/installed: tools/requirements.txt
 	$(PYTHON) -m venv .venv-release
 	$(RELEASE_BIN)/python -m pip install --quiet --requirement $<
+	touch $@
+
+.venv-peers/built: tools/peers.sh
+	tools/peers.sh $(PYTHON) .venv-peers
 	touch $@
 
 .venv-demo/built: $(NATIVE)

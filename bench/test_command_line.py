@@ -3,20 +3,15 @@
 Each side is a whole process on one thread, so its time includes starting Python and its imports.
 """
 
-import compileall
-import os
-import subprocess
 import sys
-from time import perf_counter
 
 import pytest
 
 import fastcrf
+from bench.processes import OURS, measure
 from tests.corpora import CHUNK_WINDOWS, WORKLOADS, read_columns
-from tests.processes import ROOT
 
 CHUNKING = WORKLOADS["chunking"]
-ONE_THREAD = dict.fromkeys(["FASTCRF_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 PEER = """
 import sys
@@ -33,9 +28,6 @@ else:
         labels = crf.predict_single(chunk_attributes(rows))
         print("".join(f"{' '.join(row)} {label}\\n" for row, label in zip(rows, labels)))
 """
-OURS = "import sys; from fastcrf.cli import main; assert main() == 0"
-# getrusage would count the memory that this process had when it forked.
-PEAK = "\nprint(*(line for line in open('/proc/self/status') if 'VmHWM' in line), file=sys.stderr)"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 
@@ -49,18 +41,6 @@ def chunk_templates():
     return "\n".join([*lines, "Ufirst%x[-1,0|outside]", "Ulast%x[1,0|outside]", "B"])
 
 
-def measure(code, *arguments, output=os.devnull):
-    """Seconds and peak MiB."""
-    with open(output, "w") as file:
-        started = perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-c", code + PEAK, *map(str, arguments)],
-            cwd=ROOT, env=os.environ | ONE_THREAD, stdout=file, stderr=subprocess.PIPE, text=True,
-        )  # fmt: skip
-    assert done.returncode == 0, done.stderr
-    return perf_counter() - started, int(done.stderr.split()[-2]) / 1024
-
-
 def chunk_f1(path):
     sentences = read_columns(path)
     return CHUNKING.score(*([[row[i] for row in rows] for rows in sentences] for i in (2, 3)))
@@ -69,7 +49,6 @@ def chunk_f1(path):
 @pytest.fixture(scope="module")
 def trained(corpora, tmp_path_factory):
     """A folder with each side's model, and what training it cost."""
-    compileall.compile_dir(ROOT / "fastcrf", quiet=1)  # as pip has done for the peer
     folder, corpus = tmp_path_factory.mktemp("models"), corpora / "conll2000" / "train.txt"
     (folder / "templates").write_text(chunk_templates())
     as_crfsuite = "--c1 0 --c2 1 --max-iterations 0 --no-all-possible-transitions --scheme none"

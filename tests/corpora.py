@@ -46,6 +46,25 @@ CHUNK_WINDOWS = [
 ]
 
 
+CHUNK_TEMPLATES = "B\n" + "".join(
+    f"U{number:02}:{'/'.join(f'%x[{offset},{column}]' for offset in offsets)}\n"
+    for number, (_, column, offsets) in enumerate(CHUNK_WINDOWS)
+)
+CITATION_TEMPLATES = """\
+U00:%x[0,0]
+U01:%x[0,1]
+U02:%x[-1,1]
+U03:%x[1,1]
+U04:%x[0,2]
+U05:%x[-1,2]
+U06:%x[0,3]
+U07:%x[1,3]
+U08:%x[-1,2]/%x[0,3]
+B
+"""
+CITATION_EDGES = "B01:%x[-1,2]\nB02:%x[0,3]\n"
+
+
 def chunk_attributes(rows):
     """Words and runs of POS tags around each token, as lists of names."""
     tokens = [[] for _ in rows]

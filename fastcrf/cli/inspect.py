@@ -89,13 +89,13 @@ def _input(layout: Layout) -> str:
         if preset
         else counted(len(parsed.lines) + len(parsed.vector_lines), "template")
     )
-    if layout.syntax.is_wapiti:
+    if layout.syntax.is_foreign:
+        text += f", which act as they do in {layout.syntax.program}"
+    elif layout.syntax.is_wapiti:
         text += " in Wapiti's syntax"
     if layout.tokenizer:
         text += f"; raw text is cut by the {layout.tokenizer} tokenizer"
-    if layout.syntax.is_foreign:
-        text += f", which act as they do in {'Wapiti' if layout.syntax.is_wapiti else 'CRF++'}"
-    elif layout.file:
+    if layout.file and not layout.syntax.is_foreign:
         text += f"; trained with {as_options(layout.file)}"
     return text
 

@@ -40,6 +40,10 @@ class Syntax(NamedTuple):
     def is_wapiti(self) -> bool:
         return self.name == "wapiti"
 
+    @property
+    def program(self) -> str:
+        return "Wapiti" if self.is_wapiti else "CRF++"
+
     def encoded(self, text: str) -> bytes:
         """A foreign model's text may hold stray bytes, as surrogates."""
         return text.encode(self.encoding, "surrogateescape" if self.is_foreign else "surrogatepass")

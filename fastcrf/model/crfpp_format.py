@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native.model.foreign_files import read_numbered_names, read_weights, spell_keys
 from fastcrf.model.contents import Contents, require
-from fastcrf.model.foreign import Names, Parts, contents_from, with_unix_lines
+from fastcrf.model.foreign import Names, Parts, blamed_on_damage, contents_from, with_unix_lines
 
 _VERSION = 100
 MAGIC = struct.pack("<I", _VERSION), b"vers"
@@ -28,11 +28,9 @@ _MOST_TEXT_PER_BYTE = 64
 
 
 def loads(data: bytes, encoding: str | None = None) -> Contents:
-    try:
-        is_binary = data.startswith(MAGIC[0])
-        return contents_from((_read_binary if is_binary else _read_text)(data), encoding)
-    except ValueError as error:
-        raise ValueError(f"the CRF++ model is truncated or corrupt: {error}") from None
+    with blamed_on_damage("crfpp"):
+        parts = _read_binary(data) if data.startswith(MAGIC[0]) else _read_text(data)
+    return contents_from(parts, encoding)
 
 
 def _read_text(data: bytes) -> Parts:

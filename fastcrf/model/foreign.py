@@ -5,6 +5,8 @@ with b or B, and both with *. Everything is bytes, in the encoding of the traini
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +64,22 @@ def with_unix_lines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n") if is_windows else data
 
 
+@contextmanager
+def blamed_on_damage(syntax: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        program = Syntax(syntax).program
+        raise ValueError(f"the {program} model is truncated or corrupt: {error}") from None
+
+
 def contents_from(parts: Parts, encoding: str | None) -> Contents:
+    syntax = Syntax(parts.syntax, is_foreign=True, encoding=_encoding_of(parts, encoding))
+    with blamed_on_damage(parts.syntax):
+        return _contents(parts, syntax)
+
+
+def _contents(parts: Parts, syntax: Syntax) -> Contents:
     count, names = len(parts.labels), parts.attributes
     require(count > 0, "it has no labels; was it trained on no data?")
     require(count <= MAX_TAGS, f"expected at most {MAX_TAGS:,} labels, got {count:,}")
@@ -78,7 +95,6 @@ def contents_from(parts: Parts, encoding: str | None) -> Contents:
         require((np.diff(parts.places) > 0).all(), "its weights are out of order")
         require(parts.places.max(initial=-1) < offsets[-1], "a weight belongs to no attribute")
 
-    syntax = Syntax(parts.syntax, is_foreign=True, encoding=_encoding_of(parts, encoding))
     labels = list(LabelIndex(_decoded(label, syntax) for label in parts.labels))
     layout = _layout([_decoded(line, syntax) for line in parts.templates], syntax)
 
@@ -129,21 +145,38 @@ def _decoded(text: bytes, syntax: Syntax) -> str:
 
 def _encoding_of(parts: Parts, given: str | None) -> str:
     """The file does not say. What is `given` is for a model that is not UTF-8."""
-    text, (names, spans) = [*parts.labels, *parts.templates], parts.attributes
-    if not names.isascii():
-        # A match may cut a character in two, so its attributes show nothing.
-        cut = [line.partition(b"%")[0] for line in parts.templates if b"%m" in line.lower()]
-        if cut:
-            is_cut = adopt_vocabulary(*join_spans(names, spans)).starting_with(cut)
-            spans = spans[~np.frombuffer(is_cut, bool)]
-        text.append(bytes(join_spans(names, spans)[0]))
-    try:
-        b"\n".join(text).decode()
-    except UnicodeDecodeError:
-        if given is not None:
-            return check_encoding(given)
+    text, (names, spans) = b"\n".join([*parts.labels, *parts.templates]), parts.attributes
+    if text.isascii() and names.isascii():
+        return "utf-8"
+    whole = text + join_spans(names, _uncut(parts))[0]
+    if whole.isascii():  # so there is no telling
+        is_utf8 = given is None or _is_utf8(join_spans(names, spans)[0])
+    else:
+        is_utf8 = _is_utf8(whole)
+    if not is_utf8 and given is None:
         warn(
             "the model was not trained on UTF-8, so it will know no token that is not ASCII; name "
             "the encoding of its training files with encoding= or --encoding"
         )
-    return "utf-8"
+    return "utf-8" if is_utf8 or given is None else check_encoding(given)
+
+
+def _uncut(parts: Parts) -> NDArray[np.int64]:
+    """The spans of the attributes that no %m made, since a match may cut a character in two."""
+    names, spans = parts.attributes
+    lines = [line for line in parts.templates if b"%" in line]
+    cutting = [line.partition(b"%")[0] for line in lines if b"%m" in line.lower()]
+    if not cutting:
+        return spans
+    others = tuple(line.partition(b"%")[0] for line in lines if b"%m" not in line.lower())
+    starting_with = adopt_vocabulary(*join_spans(names, spans)).starting_with
+    may_be_cut = starting_with(start for start in cutting if start.startswith(others))
+    return spans[np.frombuffer(starting_with(others), bool) & ~np.frombuffer(may_be_cut, bool)]
+
+
+def _is_utf8(text: bytes | bytearray) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

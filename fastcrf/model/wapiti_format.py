@@ -13,7 +13,7 @@ import numpy as np
 
 from fastcrf._native.model.foreign_files import read_strings, read_weights
 from fastcrf.model.contents import Contents, require
-from fastcrf.model.foreign import Names, Parts, contents_from, with_unix_lines
+from fastcrf.model.foreign import Names, Parts, blamed_on_damage, contents_from, with_unix_lines
 
 MAGIC = b"#mdl"
 
@@ -33,7 +33,7 @@ def loads(data: bytes, encoding: str | None = None) -> Contents:
         is_maxent_input in (None, b"0"),
         "this Wapiti model is a maxent classifier of single lines (--me), which is not supported",
     )
-    try:
+    with blamed_on_damage("wapiti"):
         patterns, at = _strings(data, header.end(), int(num_patterns))
         labels, at = _counted_strings(data, at, "labels")
         attributes, at = _counted_strings(data, at, "attributes")
@@ -41,10 +41,8 @@ def loads(data: bytes, encoding: str | None = None) -> Contents:
         weights, places = np.empty(count), np.empty(count, np.int64)
         at = read_weights(data, at, weights, places)
         require(not data[at:].strip(), f"it has more than the {count:,} weights that it declares")
-        parts = Parts("wapiti", labels.as_list(), patterns.as_list(), attributes, weights, places)
-        return contents_from(parts, encoding)
-    except ValueError as error:
-        raise ValueError(f"the Wapiti model is truncated or corrupt: {error}") from None
+    parts = Parts("wapiti", labels.as_list(), patterns.as_list(), attributes, weights, places)
+    return contents_from(parts, encoding)
 
 
 def _counted_strings(data: bytes, at: int, name: str) -> tuple[Names, int]:

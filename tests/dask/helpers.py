@@ -57,6 +57,7 @@ def assert_same_optimum(model, expected):
     assert model.labels == expected.labels
     for ours, theirs in [
         (model.state_features, expected.state_features),
+        (model.edge_features, expected.edge_features),
         (model.transition_features, expected.transition_features),
     ]:
         if not expected.options["c1"]:

@@ -24,6 +24,8 @@ TOKEN = {"word": "w0"}
         {"c1": 0.3, "c2": 0.5},
         {"min_freq": 3, "start_end": True},
         {"all_possible_states": True, "all_possible_transitions": True, "constraints": "BIO"},
+        {"edge_attributes": ["word"], "min_freq": 2},
+        {"edge_attributes": ["word", "rare:r1"], "c1": 0.1, "all_possible_transitions": True},
     ],
     ids=str,
 )

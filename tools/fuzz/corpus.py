@@ -42,6 +42,7 @@ OPTIONS: list[dict[str, Any]] = [
     {"label": "MISC.name"},
     {"format": "spans", "tokenizer": "characters"},
     {"label_names": ["O", "B-X"]},
+    {"format": "whitespace"},
 ]
 
 

@@ -1,4 +1,4 @@
-"""What the harnesses for both model formats share."""
+"""What the harnesses for model formats share."""
 
 import pickle
 import warnings
@@ -24,15 +24,22 @@ def saved(model: fastcrf.Model, **options: Any) -> bytes:
     return Path("seed").read_bytes()
 
 
+def saved_by_peers(pattern: str) -> Iterator[bytes]:
+    folder = Path(__file__).parents[2] / "tests" / "peers" / "saved"
+    return (path.read_bytes() for path in sorted(folder.glob(pattern)))
+
+
 def check_file(data: bytes) -> None:
     """A file is refused with ValueError, or it gives a model that works and survives a copy."""
     Path("model").write_bytes(data)
+    warnings.filterwarnings("ignore", "the model was not trained on UTF-8")
     try:
-        model = fastcrf.load("model")
+        model = fastcrf.load("model", encoding=[None, "gb18030"][len(data) % 2])
     except ValueError:
         return
     copy = pickle.loads(pickle.dumps(model))
     assert copy.state_features == model.state_features
+    assert copy.edge_features == model.edge_features
     assert copy.transition_features == model.transition_features
     # Some batches are foreign to any model, and a damaged one may have lost its attributes.
     warnings.filterwarnings("ignore", "the model knows")
@@ -48,4 +55,4 @@ def check_file(data: bytes) -> None:
 def _batches(model: fastcrf.Model) -> Iterator[Any]:
     yield [*X, [[name] for name in model.attributes]]
     yield [np.eye(2)]
-    yield [[("Ada", "N"), ("é", "")]]
+    yield [[("Ada", "N"), ("é", "")], [("2", "d"), ("Crème", "X"), ("[", "p")]]

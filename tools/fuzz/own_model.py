@@ -21,7 +21,10 @@ def seeds() -> Iterator[bytes]:
     text = trained([[("Ada", "N")]], [["O"]], templates="U:%x[0,0|lower]/%x[-1,*]\nB")
     knowledge = {"lexicons": {"x": ["Ada", "A. Lee"]}, "vectors": {"ada": [1, 2], "é": [3, 0]}}
     knowing = trained([[("Ada", "N"), ("é", "V")]], [["B-X", "O"]], **knowledge)
-    for model in [named, text, knowing.with_bias({"O": 1}), trained([np.eye(2)], [[3, 4]])]:
+    arrays_alone = trained([np.eye(2)], [[3, 4]], edge_attributes=["1"])
+    patterns = {"templates": '*%m[0,0,"^.?"]\nb', "template_syntax": "wapiti"}
+    wapitis = trained([[("Ada", "N"), ("é", "V")]], [["B-X", "O"]], **patterns)
+    for model in [named, text, knowing.with_bias({"O": 1}), arrays_alone, wapitis]:
         yield (file := saved(model))
         with np.load(io.BytesIO(file)) as arrays:
             yield SEPARATOR.join(bytes(arrays.get(name, b"")) for name in _DTYPES)

@@ -4,11 +4,13 @@ import gzip
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
 import fastcrf
 from fastcrf.cli import main
+from tests.peers.cases import SAVED
 from tests.processes import ROOT, output
 from tests.samples import sentences, tagged
 
@@ -47,6 +49,8 @@ def folder(tmp_path):
     chunks = fastcrf.train(*fastcrf.read_corpus(tmp_path / "train.txt"), templates="words")
     chunks.save(tmp_path / "chunk.crf")
     fastcrf.train(*tagged(9)).save(tmp_path / "tagger.crfsuite", format="crfsuite")
+    for name in ["crfpp.model", "wapiti.model"]:
+        shutil.copy(SAVED / name, tmp_path)
     return tmp_path
 
 

@@ -43,12 +43,13 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         return
     separator, width, chosen = dialect.separator, table.width, table.chosen
     not_rows = tuple(filter(None, [DOCUMENT_START, request.comment, table.heading]))
+    as_rows = request.is_for_tagging
     for first, block in blocks(source):
         # The usual block, of any comments and then of full rows, is split in one go.
         start, end = 0, len(block)
         while start < end and block[start][0] == "#" and _is_comment(table, block[start], True):
             start += 1
-        if columns := columns_of(block[start:], separator, width, chosen, not_rows):
+        if columns := columns_of(block[start:], separator, width, chosen, not_rows, as_rows):
             yield table.sentence(first, block, columns, range(first + start, first + end))
         else:
             yield from table.sentences(_records(table, first, block))

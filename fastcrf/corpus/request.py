@@ -37,6 +37,11 @@ class Request(NamedTuple):
     overwrites: bool = False  # whether a column is to be written over, so that doubts are errors
     in_python: bool = False  # whether advice should give keywords too
 
+    @property
+    def is_for_tagging(self) -> bool:
+        """Whether the tokens go to a model's templates, and so need not be lists of strings."""
+        return bool(self.token_columns) and not self.labelled
+
     def checked(self) -> "Request":
         """With a tab for its usual spellings."""
         separator = {"\\t": "\t", "tab": "\t"}.get(self.separator or "", self.separator)

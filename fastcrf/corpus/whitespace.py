@@ -27,7 +27,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
     chosen = [*range(needed), *[width - 1] * labelled]
     numbers = tuple(str(index + 1) for index in chosen)
     layout = FileLayout("whitespace", numbers[:needed], numbers[needed:], width)
-    is_regular = not takes_all and len(chosen) <= width
+    is_regular, as_rows = not takes_all and len(chosen) <= width, request.is_for_tagging
 
     def rows_of(first: int, block: list[str]) -> Iterator[list[str]]:
         nonlocal is_regular
@@ -44,7 +44,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
 
     for first, block in blocks(source):
         tokens: list[Any]
-        if is_regular and (columns := columns_of(block, " ", width, chosen, ())):
+        if is_regular and (columns := columns_of(block, " ", width, chosen, (), as_rows)):
             tokens, labels = joined_tokens(columns[:needed]), columns[-1] if labelled else []
         else:
             rows = list(rows_of(first, block))

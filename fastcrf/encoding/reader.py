@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding.encoder import MAX_VALUE, Encoder
+from fastcrf._native.encoding.rows import Rows
 from fastcrf._native.encoding.templates import Expander
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf._warnings import warn
@@ -50,6 +51,7 @@ class Reader:
         self.lookups: list[tuple[int, str, Lexicon]] = []  # with the column and the name
         self.unmatched: set[str] = set()  # the lexicons that no token was in so far
         self.vector_columns: VectorColumns | None = None
+        self.takes_rows = layout.knowledge is None and layout.syntax.encoding == "utf-8"
         if layout.templates and (known := layout.knowledge):
             templates = layout.parsed
             self.lookups = [(at, name, known.lexicons[name]) for at, name in templates.lookups]
@@ -103,6 +105,14 @@ class Reader:
             self.vector_columns.warn_if_few_found()
 
     def _add_text(self, tokens: Any) -> None:
+        if (
+            type(tokens) is Rows
+            and self.takes_rows
+            and self.expander
+            and self.expander.takes(tokens)
+        ):
+            self.expander.expand(tokens, self.encoder)
+            return
         if type(tokens) is not list or (tokens and type(tokens[0]) is Token):
             tokens = text_tokens(tokens, self.layout, self.learn)
         if not tokens:

@@ -171,7 +171,8 @@ def _uncut(parts: Parts) -> NDArray[np.int64]:
     others = tuple(line.partition(b"%")[0] for line in lines if b"%m" not in line.lower())
     starting_with = adopt_vocabulary(*join_spans(names, spans)).starting_with
     may_be_cut = starting_with(start for start in cutting if start.startswith(others))
-    return spans[np.frombuffer(starting_with(others), bool) & ~np.frombuffer(may_be_cut, bool)]
+    is_uncut = np.frombuffer(starting_with(others), bool) & ~np.frombuffer(may_be_cut, bool)
+    return spans.compress(is_uncut, axis=0)
 
 
 def _is_utf8(text: bytes | bytearray) -> bool:

@@ -71,6 +71,19 @@ def test_version_2_keeps_its_lexicon_vectors_bias_and_tokenizer(open_model):
     assert model.extract(["Ada Lee! sings"])[0][0].text == "Ada Lee!"
 
 
+def test_version_2_keeps_its_edge_features_and_the_syntax_of_its_patterns():
+    """Its patterns are ``*:%m[0,0,"^.?"]`` and ``b``."""
+    model, (row, chain) = fastcrf.load(FOLDER / "v2-edges.crf"), weights_in("v2-edges.crf")
+    with np.load(FOLDER / "v2-edges.crf") as file:
+        edges = np.zeros((len(row), 3, 3))
+        owners = np.arange(len(row)).repeat(np.diff(file["edge_bounds"]))
+        edges[owners, *file["edge_tags"].T] = file["edge_weights"]
+    assert list(row) == ["*:A", "*:L", "*:s"]
+    assert edges.any()
+    expected = Enumeration(chain, list(row.values()), edges).expected_counts()[0]
+    np.testing.assert_allclose(model.predict_proba([["Al", "Lu", "so"]])[0], expected, atol=1e-12)
+
+
 def test_a_pickled_estimator_can_fit_again():
     crf = unpickle("v1-estimator.pickle")
     assert crf.training_log_.last_iteration["num"] == 5

@@ -1,5 +1,11 @@
 from collections.abc import Sequence
+from typing import Any
 
 def columns_of(
-    lines: list[str], separator: str, width: int, chosen: Sequence[int], not_rows: tuple[str, ...]
-) -> list[list[str]] | None: ...
+    lines: list[str],
+    separator: str,
+    width: int,
+    chosen: Sequence[int],
+    not_rows: tuple[str, ...],
+    as_rows: bool = False,
+) -> list[Any] | None: ...

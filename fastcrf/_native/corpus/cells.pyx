@@ -3,7 +3,8 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 
-from fastcrf._native.encoding.growing cimport Characters, characters_of
+from fastcrf._native.encoding.growing cimport Characters, characters_of, write_utf8
+from fastcrf._native.encoding.rows cimport Cell, Rows
 
 
 # These skip the counting of references, which under the limited API is a call each time.
@@ -21,11 +22,12 @@ cdef enum:
     TAB = 9
 
 
-def columns_of(list lines, str separator, Py_ssize_t width, chosen, tuple not_rows):
+def columns_of(list lines, str separator, Py_ssize_t width, chosen, tuple not_rows,
+               bint as_rows=False):
     """The chosen columns of rows that a tab or else any run of spaces and tabs parts.
 
     None unless each line has `width` cells, starts with none of `not_rows`, and has no chosen cell
-    that is empty or padded.
+    that is empty or padded. With `as_rows` they come as one column, whose items are whole tokens.
     """
     cdef Py_ssize_t[MOST_COLUMNS] starts, ends, indices
     cdef Py_ssize_t count = len(chosen), prefixes = len(not_rows), row, at, start, end
@@ -37,7 +39,8 @@ def columns_of(list lines, str separator, Py_ssize_t width, chosen, tuple not_ro
         indices[at] = chosen[at]
         if not 0 <= indices[at] < width:
             raise IndexError("a chosen column is past the row")
-    columns = [[None] * len(lines) for _ in range(count)]
+    cdef Rows rows = Rows(len(lines), count) if as_rows else None
+    columns = [rows] if as_rows else [[None] * len(lines) for _ in range(count)]
     for row, line in enumerate(lines):
         text = characters_of(line)
         if not text.data or find_cells(text, at_tabs, width, starts, ends) != width:
@@ -49,8 +52,22 @@ def columns_of(list lines, str separator, Py_ssize_t width, chosen, tuple not_ro
             start, end = starts[indices[at]], ends[indices[at]]
             if start == end or code_at(text, start) == SPACE or code_at(text, end - 1) == SPACE:
                 return None
-            PyList_SetItem(PyList_GetItem(columns, at), row, PyUnicode_Substring(line, start, end))
+            if as_rows:
+                put_cell(rows, row, at, text, start, end)
+            else:
+                PyList_SetItem(PyList_GetItem(columns, at), row,
+                               PyUnicode_Substring(line, start, end))
     return columns
+
+
+cdef inline int put_cell(Rows rows, Py_ssize_t row, Py_ssize_t column, Characters text,
+                         Py_ssize_t start, Py_ssize_t end) except -1:
+    cdef Py_ssize_t first = rows.memory.size, size
+    text.data, text.length = <const char *> text.data + start * text.width, end - start
+    rows.memory.end_at(write_utf8(rows.memory.extend(4 * text.length + 1), text))
+    size = rows.memory.size - first
+    rows.cells_of(row)[column] = Cell(first, size, size == text.length)
+    return 0
 
 
 cdef inline Py_ssize_t find_cells(Characters text, bint at_tabs, Py_ssize_t most,

@@ -2,13 +2,16 @@
 
 A view is a column after some functions, such as the last three letters of the lower-cased word.
 Each token's views are worked out once, and its neighbours' attributes only copy the bytes.
+A prefix or a suffix shares the bytes of its source.
 """
 
 cimport cython
 from libc.string cimport memchr, memcpy
 
+from fastcrf._native.arrays cimport check_size
 from fastcrf._native.encoding.encoder cimport *
 from fastcrf._native.encoding.regex cimport Match, Regex
+from fastcrf._native.encoding.rows cimport Cell, Rows
 from fastcrf._native.encoding.vocabulary cimport decode_name
 
 
@@ -31,12 +34,6 @@ cdef struct View:
     int function
     Py_ssize_t source           # the column, or that view
     Py_ssize_t argument         # the characters of a prefix or a suffix, or a regex's number
-
-
-cdef struct Cell:
-    # One view of one token, as UTF-8. A prefix or a suffix shares the bytes of its source.
-    Py_ssize_t start, size
-    bint is_ascii
 
 
 cdef struct Piece:
@@ -203,6 +200,10 @@ cdef class Expander:
             return searched(texts, source, self.regexes[view.argument], view.function)
         return rewritten(texts, source, view.function)
 
+    def takes(self, Rows rows not None):
+        """Whether they have a number of columns that `columns_of` would accept."""
+        return self.fewest <= rows.width <= self.most
+
     def columns_of(self, list tokens not None, Encoder encoder not None):
         """A list of strings for each column that is used.
 
@@ -245,13 +246,16 @@ cdef class Expander:
             (<list> columns[i]).append(text)
         return 0
 
-    def expand(self, list columns not None, Encoder encoder not None):
-        """Add a sequence, from `columns_of` it and then any columns that lexicons made."""
-        cdef Py_ssize_t count = len(columns[0]), t
+    def expand(self, columns, Encoder encoder not None):
+        """Add a sequence: its `Rows`, or `columns_of` it and then any that lexicons made."""
+        cdef Rows rows = columns if type(columns) is Rows else None
+        cdef Py_ssize_t count = len(columns[0]) if rows is None else rows.count, t
         cdef Growing texts = Growing(), all_cells = Growing()
+        if rows is not None:
+            texts.append(rows.memory.data, rows.memory.size)
         cdef Cell *cells = <Cell *> all_cells.extend(count * self.num_views * sizeof(Cell))
         for t in range(count):
-            self.fill_cells(cells + t * self.num_views, columns, t, texts)
+            self.fill_cells(cells + t * self.num_views, columns, rows, t, texts)
             if (t + 1) % TOKENS_BETWEEN_SIGNALS == 0:
                 PyErr_CheckSignals()
         texts.extend(STRIDE)
@@ -261,14 +265,18 @@ cdef class Expander:
         encoder.look_up()
 
     @cython.boundscheck(True)
-    cdef int fill_cells(self, Cell *cells, list columns, Py_ssize_t t, Growing texts) except -1:
+    cdef int fill_cells(self, Cell *cells, object columns, Rows rows, Py_ssize_t t,
+                        Growing texts) except -1:
         cdef const View *view = <const View *> self.views.data
         cdef Py_ssize_t i
         for i in range(self.num_views):
-            if view.function == COLUMN:
-                cells[i] = new_cell(texts, (<list?> columns[view.source])[t])
-            else:
+            if view.function != COLUMN:
                 cells[i] = self.viewed(texts, cells[view.source], view)
+            elif rows is None:
+                cells[i] = new_cell(texts, (<list?> (<list?> columns)[view.source])[t])
+            else:
+                check_size(rows.width, view.source + 1)
+                cells[i] = rows.cells_of(t)[view.source]
             view += 1
         return 0
 

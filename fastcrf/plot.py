@@ -119,12 +119,15 @@ def training_curve(model: Model, *, ax: Axes | None = None) -> Axes:
 def top_features(
     model: Model, *, n: int = 20, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The `n` state features of the largest weight, at most 100, for one `label` or for all."""
+    """The `n` state and edge features of the largest weight, at most 100, for a `label` or all."""
     if not 1 <= n <= _MAX_FEATURES:
         raise ValueError(f"a plot can show from 1 to {_MAX_FEATURES} features, got {n}")
-    features = contents_of(_checked(model)).strongest_features(n, label)
-    names = [f"{_short(name)} \u2192 {_short(of)}" for name, of, _ in features]
-    weights = [weight for _, _, weight in features]
+    contents = contents_of(_checked(model))
+    features: list[tuple[Any, ...]] = [*contents.strongest_features(n, label)]
+    features += contents.strongest_edge_features(n, label)
+    features = sorted(features, key=lambda feature: -abs(feature[-1]))[:n]
+    names = [f"{_short(name)} \u2192 {', '.join(map(_short, of))}" for name, *of, _ in features]
+    weights = [feature[-1] for feature in features]
     ax = _axes(ax, 4.5 + 0.08 * max(map(len, names), default=0), 0.24 * len(names) + 1.1)
     ax.barh(range(len(names)), weights, color=[_FOR if each > 0 else _AGAINST for each in weights])
     ax.set_yticks(range(len(names)), names, parse_math=False, usetex=False)

@@ -18,6 +18,7 @@ class Description:
     attributes: dict[str, str]
     transitions: dict[tuple[Label, Label], float]
     state_features: dict[tuple[str, Label], float]
+    edge_features: dict[tuple[str, Label, Label], float]  # which no model of CRFsuite has
 
 
 def describe(model: Model) -> Description:
@@ -32,6 +33,7 @@ def describe(model: Model) -> Description:
         {name: str(number) for number, name in enumerate(model.attributes)},
         model.transition_features,
         model.state_features,
+        model.edge_features,
     )
 
 
@@ -44,6 +46,8 @@ def lines(model: Description) -> Iterator[str]:
         "TRANSITIONS": (f"(1) {a} --> {b}: {w:f}" for (a, b), w in model.transitions.items()),
         "STATE_FEATURES": (f"(0) {a} --> {b}: {w:f}" for (a, b), w in model.state_features.items()),
     }
+    if edges := model.edge_features.items():
+        sections["EDGE_FEATURES"] = (f"(2) {a}: {b} --> {c}: {w:f}" for (a, b, c), w in edges)
     for title, entries in sections.items():
         yield f"{title} = {{\n"
         yield from (f"  {on_one_line(entry)}\n" for entry in entries)

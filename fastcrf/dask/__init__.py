@@ -1,6 +1,6 @@
 """Training on a Dask cluster, for corpora that outgrow one machine."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -37,7 +37,7 @@ def train(
     vectors: Vectors | None = None,
     tokenizer: str | None = None,
     template_syntax: str | None = None,
-    edge_attributes: Iterable[str] | None = None,
+    edge_attributes: Collection[str] | None = None,
     format: str | None = None,
     columns: Choice = None,
     label: Choice = None,

@@ -79,15 +79,18 @@ class Examples(NamedTuple):
         )
 
     def matrices(
-        self, attributes: NDArray[Any], chosen: NDArray[np.int64]
+        self, attributes: NDArray[Any], chosen: NDArray[np.int64], width: int = 0
     ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
-        """For each chunk of the chosen tokens, their values of some distinct attributes."""
+        """For each chunk of the chosen tokens, their values of some distinct attributes.
+
+        A chunk is small enough for rows of `width` numbers too.
+        """
         columns = np.full(attributes.max(initial=-1) + 1, -1, np.int32)
         columns[attributes] = np.arange(len(attributes))
         _, targets, found = np.intersect1d(attributes, self.dense_attributes, return_indices=True)
         sources, is_dense = np.zeros(len(attributes), np.intp), np.zeros(len(attributes))
         sources[targets], is_dense[targets] = found, 1
-        for chunk in chunks(len(chosen), max(len(attributes), self.dense.shape[1])):
+        for chunk in chunks(len(chosen), max(len(attributes), self.dense.shape[1], width)):
             tokens = chosen[chunk]
             if len(targets):
                 values = self.dense.take(tokens, axis=0).take(sources, axis=1) * is_dense

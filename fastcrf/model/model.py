@@ -172,7 +172,10 @@ class Model:
         return self._entity_finder.in_texts(texts)
 
     def emissions(self, X: Iterable[Any]) -> list[NDArray[np.float64]]:
-        """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes."""
+        """Each token's score for each label, as ``(T, K)`` arrays that `chain` takes.
+
+        If the model has edge features, `chain` needs `edges` too.
+        """
         batches = self._predictor.batches(X)
         return [rows for batch in batches for rows in unpack(batch.emissions, batch.lengths)]
 

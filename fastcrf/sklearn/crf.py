@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import wraps
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
@@ -159,7 +159,7 @@ class CRF(BaseEstimator):
         tokenizer: str | None = None,
         early_stopping_metric: str | None = None,
         template_syntax: str | None = None,
-        edge_attributes: Iterable[str] | None = None,
+        edge_attributes: Collection[str] | None = None,
     ) -> None:
         given = dict(locals())
         self.__dict__.update({name: given[name] for name in _defaults_for(self)})
@@ -284,6 +284,11 @@ class CRF(BaseEstimator):
     def state_features_(self) -> Any:
         """``{(attribute, label): weight}``"""
         return self._describe("state_features")
+
+    @property
+    def edge_features_(self) -> Any:
+        """``{(attribute, from, to): weight}``"""
+        return self._describe("edge_features")
 
     @property
     def transition_features_(self) -> Any:

@@ -1,12 +1,12 @@
 """What a caller asks of a fit, checked before any data is read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.constraints import Constraints, check_constraints
-from fastcrf.encoding.errors import brief, is_list_like
+from fastcrf.encoding.errors import brief
 from fastcrf.encoding.knowledge import check_named
 from fastcrf.encoding.labelled import Encoding
 from fastcrf.encoding.layout import Layout
@@ -61,7 +61,7 @@ class Settings:
         self, templates: TemplateSource | None, labels: Iterable[Label] | None = None, *,
         lexicons: Lexicons | None = None, vectors: Vectors | None = None,
         tokenizer: str | None = None, template_syntax: str | None = None,
-        edge_attributes: Iterable[str] | None = None,
+        edge_attributes: Collection[str] | None = None,
     ) -> Encoding:  # fmt: skip
         """What is known before the data is read. A warm start's attributes keep their numbers."""
         vocabulary = self.warm.vocabulary.copy() if self.warm else Vocabulary()
@@ -90,11 +90,10 @@ class Settings:
         return Encoding(vocabulary, index, layout)
 
     def _check_edges(self, layout: Layout) -> None:
-        has_edges = layout.edge_prefixes.all or (self.warm and self.warm.edges)
-        if has_edges and (algorithm := self.options["algorithm"]) != "lbfgs":
+        if layout.edge_prefixes.all and (algorithm := self.options["algorithm"]) != "lbfgs":
             raise ValueError(
                 f"the algorithm {algorithm!r} cannot learn edge features, which come from B lines "
-                "with macros, Wapiti's * lines, edge_attributes or the warm start; use 'lbfgs'"
+                "with macros, Wapiti's * lines or edge_attributes; use 'lbfgs'"
             )
 
     def _label_index(self, labels: Iterable[Label] | None) -> LabelIndex:
@@ -127,7 +126,9 @@ class Settings:
 
 
 def _prefixes(given: Any) -> tuple[str, ...]:
-    prefixes = [given] if isinstance(given, str) or not is_list_like(given) else list(given)
+    prefixes = (
+        [given] if isinstance(given, str) or not isinstance(given, Collection) else list(given)
+    )
     if not all(isinstance(each, str) for each in prefixes):
         raise TypeError(
             f"edge_attributes must be a list of the starts of attributes' names, got {brief(given)}"

@@ -1,6 +1,6 @@
 """fastcrf.train."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ def train(
     vectors: Vectors | None = None,
     tokenizer: str | None = None,
     template_syntax: str | None = None,
-    edge_attributes: Iterable[str] | None = None,
+    edge_attributes: Collection[str] | None = None,
     algorithm: str | None = "lbfgs",
     sample_weight: ArrayLike | None = None,
     labels: Iterable[Label] | None = None,

@@ -222,6 +222,8 @@ def test_the_tagger_counts_the_edges(case, tmp_path):
     model, X, oracles = case
     model.save(tmp_path / "model")
     (tagger := Tagger()).open(tmp_path / "model")
+    tagger.dump(tmp_path / "dump")
+    assert (tmp_path / "dump").read_text().count("(2) e") == len(model.edge_features)
     for tokens, oracle in zip(X, oracles, strict=True):
         labels = tagger.tag(tokens)
         assert labels == named(model, oracle.best()[1])
@@ -247,10 +249,43 @@ def test_a_warm_start_keeps_its_edge_features_under_new_labels(rng):
     assert_optimal(fastcrf.train(X, y, **options, all_possible_transitions=True), X, y, 0, 0.1)
 
 
+def test_a_warm_start_drops_the_edge_features_that_are_no_longer_asked_for(rng):
+    X, y = data(rng)
+    warm = fastcrf.train(X, y, warm_start=fit(X, y), edge_attributes=["e1"])
+    assert {name for name, _, _ in warm.edge_features} == {"e1"}
+    assert not fastcrf.train(
+        X, y, warm_start=warm, edge_attributes=[], algorithm="ap"
+    ).edge_features
+
+
+def stepping(rng, change):
+    """The label moves on where a number is high."""
+    numbers = rng.normal(size=(60, 20))
+    y = ((numbers + 0.5 * rng.normal(size=numbers.shape) > 0.3).cumsum(axis=1) % 3).tolist()
+    return [[{"bias": 1, "e": each} for each in row] for row in change(numbers).tolist()], y
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 30), (1, -500), (1e4, 1e6), (1e-5, 0)])
+def test_without_penalties_the_units_and_offset_of_a_number_do_not_matter(scale, offset):
+    def loss(change):
+        X, y = stepping(np.random.default_rng(0), change)
+        options = {"edge_attributes": ["e"], "all_possible_transitions": True, "start_end": True}
+        return fastcrf.train(X, y, c2=0, **options).history[-1].loss
+
+    assert loss(lambda z: z * scale + offset) == pytest.approx(loss(np.array), rel=1e-3)
+
+
+@pytest.mark.parametrize("added", [1e4, 1e4 * np.eye(60, 20, 19)], ids=["offset", "outlier"])
+def test_a_range_that_a_fit_may_not_cope_with_is_pointed_out(rng, added):
+    with pytest.warns(fastcrf.ConvergenceWarning, match=r"\['e'\] have an outlier or an offset"):
+        fit(*stepping(rng, lambda numbers: numbers + added), max_iterations=1)
+
+
 def test_the_estimator_takes_edge_attributes(rng):
     X, y = data(rng)
     crf = clone(CRF(edge_attributes=["e"], c2=0.1, all_possible_transitions=True, **TIGHT))
     assert_optimal(crf.fit(X, y).model_, X, y, 0, 0.1)
+    assert crf.edge_features_ == crf.model_.edge_features
 
 
 def test_no_step_holds_every_tokens_pairs_of_labels(rng):
@@ -278,7 +313,9 @@ def test_mistakes_are_explained(rng):
     with pytest.warns(UserWarning, match=r"no attribute starts with \['f'\]"):
         fastcrf.train(X, y, edge_attributes=["e", "f"])
     with pytest.raises(TypeError, match="edge_attributes must be a list of the starts"):
-        fastcrf.train(X, y, edge_attributes=True)
+        fastcrf.train(X, y, edge_attributes=iter(["e"]))
+    with pytest.warns(UserWarning, match="no edge feature.*two labelled tokens in a row"):
+        fastcrf.train([[["e"]] * 3], [["A", None, "B"]], edge_attributes=["e"])
     with pytest.raises(ValueError, match="edge"):
         TokenFeatures("U:%x[0,0]\nB:%x[0,0]").fit([["a"]])
     with pytest.raises(ValueError, match="turn all_possible_transitions off"):

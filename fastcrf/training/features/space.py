@@ -108,7 +108,9 @@ def choose_features(
     old_states, old_edges, old_chain = _inherit(warm, labels)
 
     state_keys = _with(_state_keys(counts, encoding, options), old_states.keys)
+    old_edges = _still_wanted(old_edges, encoding)
     edge_keys = _with(_edge_keys(counts, encoding, options), old_edges.keys)
+    _warn_if_idle(encoding, edge_keys)
     is_common = counts.chain.transitions >= options["min_freq"]
     is_wanted = (counts.chain.transitions > 0) | options["all_possible_transitions"]
     transitions = (is_common & is_wanted & layout.has_transitions) | (old_chain.transitions != 0)
@@ -143,11 +145,6 @@ def _state_keys(
 
 def _edge_keys(counts: Counts, encoding: Encoding, options: Mapping[str, Any]) -> NDArray[np.int64]:
     (vocabulary, labels, layout), min_freq = encoding, options["min_freq"]
-    if idle := [each for each in layout.edge_attributes if not _starts_any(encoding, each)]:
-        warn(
-            f"no attribute starts with {brief(idle)}, so those edge_attributes have no effect; the "
-            f"first attributes are {brief(vocabulary.names(range(min(len(vocabulary), 5))))}"
-        )
     has_all = options["all_possible_transitions"] and min_freq == 0
     is_whole = layout.starting_with(vocabulary, layout.edge_prefixes.all if has_all else ())
     if (count := int(is_whole.sum())) * len(labels) ** 2 > MAX_EDGE_FEATURES:
@@ -158,8 +155,19 @@ def _edge_keys(counts: Counts, encoding: Encoding, options: Mapping[str, Any]) -
     return _keys(counts.edges, is_whole, min_freq)
 
 
-def _starts_any(encoding: Encoding, prefix: str) -> bool:
-    return encoding.vocabulary.has_prefix(encoding.layout.syntax.encoded(prefix))
+def _warn_if_idle(encoding: Encoding, edge_keys: NDArray[np.int64]) -> None:
+    vocabulary, _, layout = encoding
+    starts = layout.edge_attributes
+    if idle := [each for each in starts if not vocabulary.has_prefix(layout.syntax.encoded(each))]:
+        warn(
+            f"no attribute starts with {brief(idle)}, so those edge_attributes have no effect; the "
+            f"first attributes are {brief(vocabulary.names(range(min(len(vocabulary), 5))))}"
+        )
+    elif layout.edge_prefixes.all and not len(edge_keys):
+        warn(
+            "there is no edge feature, as none occurs min_freq times at two labelled tokens in a "
+            "row; set all_possible_transitions, with a min_freq of 0"
+        )
 
 
 def _keys(found: Frequencies, is_whole: NDArray[np.bool_], min_freq: float) -> NDArray[np.int64]:
@@ -176,6 +184,14 @@ def _keys(found: Frequencies, is_whole: NDArray[np.bool_], min_freq: float) -> N
 class _Inherited(NamedTuple):
     keys: NDArray[np.int64] = np.empty(0, np.int64)
     weights: NDArray[np.float64] = np.empty(0)
+
+
+def _still_wanted(edges: _Inherited, encoding: Encoding) -> _Inherited:
+    """New templates or `edge_attributes` may ask for fewer edge features."""
+    vocabulary, labels, layout = encoding
+    is_wanted = layout.starting_with(vocabulary, layout.edge_prefixes.all)
+    is_kept = is_wanted[edges.keys // len(labels) ** 2]
+    return _Inherited(edges.keys[is_kept], edges.weights[is_kept])
 
 
 def _inherit(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastcrf._native import isa, threads
 from fastcrf._native.training.quasi_newton import LbfgsPasses, OwlQnPasses
+from fastcrf._warnings import ConvergenceWarning, warn
 from fastcrf.encoding.errors import brief
 from fastcrf.training.data import TrainingData
 from fastcrf.training.features.guess import guess_weights
@@ -24,6 +25,7 @@ from fastcrf.training.optimisers.line_search import Trial, search
 from fastcrf.training.optimisers.screening import Screen
 from fastcrf.training.optimisers.stopping import MOST_PLATEAUS, StoppingRule
 from fastcrf.training.preconditioner import Preconditioner
+from fastcrf.training.preconditioner.edge_columns import WIDEST_RANGE
 from fastcrf.training.preconditioner.near_copies import TOO_NARROW, step_along_narrow_valleys
 from fastcrf.training.vectors import dot
 
@@ -85,6 +87,13 @@ class Lbfgs(Optimiser):
 
     def start(self) -> None:
         self.preconditioner.start()
+        if attributes := self.preconditioner.too_wide:
+            warn(
+                f"the edge attributes {brief(self.vocabulary.names(attributes))} have an outlier "
+                f"or an offset of over {WIDEST_RANGE:,} times their usual deviation, which slows a "
+                "fit and can stop it short of the optimum; clip or centre their values",
+                ConvergenceWarning,
+            )
         memories, size = self.options["num_memories"], len(self.point)
         self.gradient, self.trial_point, self.trial_gradient = (np.zeros(size) for _ in range(3))
         self.curvature = Curvature(memories)

@@ -5,6 +5,7 @@ its count. The weights that matter most to each other are bundled, and take Newt
 
 - The few hundred that the most doubtful tokens share, with their Hessian on a sample (`sample.py`).
 - The columns (`columns.py`). They join that bundle if they fit, and else have one for each label.
+- Columns with edge features (`edge_columns.py`), which have one for each pair of labels.
 
 Where bundles overlap, their steps add up.
 """
@@ -23,6 +24,7 @@ from fastcrf.training.data import TrainingData
 from fastcrf.training.features.magnitudes import Magnitudes
 from fastcrf.training.optimisers.base import Problem
 from fastcrf.training.preconditioner.columns import Columns, Placed, Places
+from fastcrf.training.preconditioner.edge_columns import EdgeColumns
 from fastcrf.training.preconditioner.sample import Doubts, Sample
 from fastcrf.training.vectors import Vector, dot, highest
 
@@ -95,15 +97,21 @@ class Preconditioner:
         self.sample = Sample(
             self.sampled, self.magnitudes, self.space, with_columns=self.columns_fit
         )
+        self.apart: list[Columns] = [] if self.columns_fit else [columns]  # from the shared bundle
+        self.too_wide: list[int] = []  # the attributes whose edge features it serves badly
+        edges = self.space.edge_features
+        if edges and edges.sizes()[self.magnitudes.spread.columns].any():
+            edge_columns = EdgeColumns(self.magnitudes, edges, self.space, self.sampled)
+            self.apart.append(edge_columns)
+            self.too_wide = edge_columns.too_wide()
 
     def refresh(self, weights: Vector, gradient: Vector, *, is_cautious: bool = False) -> None:
         """Choose and measure the bundles anew. If it `is_cautious`, even unlikely tags count."""
         self.bundles.clear()
         doubts = self.sample.doubts(weights, is_cautious)
         made = [self._shared_bundle(doubts, weights, gradient)]
-        if not self.columns_fit:
-            damping_at = partial(self._column_damping, weights)
-            made[:0] = self.columns.bundles(doubts, self.missed, damping_at)
+        for columns in self.apart:
+            made[:0] = columns.bundles(doubts, self.missed, partial(self._column_damping, weights))
         self.places = np.concatenate([places for places, _ in made])
         _, inverse, counts = np.unique(self.places, return_inverse=True, return_counts=True)
         self.shares = 1 / counts[inverse]

@@ -84,8 +84,8 @@ class Columns:
             (columns, products, places, rows, tags, is_in_valley), sizes = panel, panel.sizes()
             curvatures = self._curvatures(columns, doubts)[tags, rows]
             scales = np.sqrt(curvatures / sizes**2 + missed)
-            for tag in range(self.num_tags):
-                own = np.flatnonzero(tags == tag)
+            order = tags.argsort(kind="stable")
+            for own in np.split(order, np.flatnonzero(np.diff(tags[order])) + 1):
                 if len(in_valley := own[is_in_valley[own]]):  # unequal scales would turn it
                     scales[in_valley] = scales[in_valley].mean()
                 for part in [own] if len(in_valley) else _split(own, self.bundle_size):
@@ -96,12 +96,17 @@ class Columns:
     def _curvatures(self, columns: NDArray[np.intp], doubts: Doubts) -> NDArray[np.float64]:
         """For each tag and column."""
         total = np.zeros((self.num_tags, len(columns)))
-        for chunk, values in self.sample.matrices(columns, doubts.chosen):
-            p = doubts.marginals[doubts.chosen[chunk]].astype(np.float64)
-            p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
+        for chunk, values in self.sample.matrices(columns, doubts.chosen, self.num_tags):
+            p = self.chances(doubts, doubts.chosen[chunk])
             variances = (p * (1 - p)).T * doubts.token_weights[chunk]
             total += matrix_product(isa.kernels, np.ascontiguousarray(variances), values**2)
         return total
+
+    def chances(self, doubts: Doubts, tokens: NDArray[np.int64]) -> NDArray[Any]:
+        """Of each tag, at some of the sample's tokens."""
+        marginals = doubts.marginals[tokens].astype(np.float64)
+        marginals /= np.maximum(marginals.sum(axis=1, keepdims=True), 1e-300)
+        return marginals
 
     def centre(
         self, weights: NDArray[np.float64], c1: float, c2: float

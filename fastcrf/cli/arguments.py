@@ -12,7 +12,7 @@ from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.request import Request, for_each_file, is_number, parted_names
 from fastcrf.encoding.layout import Layout
 from fastcrf.model.bias import check_bias
-from fastcrf.model.files import is_model
+from fastcrf.model.files import is_foreign, is_model
 from fastcrf.model.model import Model, contents_of, layout_of, load
 from fastcrf.model.saving import check_writable
 
@@ -158,9 +158,10 @@ def check_model_output(path: str, others: Iterable[str | None], force: bool) -> 
     """`check_output`. Also, ``-o *.conll`` with the model's name forgotten must lose no corpus."""
     check_output(path, others)
     if not force and os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
+        what = "is in a format that fastcrf cannot write" if is_foreign(path) else "is not a model"
         raise ValueError(
-            f"{path} is not a model, and would be overwritten; choose another name for the "
-            "output, or pass --force"
+            f"{path} {what}, and would be overwritten; choose another name for the output, or "
+            "pass --force"
         )
 
 

@@ -1,6 +1,7 @@
 """Convert a model to fastcrf's format, or to CRFsuite's."""
 
 import argparse
+import warnings
 
 from fastcrf.cli import arguments
 from fastcrf.cli.output import note
@@ -21,7 +22,11 @@ def run(options: argparse.Namespace) -> None:
     if options.output in ("", "-"):
         raise ValueError("OUTPUT is the name of a file for the model")
     arguments.check_model_output(options.output, [options.model], options.force)
-    contents, found = files.read(options.model, options.encoding)
+    try:  # the new file would keep a doubt about the encoding to itself
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            contents, found = files.read(options.model, options.encoding)
+    except UserWarning as warning:
+        raise ValueError(str(warning).partition(". ")[0]) from None
     format = options.to or ("crfsuite" if found == "fastcrf" else "fastcrf")
     try:
         Model(contents).save(options.output, format=format)

@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     model = arguments.with_bias(load(options.model, encoding=options.encoding), options.bias)
-    check_takes_text(layout_of(model))
+    check_takes_text(layout := layout_of(model))
+    options.encoding = options.encoding or layout.syntax.encoding
     is_dialogue = options.unbuffered or (options.file == STDIN and sys.stdin.isatty())
     size = 1 if is_dialogue else BATCH_CHARACTERS
     for texts in in_batches(_documents(options), lambda text: len(text) + 1, size):
@@ -38,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _documents(options: argparse.Namespace) -> Iterator[str]:
     """Every line as it is, so that the output has as many."""
-    with open_text(options.file, options.encoding or "utf-8") as chunks:
+    with open_text(options.file, options.encoding) as chunks:
         source = Source(options.file, chunks, preludes=())
         if LINE_START.match(source.first_row[:200]):
             warn(

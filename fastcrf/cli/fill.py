@@ -8,7 +8,7 @@ from typing import Any
 from fastcrf.cli.output import LabelCells
 from fastcrf.cli.scores import finds_spans
 from fastcrf.corpus import conllu
-from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL
+from fastcrf.corpus.choice import BOTH_INPUT_AND_LABEL, index_of
 from fastcrf.corpus.columns import at_spaces, at_tabs
 from fastcrf.corpus.formats import are_alike
 from fastcrf.corpus.json_records import LABEL_KEYS, first_of
@@ -31,6 +31,7 @@ class Filler:
         are_not_pos = self.marks_spans or any(str(each) in ("O", "0") for each in model.labels)
         self.spares_upos = are_not_pos and not options.label and self.trained_on.format != "conllu"
         names = options.label_names or self.trained_on.label_names
+        self.label = options.label
         self.numbers = {name: number for number, name in enumerate(names)}
 
     def record_of(
@@ -46,8 +47,8 @@ class Filler:
         labels = self._as_in_file(sentence, labels)
         table, format = sentence.table, sentence.layout.format
         if format == "whitespace":
-            raise ValueError("say which column --fill is to write, with --label")
-        if format == "conllu":
+            rows = self._between_spaces(sentence, labels)
+        elif format == "conllu":
             rows = self._in_conllu(sentence, labels)
         elif format == "crfsuite":
             rows = self._in_crfsuite(sentence, labels)
@@ -91,6 +92,20 @@ class Filler:
             headers = [number for number, line in text.items() if table.is_header(number, line)]
             new |= dict.fromkeys(headers, self._label_names(table))
         return {at: filled(table.row(at, text[at]), cells) for at, cells in new.items()}
+
+    def _between_spaces(self, sentence: Sentence, labels: list[Any]) -> dict[int, str]:
+        """Such a file may have more columns than a model reads, and so must be told the label's."""
+        if len(self.label) != 1:
+            raise ValueError("say which column --fill is to write, as in --label=-1 for the last")
+        rows = {}
+        for number, label in zip(sentence.lines, labels, strict=True):
+            parts = re.split(r"([^ \t]+)", sentence.text[number - sentence.first_line])
+            at = index_of(self.label[0], len(parts) // 2)
+            if str(at + 1) in sentence.layout.columns:
+                raise ValueError(BOTH_INPUT_AND_LABEL)
+            parts[2 * at + 1] = self.cells[" "][label]
+            rows[number] = "".join(parts)
+        return rows
 
     def _label_names(self, table: Table) -> list[str]:
         """For the header of a file that lacks the label's column."""

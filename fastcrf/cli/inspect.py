@@ -45,7 +45,8 @@ def run(options: argparse.Namespace) -> None:
         features = contents_of(model).strongest_features(options.top, label)
         rows = [[f"{weight:+.3f}", label, name] for name, label, weight in features]
         print(_summary(model, os.path.getsize(options.model)))
-        print("\nstrongest features\n" + table(rows, "><<"))
+        if rows or not contents_of(model).edges:
+            print("\nstrongest features\n" + table(rows, "><<"))
         if edges := contents_of(model).strongest_edge_features(options.top, label):
             rows = [[f"{weight:+.3f}", old, "->", new, name] for name, old, new, weight in edges]
             print("\nstrongest edge features\n" + table(rows, "><<<<"))
@@ -68,6 +69,7 @@ def _summary(model: Model, size: int) -> str:
         "transitions": f"{np.count_nonzero(model.chain.transitions):,}",
         "file size": f"{size:,} bytes",
         "input": _input(contents.layout),
+        "edges for": " ".join(visible(f"{each}...") for each in contents.layout.edge_attributes),
         "knows": "; ".join(about_knowledge(contents.layout)),
         "bias": " ".join(visible(f"{label}={number:g}") for label, number in biases if number),
         "options": " ".join(visible(f"{name}={value}") for name, value in model.options.items()),

@@ -21,6 +21,7 @@ from fastcrf.evaluation.spans import EntityScores, entity_scores, match_spans
 from fastcrf.model.model import Model, layout_of
 
 _MEASURES = ["precision", "recall", "f1", "support"]
+_BARE_SCHEMES = [set(letters) for letters in ("BI", "BIO", "BMES", "BIES", "BIOES", "BILOU")]
 
 
 def check_labels(known: Sequence[Any], truths: list[list[Any]], path: str) -> None:
@@ -44,7 +45,9 @@ def finds_spans(model: Model) -> bool:
     """Whether its labels are those of a scheme: bare letters count only if they were seen to be."""
     labels = model.labels
     is_plain = model.chain.constraints is None and all(len(str(each)) == 1 for each in labels)
-    return mark_spans(labels) and not is_plain
+    # Another program's model cannot say what was seen, so it needs the very letters of a scheme.
+    is_vouched_for = layout_of(model).syntax.is_foreign and set(labels) in _BARE_SCHEMES
+    return mark_spans(labels) and (is_vouched_for or not is_plain)
 
 
 def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
@@ -61,6 +64,8 @@ def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
         reason = "the labels are numbers; if they stand for tags, name them with --label-names"
     elif marks_only_starts(labels):
         reason = "I- opens a field in these labels, where a tag scheme has B- to open and I- within"
+    elif mark_spans(labels):
+        reason = "the labels are bare letters, and the model was trained with no --scheme"
     elif odd := strays(labels):
         reason = (
             f"the model's label {brief(odd[0])} breaks the tag scheme; correct it, and train again"

@@ -109,8 +109,10 @@ class TrainingFiles(ExitStack):
         if warm and warm.layout.templates and not options.template:
             request = arguments.request_from(options, warm.layout)
             request = request._replace(token_columns=warm.layout.token_columns)
-        elif options.template_syntax == "wapiti":  # so the files are likely to be Wapiti's too
-            request = request._replace(trained_on=FileLayout("whitespace"))
+        elif options.template_syntax == "wapiti" or (warm and warm.layout.syntax.is_foreign):
+            # The files are then likely to be that program's too.
+            encoding = warm.layout.syntax.encoding if warm else "utf-8"
+            request = request._replace(trained_on=FileLayout("whitespace", encoding=encoding))
         tokenizer = options.tokenizer or (warm and warm.layout.text_tokenizer) or None
         if options.template == "characters":
             tokenizer = options.tokenizer or "characters"

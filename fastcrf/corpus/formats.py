@@ -19,7 +19,7 @@ from fastcrf.corpus import (
 )
 from fastcrf.corpus.header import has_header_of
 from fastcrf.corpus.lines import DOCUMENT_START, Source, error_in
-from fastcrf.corpus.request import Request
+from fastcrf.corpus.request import Request, is_number
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.layout import FileLayout
 
@@ -32,7 +32,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "columns": Format(columns.read, "columns label segment header sequence comment", True),
-    "whitespace": Format(whitespace.read, "", True),
+    "whitespace": Format(whitespace.read, "columns label comment", True),
     "csv": Format(delimited.read, "columns label segment header sequence comment separator"),
     "conllu": Format(conllu.read, "columns label segment comment", True),
     "jsonl": Format(json_records.read_lines, "columns label segment comment"),
@@ -110,7 +110,9 @@ def format_of(source: Source, request: Request) -> str:
 def _is_for_another_program(source: Source, request: Request) -> bool:
     """Its rows may look like anything, as ``[ [ [`` does, so only names and options count."""
     is_expected = request.trained_on and request.trained_on.format == "whitespace"
-    is_told = any(getattr(request, name) for name in ("format", "labels_from", *_PARTICULAR))
+    others = set(_PARTICULAR) - set(FORMATS["whitespace"].options.split())
+    is_told = any(getattr(request, name) for name in ("format", "labels_from", *others))
+    is_told |= not all(map(is_number, request.columns + request.label))  # names are in a header
     is_named = _extension(source.path) in _EXTENSIONS or _is_named_csv(source)
     return bool(is_expected) and not (is_told or is_named)
 

@@ -83,7 +83,7 @@ def check_encoding(name: str) -> str:
         raise ValueError(f"there is no text encoding called {name!r}") from None
     if not is_usable:
         raise ValueError(f"neither Wapiti nor CRF++ can train on text in {name}")
-    return codecs.lookup(name).name
+    return codecs.lookup(name).name.removesuffix("-sig")
 
 
 def template_text(source: TemplateSource, syntax: Syntax) -> str:
@@ -167,7 +167,7 @@ def _check_kind(line: str, syntax: Syntax) -> None:
             raise ValueError(f"expected a line that starts with u, b, * or #, got {line[:60]!r}")
         return
     # A line such as Bias is more likely a slip than a name for the transitions.
-    is_b_line = "%" in line or syntax.is_foreign or re.fullmatch(r"B\d*:?", line)
+    is_b_line = "%" in line or syntax.is_foreign or not line[1:2].isalpha()
     if not (line[0] == "U" or (line[0] == "B" and is_b_line)):
         raise ValueError(
             f"expected a U line, a B line with macros, a bare B or a # comment, got {line[:60]!r}"

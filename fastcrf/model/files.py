@@ -60,6 +60,13 @@ def read(path: PathLike, encoding: str | None = None) -> tuple[Contents, str]:
             raise ValueError(f"cannot load {os.fspath(path)}: {error}") from error.__cause__
 
 
+def is_foreign(path: PathLike) -> bool:
+    """Whether a file starts as a model of Wapiti or CRF++ does."""
+    with open(path, "rb") as file:
+        start = file.read(4)
+    return any(start.startswith(format.MAGIC) for format in FOREIGN_FORMATS.values())
+
+
 def is_model(path: PathLike) -> bool:
     """Whether a file says that it is a model that fastcrf could have written, and so may replace.
 

@@ -4,6 +4,7 @@ Each attribute owns a run of one long vector of weights: K if its name starts wi
 with b or B, and both with *. Everything is bytes, in the encoding of the training files.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ from fastcrf.encoding.macros import MAX_COLUMNS
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.encoding.templates import Syntax, check_encoding, columns_used
 from fastcrf.model.contents import Contents, require
+
+_NEVER_IN_UTF8 = re.compile(rb"[\xc0\xc1\xf5-\xff]")
 
 
 class Names(NamedTuple):
@@ -75,14 +78,16 @@ def blamed_on_damage(syntax: str) -> Iterator[None]:
 
 def contents_from(parts: Parts, encoding: str | None) -> Contents:
     syntax = Syntax(parts.syntax, is_foreign=True, encoding=_encoding_of(parts, encoding))
+    count = len(parts.labels)
+    require(count > 0, "the model has no labels; was it trained on no data?")
+    require(count <= MAX_TAGS, f"a model may have {MAX_TAGS:,} labels, and this has {count:,}")
+    layout = _layout([_decoded(line, syntax) for line in parts.templates], syntax)
     with blamed_on_damage(parts.syntax):
-        return _contents(parts, syntax)
+        return _contents(parts, layout)
 
 
-def _contents(parts: Parts, syntax: Syntax) -> Contents:
-    count, names = len(parts.labels), parts.attributes
-    require(count > 0, "it has no labels; was it trained on no data?")
-    require(count <= MAX_TAGS, f"expected at most {MAX_TAGS:,} labels, got {count:,}")
+def _contents(parts: Parts, layout: Layout) -> Contents:
+    count, names, syntax = len(parts.labels), parts.attributes, layout.syntax
     has_states, has_edges = names.start_with(b"uU*"), names.start_with(b"bB*")
     require((has_states | has_edges).all(), "an attribute does not start as a template does")
     offsets = bounds_of(has_states * count + has_edges * count**2)
@@ -96,7 +101,6 @@ def _contents(parts: Parts, syntax: Syntax) -> Contents:
         require(parts.places.max(initial=-1) < offsets[-1], "a weight belongs to no attribute")
 
     labels = list(LabelIndex(_decoded(label, syntax) for label in parts.labels))
-    layout = _layout([_decoded(line, syntax) for line in parts.templates], syntax)
 
     edge_offsets = np.where(has_edges, offsets[:-1] + has_states * count, -1)
     transitions = np.zeros(count**2)
@@ -130,9 +134,9 @@ def _picked(
 
 
 def _layout(templates: list[str], syntax: Syntax) -> Layout:
-    file = FileLayout("whitespace", encoding=syntax.encoding, unusual=True)
+    file = FileLayout("whitespace", encoding=syntax.encoding, unusual=True, tokenizer="words")
     if not templates:  # Wapiti then takes each column for an attribute
-        return Layout(named=True, file=file, syntax=syntax)
+        return Layout(named=True, file=file, syntax=syntax, edge_attributes=("*", "b"))
     require(not any("\n" in line for line in templates), "a template has several lines")
     layout = Layout(templates="\n".join(templates) + "\n", file=file, syntax=syntax)
     layout.token_columns = columns_used(layout.parsed, MAX_COLUMNS)
@@ -148,17 +152,19 @@ def _encoding_of(parts: Parts, given: str | None) -> str:
     text, (names, spans) = b"\n".join([*parts.labels, *parts.templates]), parts.attributes
     if text.isascii() and names.isascii():
         return "utf-8"
-    whole = text + join_spans(names, _uncut(parts))[0]
-    if whole.isascii():  # so there is no telling
-        is_utf8 = given is None or _is_utf8(join_spans(names, spans)[0])
+    if (text := text + join_spans(names, _uncut(parts))[0]).isascii():
+        text = bytes(join_spans(names, spans)[0])
+        is_utf8 = not _NEVER_IN_UTF8.search(text)
     else:
-        is_utf8 = _is_utf8(whole)
-    if not is_utf8 and given is None:
+        is_utf8 = _is_mostly_utf8(text)
+    encoding = "utf-8" if is_utf8 or given is None else check_encoding(given)
+    if not is_utf8 and encoding == "utf-8":
         warn(
             "the model was not trained on UTF-8, so it will know no token that is not ASCII; name "
-            "the encoding of its training files with encoding= or --encoding"
+            "the encoding of its training files with encoding= or --encoding. To use it on files "
+            "in another, first save it with fastcrf convert --encoding"
         )
-    return "utf-8" if is_utf8 or given is None else check_encoding(given)
+    return encoding
 
 
 def _uncut(parts: Parts) -> NDArray[np.int64]:
@@ -175,9 +181,8 @@ def _uncut(parts: Parts) -> NDArray[np.int64]:
     return spans.compress(is_uncut, axis=0)
 
 
-def _is_utf8(text: bytes | bytearray) -> bool:
-    try:
-        text.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+def _is_mostly_utf8(text: bytes) -> bool:
+    """A corpus may have a stray byte. Of other encodings, up to a third passes by chance."""
+    valid = text.decode(errors="ignore").encode()
+    ascii_size = len(text.decode("ascii", "ignore"))
+    return 2 * (len(valid) - ascii_size) >= len(text) - ascii_size

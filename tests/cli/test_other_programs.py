@@ -53,14 +53,48 @@ def test_a_longer_row_is_pointed_out_and_a_shorter_one_refused(wapiti):
     assert "2 columns and a label, got 2" in wapiti("eval model file", file="2 d\n", status=1).err
 
 
+def test_columns_are_parted_alike_under_any_choice_of_them(wapiti):
+    labels = fastcrf.load("model").predict([[("2", "d"), ("eggs", "x")]])[0]
+    text, options = "% c\nd  2\t_\nx eggs\t_\n", "--columns 2,1 --comment %"
+    filled = wapiti(f"tag model file {options} --label=-1 --fill", file=text).out
+    assert filled == text.replace("_", "{}").format(*labels)
+    assert json.loads(wapiti(f"eval model file {options} --json", file=filled).out)["accuracy"] == 1
+    assert "--label=-1 for the last" in wapiti(f"tag model file {options} --fill", status=1).err
+    assert "both input and label" in wapiti("tag model file --label 2 --fill", status=1).err
+
+
 def test_options_and_names_choose_other_formats(wapiti):
     expected = fastcrf.load("model").predict([[("2", "d"), ("sour cream", "x")]])[0]
-    files = {"file": "d\t2\t_\nx\tsour cream\t_\n", "file.csv": "word,kind\n2,d\nsour cream,x\n"}
-    for options in ["file --columns 2,1", "file.csv"]:
+    files = {"file": "2\td\nsour cream\tx\n", "file.csv": "word,kind\n2,d\nsour cream,x\n"}
+    for options in ["file --format columns", "file.csv"]:
         assert json.loads(wapiti(f"tag model {options} --json", **files).out)["labels"] == expected
-    filled = wapiti("tag model file --columns 2,1 --label 3 --fill").out
-    assert filled == "d\t2\t{}\nx\tsour cream\t{}\n".format(*expected)
-    assert "with --label" in wapiti("tag model file --fill", status=1).err
+
+
+def test_a_model_remembers_where_the_label_was(command):
+    command("train file -o own --format whitespace --label 1", file="A a x\tx\nB b x\tx\n" * 3)
+    assert json.loads(command("eval own file --json").out)["accuracy"] == 1
+    assert last_cells(command("tag own file").out)[:2] == [["A"], ["B"]]
+
+
+def test_an_encoding_is_never_guessed_in_silence(command):
+    shutil.copy(SAVED / "crfpp-gb18030.model", "model")
+    output = (SAVED / "crfpp-gb18030.out").read_text("gb18030")
+    assert "not trained on UTF-8" in command("convert model own", status=1).err
+    for encoding in ["utf-8", "utf-8-sig"]:
+        _, _, err = command(f"tag model file --encoding {encoding}", file=output)
+        assert "first save it with fastcrf convert --encoding" in err
+    command("convert model own --encoding gb18030")
+    assert json.loads(command("eval own file --encoding utf-8 --json").out)["accuracy"] == 1
+    Path("raw").write_text("2 fraîche豆腐\n", "gb18030")
+    assert json.loads(command("extract own raw").out)["text"] == "2 fraîche豆腐"
+    tokens = json.loads(command("tag own raw --text --json").out)["tokens"]
+    assert tokens == ["2", "fraîche", "豆", "腐"]
+
+
+def test_the_bare_letters_of_a_scheme_are_scored_as_spans(command):
+    text = "#mdl#2#0\n#rdr#1/0/0\n8:u%x[0,0],\n#qrk#3\n1:B,\n1:I,\n1:O,\n#qrk#0\n"
+    scores = json.loads(command("eval model file --json", model=text, file="a B\nb O\n").out)
+    assert (scores["precision"], scores["recall"]) == (0.5, 1)
 
 
 def test_inspect_shows_the_edge_features_and_the_patterns(wapiti):
@@ -74,7 +108,7 @@ def test_inspect_shows_the_edge_features_and_the_patterns(wapiti):
 
 
 def test_another_programs_model_is_never_overwritten_unasked(wapiti):
-    assert "pass --force" in wapiti("train train.txt -o model", status=1).err
+    assert "a format that fastcrf cannot write" in wapiti("train train.txt -o model", status=1).err
 
 
 def test_wapitis_patterns_train_on_its_files(wapiti):

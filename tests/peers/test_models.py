@@ -105,9 +105,19 @@ def test_a_model_in_another_encoding_asks_for_its_name(name):
             fastcrf.load(path, encoding=encoding)
 
 
-def test_a_model_in_utf8_stays_so_whatever_the_encoding_of_the_files_to_tag():
+def test_a_model_in_utf8_stays_so_despite_a_stray_byte_and_the_files_encoding(tmp_path):
     X, y = tagged_by_the_peer("wapiti")
-    assert fastcrf.load(SAVED / "wapiti.model", encoding="latin-1").predict(X) == y
+    data = (SAVED / "wapiti.model").read_bytes()
+    stray = data.replace(b"u:far=_x-#/_x+#", b"u:far=_x-#/_x+\xe9")
+    assert stray != data
+    assert load_bytes(data, tmp_path, encoding="latin-1").predict(X) == y
+    assert "u:word=crème" in load_bytes(stray, tmp_path, encoding="latin-1").attributes
+
+
+def test_a_limit_is_not_called_damage(tmp_path):
+    labels = b"".join(b"4:%04d,\n" % tag for tag in range(4097))
+    with pytest.raises(ValueError, match="model: a model may have 4,096 labels"):
+        load_bytes(b"#mdl#2#0\n#rdr#0/0/0\n#qrk#4097\n" + labels + b"#qrk#0\n", tmp_path)
 
 
 @pytest.mark.parametrize("name", ["crfpp", "wapiti", "wapiti-gb18030"])

@@ -15,6 +15,7 @@ from fastcrf.crfsuite import Tagger
 from fastcrf.encoding import edges as edges_module
 from fastcrf.sklearn import CRF, TokenFeatures
 from fastcrf.training.objective import shard
+from tests.corpora import CITATION_EDGES, CITATION_TEMPLATES
 from tests.oracle import Enumeration, Recursion, loss_and_gradients
 
 TIGHT = {"epsilon": 1e-9, "delta": 0.0}
@@ -320,3 +321,21 @@ def test_mistakes_are_explained(rng):
         TokenFeatures("U:%x[0,0]\nB:%x[0,0]").fit([["a"]])
     with pytest.raises(ValueError, match="turn all_possible_transitions off"):
         fit([[[f"e{n}"] for n in range(300)]], [[0] * 300], labels=range(1000))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edges", "objective", "right"),
+    [("", 1406.24, 153), (CITATION_EDGES, 961.72, 171)],
+    ids=["U", "B"],
+)
+def test_citations_reach_wapitis_objective_and_its_result(corpora, edges, objective, right):
+    """Its objectives are after 100 iterations. Of 314 references, a few change at each one."""
+    model = fastcrf.train(
+        *fastcrf.read_corpus(corpora / "citations" / "train.txt"), c1=0.05, c2=0.1,
+        templates=CITATION_TEMPLATES + edges, all_possible_states=True,
+        all_possible_transitions=True, max_iterations=100,
+    )  # fmt: skip
+    assert model.history[-1].loss <= objective
+    X, y = fastcrf.read_corpus(corpora / "citations" / "test.txt")
+    assert sum(map(list.__eq__, model.predict(X), y)) == pytest.approx(right, abs=4)

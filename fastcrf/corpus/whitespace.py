@@ -1,8 +1,7 @@
 """Column files as CRF++ and Wapiti read them.
 
 Any run of spaces and tabs parts the cells, and the label is the last. Every line is a token: there
-are no headers or document marks, and no comments unasked.
-As in Wapiti, rows may differ in width.
+are no headers or document marks, and no comments unasked. As in Wapiti, rows may differ in width.
 """
 
 from collections.abc import Iterator, Sequence

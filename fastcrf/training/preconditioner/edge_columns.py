@@ -59,13 +59,13 @@ class EdgeColumns(Columns):
     def too_wide(self) -> list[int]:
         """The columns whose largest value is past `WIDEST_RANGE`. No sample misses an outlier."""
         found, tokens = [], np.flatnonzero(self.has_edge).astype(np.int64)
-        for column, values in zip(
-            self.numeric, self.sample.matrix(self.numeric, tokens).T, strict=True
-        ):
+        by_column = self.sample.matrix(self.numeric, tokens).T
+        for column, values in zip(self.numeric, by_column, strict=True):
             if len(values := values[values != 0]):
                 middle = np.median(values)
                 deviation = np.median(abs(values - middle)) or abs(middle)
-                found += [int(column)] * bool(abs(values).max() > WIDEST_RANGE * deviation)
+                if abs(values).max() > WIDEST_RANGE * deviation:
+                    found.append(int(column))
         return found
 
     def chances(self, doubts: Doubts, tokens: NDArray[np.int64]) -> NDArray[Any]:

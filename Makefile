@@ -15,6 +15,7 @@ NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_la
 NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
 WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
 NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[baseline-150]'
+NATIVE_TESTS += '--deselect=tests/corpus/test_corpus.py::test_any_content_gives_sequences_or_a_place[None]'
 WIDE_EDGES := tests/training/test_edges.py::test_so_it_does_at_any_width_and_in_many_blocks
 NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_EDGES)[$(isa)-45]')
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark

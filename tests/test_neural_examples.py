@@ -67,6 +67,7 @@ def test_either_layer_gives_the_same_loss_curve(example):
     np.testing.assert_allclose(*curves, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tiny_encoder_learns_the_entities(run, columns, tmp_path):
     transformers = pytest.importorskip("transformers")
     words = "[PAD] [UNK] [CLS] [SEP] [MASK] ann bob paris met left new york jordan ##son #"

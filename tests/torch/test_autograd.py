@@ -231,6 +231,7 @@ def test_a_tangent_by_two_backward_passes_is_only_a_first_derivative(name):
     )
 
 
+@pytest.mark.slow
 def test_inductor_compiles_the_whole_graph():
     case = Case(BIO)
     crf, *inputs = build(case, torch.float32)

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from fastcrf._escaping import on_one_line
@@ -70,8 +70,8 @@ class Writer:
         if format == "conllu" and self.is_first:
             note("the labels go in an extra column, which CoNLL-U forbids; --fill keeps it valid")
         self.is_first = False
-        heading = _heading(tagged) if format != "csv" else ""  # which has no comments
-        return self._in_place(sentence, "\n".join(self._with_columns(tagged)), heading)
+        heading = _heading(tagged) if self.nbest and format != "csv" else ""  # it has no comments
+        return self._in_place(sentence, self._with_columns(tagged), heading)
 
     def _ending(self, end: Sentence) -> str:
         if end.layout.format == "json" and not (self.as_json or end.layout.segment):
@@ -96,8 +96,7 @@ class Writer:
         if sentence.layout.format != "text":  # where a token may have several columns, or a tab
             cells = ([each] if isinstance(each, str) else each for each in tokens)
             tokens = ["\t".join(map(on_one_line, each)) for each in cells]
-        rows = map("\t".join, zip(tokens, *self._columns(tagged, "\t"), strict=True))
-        return _heading(tagged) + "\n".join(rows) + "\n\n"
+        return _heading(tagged) + _as_rows([tokens, *self._columns(tagged, "\t")], "\t") + "\n\n"
 
     def _in_json(self, tagged: Tagged) -> str:
         sentence = tagged.sentence
@@ -129,14 +128,14 @@ class Writer:
             entities.append(Entity(start, end, *span[2:], document.text[start:end])._asdict())
         return as_json(json.loads(sentence.text[0]) | {"predicted": entities}) + "\n"
 
-    def _with_columns(self, tagged: Tagged) -> Iterator[str]:
+    def _with_columns(self, tagged: Tagged) -> str:
         sentence, table = tagged.sentence, tagged.sentence.table
         separator = " " if table and table.dialect.separator == " " and table.width > 1 else "\t"
         columns = self._columns(tagged, separator)
         # Such rows may need quotes, or empty cells to make up their width.
         is_rewritten = table and (table.dialect.has_quotes or table.names or table.layout.sequence)
         if len(sentence.text) == len(sentence.tokens) and not is_rewritten:
-            return map(separator.join, zip(sentence.text, *columns, strict=True))
+            return _as_rows([sentence.text, *columns], separator)
 
         added: dict[int, Sequence[str]] = dict.fromkeys(sentence.blank_tokens, "_" * len(columns))
         added.update(zip(sentence.lines, zip(*columns, strict=True), strict=True))
@@ -151,7 +150,7 @@ class Writer:
                 return table.dialect.join([*table.row(number, line), *cells])
             return separator.join([line, *cells])
 
-        return (extended(*pair) for pair in sentence.numbered_text())
+        return "\n".join(extended(*pair) for pair in sentence.numbered_text())
 
     def _columns(self, tagged: Tagged, separator: str) -> list[list[str]]:
         paths: list[list[Any]] = (
@@ -162,6 +161,16 @@ class Writer:
         if tagged.confidence is not None:
             columns.append([f"{chance:.4f}" for chance in tagged.confidence])
         return columns
+
+
+def _as_rows(columns: list[list[str]], separator: str) -> str:
+    """In one join, as a string for each row takes twice as long."""
+    step = 2 * len(columns)
+    parts = ([separator] * (step - 1) + ["\n"]) * len(columns[0])
+    for at, column in enumerate(columns):
+        parts[2 * at :: step] = column
+    parts.pop()
+    return "".join(parts)
 
 
 def _heading(tagged: Tagged) -> str:

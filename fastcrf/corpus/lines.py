@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
-from itertools import chain, islice, takewhile
+from itertools import chain
 from typing import NamedTuple, Self
+
+from fastcrf._native.corpus.cells import are_padded, blank_places
 
 MAX_LINE = 1_000_000  # characters
 MAX_BLOCK = 1_000_000  # lines of one sequence
@@ -96,10 +98,10 @@ class Source:
 
     def lines(self, trim: Trim = None) -> Iterator[str]:
         """Each without its end, and without the spaces and tabs there unless `trim` keeps them."""
-        return chain.from_iterable(self._whole_lines(trim))
+        return chain.from_iterable(self.lines_as_they_arrive(trim))
 
-    def _whole_lines(self, trim: Trim) -> Iterator[list[str]]:
-        """As many at a time as have arrived, so that a pipe is never waited on for more."""
+    def lines_as_they_arrive(self, trim: Trim) -> Iterator[list[str]]:
+        """Several `lines` at a time, so that a pipe is never waited on for more."""
         unfinished = ""
         for chunk in self.chunks:
             text, number = unfinished + chunk, self.next_line
@@ -110,7 +112,7 @@ class Source:
             unfinished = lines.pop()
             if "\ufeff" in text and "\n\ufeff" in "\n" + text:
                 lines = [_without_mark(line, at == 1) for at, line in enumerate(lines, number)]
-            if " \n" in text or "\t\n" in text:
+            if are_padded(lines):
                 lines = list(map(trim, lines)) if trim else [line.rstrip(" \t") for line in lines]
             self.next_line += len(lines)
             yield lines
@@ -196,15 +198,20 @@ def _undecodable(path: str, line: int, encoding: str) -> ValueError:
 
 def blocks(source: Source, trim: Trim = None) -> Iterator[tuple[int, list[str]]]:
     """Each run of lines that are not blank, after the number of its first."""
-    lines, first = source.lines(trim), source.first_line
-    for line in lines:
-        if line:
-            block = [line, *takewhile(bool, islice(lines, MAX_BLOCK))]
+    first, block = source.first_line, list[str]()
+    for lines in source.lines_as_they_arrive(trim):
+        start = 0
+        for end in [*blank_places(lines), len(lines)]:
+            block += lines[start:end]
+            start = end + 1
             if len(block) > MAX_BLOCK:
                 raise too_long(source.path, first)
-            yield first, block
-            first += len(block)
-        first += 1
+            if end < len(lines):
+                if block:
+                    yield first, block
+                first, block = first + len(block) + 1, []
+    if block:
+        yield first, block
 
 
 def too_long(path: str, line: int) -> ValueError:

@@ -12,6 +12,8 @@ cdef extern from "<Python.h>":
     PyObject *PyList_GetItem(object items, Py_ssize_t at)
     PyObject *PyTuple_GetItem(object items, Py_ssize_t at)
     int PyList_SetItem(PyObject *items, Py_ssize_t at, PyObject *stolen) except -1
+    Py_ssize_t PyUnicode_GetLength(PyObject *text) except -1
+    uint32_t PyUnicode_ReadChar(PyObject *text, Py_ssize_t at)
     PyObject *PyUnicode_Substring(object text, Py_ssize_t start, Py_ssize_t end) except NULL
     Py_ssize_t PyUnicode_Tailmatch(object text, PyObject *part, Py_ssize_t start, Py_ssize_t end,
                                    int direction) except -1
@@ -58,6 +60,24 @@ def columns_of(list lines, str separator, Py_ssize_t width, chosen, tuple not_ro
                 PyList_SetItem(PyList_GetItem(columns, at), row,
                                PyUnicode_Substring(line, start, end))
     return columns
+
+
+def blank_places(list lines):
+    """The indices of the empty ones."""
+    return [at for at in range(len(lines))
+            if PyUnicode_GetLength(PyList_GetItem(lines, at)) == 0]
+
+
+def are_padded(list lines):
+    """Whether any ends with a space or a tab."""
+    cdef Py_ssize_t at, length
+    cdef PyObject *line
+    for at in range(len(lines)):
+        line = PyList_GetItem(lines, at)
+        length = PyUnicode_GetLength(line)
+        if length and PyUnicode_ReadChar(line, length - 1) in (SPACE, TAB):
+            return True
+    return False
 
 
 cdef inline int put_cell(Rows rows, Py_ssize_t row, Py_ssize_t column, Characters text,

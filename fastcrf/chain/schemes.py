@@ -79,6 +79,11 @@ def follow_a_scheme(labels: Collection[Any]) -> bool:
     return any(prefix in "BI" or kind for prefix, kind in roles)
 
 
+def are_a_schemes_prefixes(labels: Collection[Any]) -> bool:
+    """Whether they are all of one scheme's and nothing else but O, as B M E S are."""
+    return any(set(labels) - {"O"} == {*each.opens, *each.continues} for each in _SCHEMES.values())
+
+
 def roles_of(labels: Sequence[Any]) -> list[tuple[str, Any]]:
     """Each label's prefix and type. One that is not a tag is an I of its own type, so that a run of
     it is a span."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from fastcrf._warnings import warn
 from fastcrf.corpus.formats import FORMATS
 from fastcrf.corpus.lines import STDIN
 from fastcrf.corpus.request import Request, for_each_file, is_number, parted_names
@@ -68,6 +69,11 @@ def add_model_encoding_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoding", help="that Wapiti or CRF++ trained the model on, unless that was UTF-8"
     )
+
+
+def check_model_encoding(options: argparse.Namespace, model: Layout) -> None:
+    if options.encoding and not model.syntax.is_foreign:
+        warn("--encoding has no effect here: it is for the models of Wapiti and CRF++")
 
 
 def request_from(options: argparse.Namespace, model: Layout | None = None) -> Request:

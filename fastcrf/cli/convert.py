@@ -26,7 +26,8 @@ def run(options: argparse.Namespace) -> None:
         with warnings.catch_warnings(action="error", category=UserWarning):
             contents, found = files.read(options.model, options.encoding)
     except UserWarning as warning:
-        raise ValueError(str(warning).partition(". ")[0]) from None
+        raise ValueError(str(warning)) from None
+    arguments.check_model_encoding(options, contents.layout)
     format = options.to or ("crfsuite" if found == "fastcrf" else "fastcrf")
     try:
         Model(contents).save(options.output, format=format)

@@ -36,6 +36,7 @@ def run(options: argparse.Namespace) -> None:
         raise ValueError("--figure needs --plot FILE")
     figures.check_plot(options.plot, [options.model])
     model = load(options.model, encoding=options.encoding)
+    arguments.check_model_encoding(options, contents_of(model).layout)
     label = {str(each): each for each in model.labels}.get(options.label, options.label)
     if options.templates:
         if (templates := model.templates) is None:

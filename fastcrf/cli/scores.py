@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcrf.chain.schemes import is_entity_tag, marks_only_starts, strays
+from fastcrf.chain.schemes import are_a_schemes_prefixes, is_entity_tag, marks_only_starts, strays
 from fastcrf.chain.spans import SpanReader
 from fastcrf.cli.output import note
 from fastcrf.corpus.conllu import pairs_in
@@ -21,7 +21,6 @@ from fastcrf.evaluation.spans import EntityScores, entity_scores, match_spans
 from fastcrf.model.model import Model, layout_of
 
 _MEASURES = ["precision", "recall", "f1", "support"]
-_BARE_SCHEMES = [set(letters) for letters in ("BI", "BIO", "BMES", "BIES", "BIOES", "BILOU")]
 
 
 def check_labels(known: Sequence[Any], truths: list[list[Any]], path: str) -> None:
@@ -46,7 +45,7 @@ def finds_spans(model: Model) -> bool:
     labels = model.labels
     is_plain = model.chain.constraints is None and all(len(str(each)) == 1 for each in labels)
     # Another program's model cannot say what was seen, so it needs the very letters of a scheme.
-    is_vouched_for = layout_of(model).syntax.is_foreign and set(labels) in _BARE_SCHEMES
+    is_vouched_for = layout_of(model).syntax.is_foreign and are_a_schemes_prefixes(labels)
     return mark_spans(labels) and (is_vouched_for or not is_plain)
 
 

@@ -109,12 +109,13 @@ def format_of(source: Source, request: Request) -> str:
 
 def _is_for_another_program(source: Source, request: Request) -> bool:
     """Its rows may look like anything, as ``[ [ [`` does, so only names and options count."""
-    is_expected = request.trained_on and request.trained_on.format == "whitespace"
+    if not request.trained_on or request.trained_on.format != "whitespace":
+        return False
     others = set(_PARTICULAR) - set(FORMATS["whitespace"].options.split())
     is_told = any(getattr(request, name) for name in ("format", "labels_from", *others))
     is_told |= not all(map(is_number, request.columns + request.label))  # names are in a header
     is_named = _extension(source.path) in _EXTENSIONS or _is_named_csv(source)
-    return bool(is_expected) and not (is_told or is_named)
+    return not (is_told or is_named)
 
 
 def _shown_format(source: Source, request: Request) -> str | None:

@@ -161,8 +161,8 @@ def _encoding_of(parts: Parts, given: str | None) -> str:
     if not is_utf8 and encoding == "utf-8":
         warn(
             "the model was not trained on UTF-8, so it will know no token that is not ASCII; name "
-            "the encoding of its training files with encoding= or --encoding. To use it on files "
-            "in another, first save it with fastcrf convert --encoding"
+            "the encoding of its training files with encoding= or --encoding (a model that "
+            "fastcrf convert --encoding saves will take files in any encoding)"
         )
     return encoding
 

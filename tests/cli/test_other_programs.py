@@ -82,7 +82,7 @@ def test_an_encoding_is_never_guessed_in_silence(command):
     assert "not trained on UTF-8" in command("convert model own", status=1).err
     for encoding in ["utf-8", "utf-8-sig"]:
         _, _, err = command(f"tag model file --encoding {encoding}", file=output)
-        assert "first save it with fastcrf convert --encoding" in err
+        assert "a model that fastcrf convert --encoding saves" in err
     command("convert model own --encoding gb18030")
     assert json.loads(command("eval own file --encoding utf-8 --json").out)["accuracy"] == 1
     Path("raw").write_text("2 fraîche豆腐\n", "gb18030")
@@ -140,3 +140,10 @@ def test_edge_attributes_are_named_by_their_starts(command):
     assert {name for name, _, _ in fastcrf.load("own").edge_features} == {"p=y"}
     error = command("train train.txt -o own --template-syntax wapiti", status=1).err
     assert "--template-syntax needs --template" in error
+
+
+def test_an_encoding_for_a_model_that_needs_none_is_remarked_on(command):
+    fastcrf.train([[["a"], ["b"]]], [["A", "B"]]).save("own")
+    for line in ["inspect own", "convert own other"]:
+        assert "--encoding has no effect" in command(f"{line} --encoding latin-1").err
+        assert "--encoding" not in command(line).err

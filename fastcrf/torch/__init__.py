@@ -14,11 +14,14 @@ with needs_extra("torch"):
     from torch import Tensor, nn
 
 from fastcrf.torch import functional
+from fastcrf.torch._exporter import join_the_exporter, onnx_translations
 from fastcrf.torch._inputs import Inputs, Paths
 
-__all__ = ["CRF", "Paths", "functional"]
+__all__ = ["CRF", "Paths", "functional", "onnx_translations"]
 
 _Reduction = Literal["none", "sum", "mean", "token_mean"]
+
+join_the_exporter()
 
 
 class CRF(nn.Module):

@@ -4,45 +4,21 @@ A word's label goes to its first subword. The other subwords, the special tokens
 are labelled -100, which removes them from the chain: transitions join word to word, so the BIO
 constraints hold between words, in the loss and in the predictions.
 
-Needs `pip install transformers`, and column files with BIO labels.
+Needs the transformers extra, and column files with BIO labels.
 """
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 import torch
-from tagged_text import Sentence, batches, read_columns
-from torch import Tensor, nn
-from tqdm import tqdm
-from transformers import AutoModel, AutoTokenizer, BatchEncoding, get_linear_schedule_with_warmup
+import transformers
+from tagged_text import Sentence, read_columns
 
-from fastcrf import IGNORE, Constraints
-from fastcrf.torch import CRF
+import fastcrf
+from fastcrf.transformers import CRFForTokenClassification
 
-BATCH_SIZE = 16
 ENCODER_RATE, HEAD_RATE = 1e-4, 5e-3  # the head starts from nothing, so it must move faster
-
-
-class EntityTagger(nn.Module):
-    def __init__(self, name: str, labels: list[str]) -> None:
-        super().__init__()
-        self.encoder = AutoModel.from_pretrained(name)
-        self.to_tags = nn.Linear(self.encoder.config.hidden_size, len(labels))
-        bio = Constraints.from_scheme(labels, "BIO")
-        self.crf = CRF(len(labels), batch_first=True, constraints=bio)
-
-    def emissions(self, inputs: BatchEncoding) -> Tensor:
-        return self.to_tags(self.encoder(**inputs).last_hidden_state)
-
-
-def first_subwords(inputs: BatchEncoding, row: int) -> dict[int, int]:
-    """The position of each word. One that is cut off, or has no subwords, has none."""
-    positions: dict[int, int] = {}
-    for position, word in enumerate(inputs.word_ids(row)):
-        if word is not None:
-            positions.setdefault(word, position)
-    return positions
 
 
 def well_formed(labels: list[str]) -> list[str]:
@@ -53,90 +29,76 @@ def well_formed(labels: list[str]) -> list[str]:
     ]
 
 
-def entities(labels: list[str]) -> set[tuple[int, int, str]]:
-    found = []
-    for at, label in enumerate(well_formed(labels)):
-        if label[0] == "B":
-            found.append((at, at, label[2:]))
-        elif label[0] == "I":
-            found[-1] = (found[-1][0], at, label[2:])
-    return set(found)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
     parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
     parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda", "mps"], default="cpu")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", type=Path, help="a folder for the trained model")
     options = parser.parse_args()
 
     train, test = read_columns(options.train), read_columns(options.test)
-    types = sorted({label[2:] for sentence in train for label in sentence.labels if label != "O"})
+    types = sorted({label[2:] for each in train + test for label in each.labels if label != "O"})
     labels = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
-    tokenizer = AutoTokenizer.from_pretrained(options.model, add_prefix_space=True)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(options.model, add_prefix_space=True)
 
-    def tokenize(batch: list[Sentence]) -> BatchEncoding:
-        words = [sentence.tokens for sentence in batch]
-        return tokenizer(
-            words, is_split_into_words=True, padding=True, truncation=True, return_tensors="pt"
-        ).to(options.device)
+    def encode(sentence: Sentence) -> dict[str, list[int]]:
+        inputs = tokenizer(sentence.tokens, is_split_into_words=True, truncation=True)
+        word_ids = inputs.word_ids()
+        words = sorted(set(word_ids) - {None})  # but for any that are cut off or have no subwords
+        kept = well_formed([sentence.labels[word] for word in words])
+        tags = [fastcrf.IGNORE] * len(word_ids)
+        for word, label in zip(words, kept, strict=True):
+            tags[word_ids.index(word)] = labels.index(label)
+        return {**inputs, "labels": tags}
 
-    torch.manual_seed(0)
-    rng = np.random.default_rng(0)
-    model = EntityTagger(options.model, labels).to(options.device)
-    head = [*model.to_tags.parameters(), *model.crf.parameters()]
-    groups = [{"params": model.encoder.parameters()}, {"params": head, "lr": HEAD_RATE}]
-    optimizer = torch.optim.AdamW(groups, ENCODER_RATE, fused=True)
-    steps = options.epochs * len(batches(train, BATCH_SIZE))
-    schedule = get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
+    def score(found: transformers.EvalPrediction) -> dict[str, float]:
+        """The predictions are decoded tags, with -100 wherever the labels have it."""
+        true, predicted = (
+            [[labels[tag] for tag in row if tag != fastcrf.IGNORE] for row in rows]
+            for rows in (found.label_ids, found.predictions)
+        )
+        report = fastcrf.evaluate(true, predicted)
+        return {"f1": report.f1, "entities": report.support}
 
-    # Sentences of like length share a batch, or most of the encoder's time would go on padding.
-    train.sort(key=lambda sentence: len(tokenize([sentence])["input_ids"][0]))
-    by_length = batches(train, BATCH_SIZE)
-
-    model.train()
-    for epoch in range(1, options.epochs + 1):
-        total = 0.0
-        rng.shuffle(by_length)
-        for batch in tqdm(by_length, leave=False, disable=None):
-            inputs = tokenize(batch)
-            tags = torch.full(inputs["input_ids"].shape, IGNORE)
-            for row, sentence in enumerate(batch):
-                words = first_subwords(inputs, row)
-                kept = well_formed([sentence.labels[word] for word in words])
-                tags[row, list(words.values())] = torch.LongTensor([*map(labels.index, kept)])
-            loss = model.crf.nll(model.emissions(inputs), tags, reduction="mean")
-            optimizer.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(model.parameters(), 5.0)
-            optimizer.step()
-            schedule.step()
-            total += loss.item() * len(batch)
-        print(f"epoch {epoch}: loss {total / len(train):.3f} a sentence", flush=True)
-
-    model.eval()
-    right = predicted = expected = 0
-    for batch in batches(sorted(test, key=lambda sentence: len(sentence.tokens)), BATCH_SIZE):
-        inputs = tokenize(batch)
-        words = [first_subwords(inputs, row) for row in range(len(batch))]
-        mask = torch.zeros(inputs["input_ids"].shape, dtype=torch.bool)
-        for row, positions in enumerate(words):
-            mask[row, list(positions.values())] = True
-        with torch.no_grad():
-            paths = model.crf.decode(model.emissions(inputs), mask)
-        for sentence, positions, path in zip(batch, words, paths, strict=True):
-            guesses = ["O"] * len(sentence.tokens)
-            for word, tag in zip(positions, path, strict=True):
-                guesses[word] = labels[tag]
-            found, gold = entities(guesses), entities(sentence.labels)
-            right, predicted = right + len(found & gold), predicted + len(found)
-            expected += len(gold)
-    print(
-        f"entity F1: {2 * right / max(predicted + expected, 1):.2%} "
-        f"({right} right of {predicted} predicted and {expected} expected)"
+    transformers.set_seed(options.seed)
+    model = CRFForTokenClassification.from_pretrained(
+        options.model, id2label=dict(enumerate(labels)), scheme="BIO"
     )
+    encoder = set(model.base_model.parameters())
+    head = [each for each in model.parameters() if each not in encoder]
+    groups = [{"params": model.base_model.parameters()}, {"params": head, "lr": HEAD_RATE}]
+
+    with TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder,
+            num_train_epochs=options.epochs,
+            per_device_train_batch_size=16,
+            train_sampling_strategy="group_by_length",  # or most of the time would go on padding
+            warmup_steps=0.1,
+            max_grad_norm=0.25,  # the loss is a mean over words, so its gradient is small
+            logging_strategy="epoch",
+            save_strategy="no",
+            use_cpu=options.device == "cpu",
+            seed=options.seed,
+        )
+        trainer = transformers.Trainer(
+            model,
+            arguments,
+            transformers.DataCollatorForTokenClassification(tokenizer),
+            train_dataset=list(map(encode, train)),
+            processing_class=tokenizer,
+            compute_metrics=score,
+            optimizers=(torch.optim.AdamW(groups, ENCODER_RATE, fused=True), None),
+        )
+        trainer.train()
+        scores = trainer.evaluate(list(map(encode, test)))
+    print(f"entity F1: {scores['eval_f1']:.2%} of {scores['eval_entities']:,} entities")
+    if options.save:
+        trainer.save_model(options.save)  # for fastcrf.transformers.pipeline
 
 
 if __name__ == "__main__":

@@ -73,7 +73,13 @@ def parts_of(table: Any) -> tuple[Any, Any, Any]:
 
 
 def chain_of(table: Array) -> LinearChain:
-    return LinearChain(*parts_of(table))
+    try:
+        return LinearChain(*parts_of(table))
+    except ValueError as error:
+        raise ValueError(
+            f"{error}. Either training has diverged, or they were never initialised: under "
+            "transformers' from_pretrained, call the CRF's reset_parameters in _init_weights"
+        ) from None
 
 
 class Problem:

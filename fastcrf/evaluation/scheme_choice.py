@@ -53,7 +53,7 @@ def evidence(labels: Sequence[Any], data: Labelled) -> Counter[str]:
     tags = data.targets.tags
     inside = np.array([label != "O" for label in labels], bool)[tags[tags >= 0]].sum()
     found = Counter(inside=int(inside))
-    for name in _usable(labels):
+    for name in possible_schemes(labels):
         if broken := breaches(Constraints.from_scheme(labels, name), data):
             found[name] = broken.total
     return found
@@ -61,11 +61,12 @@ def evidence(labels: Sequence[Any], data: Labelled) -> Counter[str]:
 
 def likeliest_scheme(labels: Sequence[Any], evidence: Counter[str]) -> str | None:
     """The one that the fewest tags break, unless the labels only happen to look like it."""
-    best = min(_usable(labels), key=evidence.__getitem__, default=None)
+    best = min(possible_schemes(labels), key=evidence.__getitem__, default=None)
     return best if best and 2 * evidence[best] <= evidence["inside"] else None
 
 
-def _usable(labels: Sequence[Any]) -> list[str]:
+def possible_schemes(labels: Sequence[Any]) -> list[str]:
+    """Those that have all the labels, and leave every sequence a path."""
     possible = [name for name in SCHEMES if mark_spans(labels, get_scheme(name))]
     return [name for name in possible if fits_any_length(Constraints.from_scheme(labels, name))]
 

@@ -179,6 +179,14 @@ def test_a_non_finite_parameter_gives_nan(bad, reduction):
     assert all(each.isnan().all() for each in [loss, *gradients(loss.sum(), crf, emissions)])
 
 
+@pytest.mark.parametrize("method", ["decode", "viterbi", "marginals"])
+def test_the_error_for_a_non_finite_parameter_names_its_likely_cure(method):
+    crf, emissions, _, mask = build(Case())
+    crf.transitions.data[0, 1] = torch.nan
+    with torch.no_grad(), pytest.raises(ValueError, match=r"transitions.*reset_parameters"):
+        getattr(crf, method)(emissions, mask)
+
+
 @pytest.mark.parametrize("reduction", ["none", "sum"])
 def test_an_infinite_upstream_gradient_reaches_every_leaf(reduction):
     crf, emissions, tags, mask = build(Case())

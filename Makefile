@@ -34,6 +34,7 @@ test sanitize: export OPENBLAS_NUM_THREADS := 1
 export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
 
 .PHONY: demo test test-slow lint bench clean
+.PHONY: test-pretrained test-tensorflow
 .PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 
 demo: .venv-demo/built
@@ -44,7 +45,7 @@ test: .venv/built
 
 test-slow: .venv/built
 	$(if $(FASTCRF_CORPORA),,$(error set FASTCRF_CORPORA to a folder of public corpora))
-	$(BIN)/python -m pytest -m slow $(ARGS)
+	$(BIN)/python -m pytest -m "slow and not pretrained" $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -65,6 +66,12 @@ peers: .venv-peers/built
 
 test-peers: .venv/built .venv-peers/built
 	$(BIN)/python -m pytest -m slow tests/peers $(ARGS)
+
+test-pretrained: .venv/built
+	$(BIN)/python -m pytest -m pretrained -s tests/transformers $(ARGS)
+
+test-tensorflow: .venv-tensorflow/built
+	.venv-tensorflow/bin/python -m pytest -m "" $(or $(ARGS),tests/keras)
 
 sanitize: .venv/installed
 	tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
@@ -100,6 +107,12 @@ build/wheel/checked: .venv-release/installed $(NATIVE) $(PACKAGED)
 
 .venv-peers/built: tools/peers.sh
 	tools/peers.sh $(PYTHON) .venv-peers
+	touch $@
+
+.venv-tensorflow/built: .venv-build/compiled
+	$(PYTHON) -m venv .venv-tensorflow
+	.venv-tensorflow/bin/python -m pip install --quiet .venv-build/wheel/*.whl tensorflow jax \
+		hypothesis pytest pytest-benchmark threadpoolctl
 	touch $@
 
 .venv-demo/built: $(NATIVE)

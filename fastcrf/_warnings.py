@@ -5,7 +5,7 @@ import warnings
 from types import FrameType
 
 # These only pass a call on: a pipeline, a module's __call__, a traced function.
-_GO_BETWEENS = {"fastcrf", "sklearn", "joblib", "torch", "jax", "contextlib"}
+_GO_BETWEENS = {"fastcrf", "sklearn", "joblib", "torch", "jax", "keras", "contextlib"}
 
 
 class ConvergenceWarning(UserWarning):

@@ -10,16 +10,16 @@ import pytest
 
 import fastcrf
 from fastcrf.cli import main
+from tests.pages import blocks
 from tests.peers.cases import SAVED
 from tests.processes import ROOT, output
 from tests.samples import sentences, tagged
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FRAMEWORKS = ["distributed", "jax", "sklearn", "torch", "usaddress"]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+# The tests of their frameworks run these, in processes that have imported those already.
+RUN_ELSEWHERE = ["keras.md", "onnx.md", "transformers.md"]
+WITH_PYTHON = [page for page in PAGES if blocks(page, "python") and page.name not in RUN_ELSEWHERE]
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_a_pages_python_runs(page, folder):
     code = "\n".join(blocks(page, "python"))
     for name in FRAMEWORKS:

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 import torch
 import torchcrf
+import transformers
 
+from fastcrf.transformers import pipeline
 from tests.processes import ROOT
+from tests.transformers import tiny
 
 # "paris" is a place, or part of a name; "jordanson" is two subwords; one entity opens with I-.
 SENTENCES = [
@@ -69,17 +72,10 @@ def test_either_layer_gives_the_same_loss_curve(example):
 
 @pytest.mark.slow
 def test_a_tiny_encoder_learns_the_entities(run, columns, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    words = "[PAD] [UNK] [CLS] [SEP] [MASK] ann bob paris met left new york jordan ##son #"
-    vocabulary = {word: number for number, word in enumerate(words.split())}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(tmp_path)
-    config = transformers.DistilBertConfig(
-        vocab_size=len(vocabulary), dim=32, hidden_dim=32, n_layers=1, n_heads=2, dropout=0
-    )
-    torch.manual_seed(0)
-    transformers.DistilBertModel(config).save_pretrained(tmp_path)
-    printed = run("transformer_crf", columns, columns, "--model", tmp_path, "--epochs", 60)
-    assert "(56 right of 56 predicted and 56 expected)" in printed
+    encoder = tiny.save(tmp_path / "encoder", transformers.AutoModel, hidden_size=32)
+    options = "--model", encoder, "--epochs", 150, "--save", tmp_path / "saved"
+    assert "F1: 100.00% of 56 entities" in run("transformer_crf", columns, columns, *options)
+    assert pipeline(tmp_path / "saved")("Bob left Paris")[1]["entity_group"] == "LOC"
 
 
 def test_column_files_are_read_as_corpora_write_them(example, tmp_path):

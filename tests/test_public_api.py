@@ -1,6 +1,7 @@
 """Pins the public names and signatures. To add to them: python -m tests.test_public_api"""
 
 import inspect
+import os
 from importlib import import_module
 from pathlib import Path
 
@@ -12,9 +13,11 @@ MODULES = {
     "fastcrf.crfsuite": None,
     "fastcrf.dask": "distributed",
     "fastcrf.jax": "jax",
+    "fastcrf.keras": "keras",
     "fastcrf.plot": "matplotlib",
     "fastcrf.sklearn": "sklearn",
     "fastcrf.torch": "torch",
+    "fastcrf.transformers": "transformers",
 }
 
 
@@ -44,13 +47,19 @@ def block(module):
     return "\n".join(describe(module, import_module(module)))
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_public_names_and_signatures_are_the_pinned_ones(module):
-    if MODULES[module]:
-        pytest.importorskip(MODULES[module])
+def assert_pinned(module):
     pinned = dict(zip(MODULES, PINNED.read_text().strip().split("\n\n"), strict=True))
     assert block(module).splitlines() == pinned[module].splitlines()
 
 
+# Keras needs a process of its own, in which tests/keras/checks.py checks it.
+@pytest.mark.parametrize("module", [name for name in MODULES if name != "fastcrf.keras"])
+def test_public_names_and_signatures_are_the_pinned_ones(module):
+    if MODULES[module]:
+        pytest.importorskip(MODULES[module])
+    assert_pinned(module)
+
+
 if __name__ == "__main__":
+    os.environ.setdefault("KERAS_BACKEND", "jax")
     PINNED.write_text("\n\n".join(map(block, MODULES)) + "\n")

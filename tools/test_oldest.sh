@@ -11,11 +11,12 @@ conda_forge "python$version" "python=$version"
 
 grep -oE '(numpy|scikit-learn|tqdm|matplotlib|dask\[distributed\])>=[0-9.]+' pyproject.toml |
     sed 's/>=/==/' | tee "$folder/wanted"
-grep -vE '^(jax|pytorch-crf|torch|transformers)' requirements-dev.txt >>"$folder/wanted"
+grep -vE '^(accelerate|jax|keras|onnx|pytorch-crf|torch|transformers)' requirements-dev.txt >>"$folder/wanted"
 # Newer ones warn about an old matplotlib's calls, and warnings fail the tests.
 printf '%s\n' 'pyparsing<3.3' 'pillow<11.3' >>"$folder/wanted"
 echo 'pyarrow<21' >>"$folder/wanted" # the newest needs NumPy 2, and does not tell pip
 "$python" -m pip install --quiet --prefer-binary --requirement "$folder/wanted" dist/*.whl
 
 enter_wheel oldest "$python"
-"$python" -m pytest --ignore={tests,fastcrf}/{jax,torch} --ignore=tests/{faces,test_neural_examples.py} "$@"
+"$python" -m pytest --ignore={tests,fastcrf}/{jax,keras,torch,transformers} \
+    --ignore=tests/{faces,onnx_export.py,test_neural_examples.py} "$@"

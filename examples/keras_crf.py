@@ -16,10 +16,11 @@ def main() -> None:
     token_ids, tag_ids = number_tokens(train), number_labels(train + test)
 
     keras.utils.set_random_seed(0)
+    normal = keras.initializers.RandomNormal(stddev=1)  # which learns far sooner than the default
     network = keras.Sequential(
         [
             keras.Input((None,), dtype="int32"),
-            layers.Embedding(UNKNOWN + 1 + len(token_ids), 100, mask_zero=True),  # 0 is padding
+            layers.Embedding(UNKNOWN + 1 + len(token_ids), 100, normal, mask_zero=True),
             layers.Bidirectional(layers.LSTM(128, return_sequences=True)),
             layers.Dense(len(tag_ids)),  # with no softmax
         ]

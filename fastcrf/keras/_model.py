@@ -44,6 +44,7 @@ class CRFModel(keras.Model):
         super().__init__(**kwargs | {"autocast": False})
         self.network, self.crf = network, CRF(constraints=constraints, name="crf")
         self.supports_masking = True
+        _let_masks_through(network)
         if _ends_with_softmax(network):
             warn("the network ends with a softmax, which leaves the CRF little to go on; remove it")
 
@@ -104,8 +105,9 @@ class CRFModel(keras.Model):
         tags = ops.where(ops.equal(y, IGNORE), IGNORE, tags)
         # That is all 0 at a removed token, which then has a mask that the metrics heed.
         chosen = _masking(ops.one_hot(tags, self.crf.num_tags))
-        weights = None if sample_weight is None else ops.reshape(sample_weight, (-1, 1))
-        return super().compute_metrics(x, ops.maximum(y, 0), chosen, weights)
+        if sample_weight is not None:
+            sample_weight = ops.reshape(sample_weight, (-1, 1)) * ops.ones_like(y, "float32")
+        return super().compute_metrics(x, ops.maximum(y, 0), chosen, sample_weight)
 
     def get_config(self) -> dict[str, Any]:
         parts = {"network": self.network, "crf": self.crf}
@@ -145,6 +147,14 @@ def _check_weights(weights: Any) -> None:
             f"a CRF's loss is of whole sequences, so sample_weight must have shape (B,), got "
             f"{tuple(weights.shape)}; to leave a token out, give it the tag -100"
         )
+
+
+def _let_masks_through(network: Any) -> None:
+    """In Keras 3.16 these drop the mask that they compute, and padding would join the chain."""
+    dropping = keras.layers.RNN, keras.layers.Bidirectional, keras.layers.TimeDistributed
+    for layer in network._flatten_layers():
+        if isinstance(layer, dropping):
+            layer.supports_masking = True
 
 
 def _ends_with_softmax(layer: Any) -> bool:

@@ -17,7 +17,7 @@ def viterbi(
     constraints: Constraints | None,
 ) -> Any:  # fmt: skip
     """The best tags, (B, T), from emissions (B, T, K) and a mask of booleans."""
-    is_sound = ops.all((emissions < math.inf) | ~mask[:, :, None], axis=(1, 2))
+    is_sound = ops.all(ops.all(emissions < math.inf, axis=2) | ~mask, axis=1)
     if constraints is not None:
         transitions = ops.where(constraints.transitions, transitions, -math.inf)
         start = ops.where(constraints.start, start, -math.inf)

@@ -88,7 +88,7 @@ class Pipeline:
         batch_size: int,
     ) -> None:  # fmt: skip
         self.model, self.tokenizer = model, tokenizer
-        self._split, self._batch_size = split, batch_size
+        self._split, self._batch_size = split, batch_size if tokenizer.pad_token else 1
         longest, specials = _longest_input(model, tokenizer), tokenizer.num_special_tokens_to_add()
         self._max_length = (longest or _USUAL_WINDOW) if max_length is None else max_length
         self._room = self._max_length - specials

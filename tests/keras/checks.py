@@ -1,8 +1,10 @@
 """The Keras layer and model, on the back end that KERAS_BACKEND names."""
 
 import importlib
+import pickle
 import re
 import sys
+import warnings
 
 import keras
 import numpy as np
@@ -83,6 +85,20 @@ def test_tags_are_the_enumerated_ones_by_any_route_and_after_saving(tmp_path):
     assert again.evaluate(TOKENS, CASE.tags, verbose=0) == pytest.approx(CASE.loss()[0].mean())
 
 
+def test_padding_changes_nothing_behind_recurrent_layers_and_named_inputs():
+    inputs = {"words": keras.Input((None,), dtype="int32", name="words")}
+    embedded = layers.Embedding(21, 2, mask_zero=True)(inputs["words"])
+    with warnings.catch_warnings(action="ignore"):  # Keras 3.16's, that it drops the mask
+        states = layers.Bidirectional(layers.SimpleRNN(2, return_sequences=True))(embedded)
+        model = CRFModel(keras.Model(inputs, layers.TimeDistributed(layers.Dense(3))(states)))
+        model.compile(None, run_eagerly=True)
+        loss = model.evaluate({"words": np.array([[4, 5]])}, np.array([[1, 2]]), verbose=0)
+        again = pickle.loads(pickle.dumps(model))
+    padded = {"words": np.array([[4, 5, 0]])}
+    assert again.evaluate(padded, np.array([[1, 2, 0]]), verbose=0) == pytest.approx(loss)
+    assert again.predict(padded, verbose=0)[0, 2] == fastcrf.IGNORE
+
+
 def test_partial_labels_and_half_precision():
     crf = CRF(3, constraints=BIO, dtype="mixed_bfloat16")
     crf.set_weights(CASE.scores[1:])
@@ -141,7 +157,7 @@ def test_the_example_learns_the_demo_task(monkeypatch, capsys):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", ["keras_crf"])
     importlib.import_module("keras_crf").main()
-    assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 85
+    assert float(re.search(r"accuracy: ([\d.]+)%", capsys.readouterr().out)[1]) > 90
 
 
 @pytest.mark.skipif(BACKEND == "torch", reason="Keras makes no SavedModel of PyTorch's by itself")

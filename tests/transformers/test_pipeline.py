@@ -80,6 +80,10 @@ def test_a_batch_gives_what_each_text_gives_alone(model):
     model.network.classifier.bias.data[0] = -99  # so that there are entities
     together = pipeline(model, tokenizer=tokenizer)(texts)
     assert list(map(brief, together)) == [brief(pipeline(model)(text)) for text in texts]
+    tokenizer.pad_token = None
+    assert list(map(brief, pipeline(model, tokenizer=tokenizer)(texts))) == list(
+        map(brief, together)
+    )
 
     words = [token.text for token in fastcrf.tokenize(texts[0])]
     inputs = tokenizer(words, is_split_into_words=True, return_tensors="pt")

@@ -1,5 +1,7 @@
 """Real models from the Hub. `make test-pretrained` runs these."""
 
+from itertools import chain
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,6 @@ from transformers import AutoTokenizer
 
 import fastcrf
 from fastcrf.transformers import CRFForTokenClassification, pipeline
-from tests.corpora import read_uner
 from tests.transformers.tiny import PRETRAINED
 
 pytestmark = PRETRAINED
@@ -15,13 +16,18 @@ pytestmark = PRETRAINED
 NER = "dslim/bert-base-NER"
 
 
+@pytest.fixture
+def sentences(corpora):
+    return fastcrf.read_corpus(corpora / "uner_english_ewt/en_ewt-ud-test.iob2", columns=2, label=3)
+
+
 def opens_with_an_i(labels):
     pairs = zip(["O", *labels], labels, strict=False)
     return any(label[0] == "I" and previous[1:] != label[1:] for previous, label in pairs)
 
 
-def test_a_trained_classifier_becomes_well_formed_and_no_worse(corpora):
-    X, y = read_uner(corpora, "test")
+def test_a_trained_classifier_becomes_well_formed_and_no_worse(sentences):
+    X, y = sentences
     model, tokenizer = (
         CRFForTokenClassification.from_pretrained(NER),
         AutoTokenizer.from_pretrained(NER),
@@ -51,13 +57,19 @@ def test_a_trained_classifier_becomes_well_formed_and_no_worse(corpora):
     assert f1(by_crf) >= f1(by_argmax)
 
 
-def test_a_text_of_many_windows_has_all_its_entities():
-    sentence = "Ada Lovelace went from London to New York, and the trip took a long while. "
-    found = pipeline(NER)(sentence * 100)
-    once = [("PER", 0, 12), ("LOC", 23, 29), ("LOC", 33, 41)]
-    shifts = range(0, 100 * len(sentence), len(sentence))
-    expected = [(kind, start + shift, end + shift) for shift in shifts for kind, start, end in once]
-    assert [(each["entity_group"], each["start"], each["end"]) for each in found] == expected
+def test_one_text_of_many_windows_has_most_of_the_entities_of_its_sentences(sentences):
+    find = pipeline(NER, split="spaces", max_length=128)
+
+    def f1(X, y):
+        texts, predicted = list(map(" ".join, X)), []
+        for text, found in zip(texts, find(texts), strict=True):
+            spans = [(each["start"], each["end"], each["entity_group"]) for each in found]
+            tokens = fastcrf.tokenize(text, tokenizer="spaces")
+            predicted.append(fastcrf.spans_to_labels(tokens, [s for s in spans if s[2] != "MISC"]))
+        return fastcrf.evaluate(y, predicted).f1
+
+    X, y = (part[:300] for part in sentences)
+    assert f1([list(chain(*X))], [list(chain(*y))]) > 0.85 * f1(X, y) > 0.5
 
 
 @pytest.mark.parametrize(

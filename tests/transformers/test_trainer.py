@@ -8,6 +8,9 @@ from transformers import DataCollatorForTokenClassification, Trainer, TrainingAr
 from fastcrf.transformers import CRFForTokenClassification, pipeline
 from tests.transformers import tiny
 
+IS_RENAMED = hasattr(TrainingArguments, "activation_checkpointing")
+CHECKPOINTING = "activation_checkpointing" if IS_RENAMED else "gradient_checkpointing"
+
 
 @pytest.fixture
 def trainer(encoder, tmp_path):
@@ -51,7 +54,7 @@ def test_it_learns_and_is_scored_on_decoded_tags(trainer, tmp_path):
     "options",
     [
         {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 4},
-        {"activation_checkpointing": True},
+        {CHECKPOINTING: True},
     ],
     ids=["accumulation", "checkpointing"],
 )

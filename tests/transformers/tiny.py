@@ -21,7 +21,7 @@ PRETRAINED = [pytest.mark.slow, pytest.mark.pretrained]  # for the tests that us
 
 def tokenizer():
     vocabulary = {word: number for number, word in enumerate(WORDS.split())}
-    return transformers.BertTokenizer(vocab=vocabulary, model_max_length=WINDOW)
+    return transformers.BertTokenizer(vocab=vocabulary, do_lower_case=True, model_max_length=WINDOW)
 
 
 def save(folder, model_class, model_type="bert", **options):

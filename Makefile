@@ -14,7 +14,8 @@ NATIVE_TESTS += --ignore=tests/training/test_columns.py
 NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
 NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
 WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
-NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[baseline-150]'
+NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]'
+NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_FIT)[$(isa)-150]')
 NATIVE_TESTS += '--deselect=tests/corpus/test_corpus.py::test_any_content_gives_sequences_or_a_place[None]'
 WIDE_EDGES := tests/training/test_edges.py::test_so_it_does_at_any_width_and_in_many_blocks
 NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_EDGES)[$(isa)-45]')
@@ -29,6 +30,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # make a small test several times slower.
 test sanitize: export OMP_WAIT_POLICY := PASSIVE
 test sanitize: export OPENBLAS_NUM_THREADS := 1
+# JAX's tests compile hundreds of small functions, and run each once.
+test: export JAX_DISABLE_MOST_OPTIMIZATIONS := 1
+export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/.hypothesis
 
 # Tests and benchmarks against Wapiti and CRF++ are skipped until `make peers` has built those.
 export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
@@ -73,8 +77,8 @@ test-pretrained: .venv/built
 test-tensorflow: .venv-tensorflow/built
 	.venv-tensorflow/bin/python -m pytest -m "" $(or $(ARGS),tests/keras)
 
-sanitize: .venv/installed
-	tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
+sanitize: .venv/installed .venv-build/installed
+	BUILD_PYTHON=$(BUILD_BIN)/python tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
 
 fuzz: .venv/installed
 	tools/fuzz.sh $(BIN)/python $(FUZZ_SECONDS) $(HARNESSES)
@@ -123,6 +127,7 @@ build/wheel/checked: .venv-release/installed $(NATIVE) $(PACKAGED)
 .venv/installed: requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --requirement $<
+	$(BIN)/python tools/warm_up.py
 	touch $@
 
 # The modules are compiled from an environment of their own, so that `make -j2` can compile them

@@ -38,10 +38,11 @@ enter_copy() {
 }
 
 # enter_build NAME PYTHON: compile with the flags in the environment, and go to a copy that has
-# those modules.
+# those modules. A BUILD_PYTHON that has run Cython here before need not run it again.
 enter_build() {
     local root=$PWD folder=$PWD/build/$1
-    "$2" setup.py --quiet build_ext --build-temp "$folder/objects" --build-lib "$folder/modules"
+    "${BUILD_PYTHON:-$2}" setup.py --quiet build_ext --build-temp "$folder/objects" \
+        --build-lib "$folder/modules"
     enter_copy "$folder/tree"
     tar -C "$root" --exclude '*.so' --exclude __pycache__ -c fastcrf | tar -x
     cp -R "$folder/modules/fastcrf" .

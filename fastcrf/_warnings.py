@@ -5,7 +5,16 @@ import warnings
 from types import FrameType
 
 # These only pass a call on: a pipeline, a module's __call__, a traced function.
-_GO_BETWEENS = {"fastcrf", "sklearn", "joblib", "torch", "jax", "keras", "contextlib"}
+_GO_BETWEENS = {
+    "fastcrf",
+    "sklearn",
+    "joblib",
+    "torch",
+    "jax",
+    "keras",
+    "transformers",
+    "contextlib",
+}
 
 
 class ConvergenceWarning(UserWarning):

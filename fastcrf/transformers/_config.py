@@ -9,8 +9,10 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from fastcrf._warnings import warn
 from fastcrf.chain.constraints import Constraints, in_tag_order, unreachable_tags
-from fastcrf.chain.schemes import get_scheme
+from fastcrf.chain.schemes import LENIENT, get_scheme, is_entity_tag, split_label
+from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.scheme_choice import possible_schemes
 
 
@@ -42,14 +44,25 @@ def settle_labels(config: CRFConfig) -> None:
 
 def _scheme_for(labels: Sequence[str], given: str | None) -> str | None:
     if given == "auto":
-        has_types = any(len(str(label)) > 1 for label in labels)  # B and I could be anything
-        for name in possible_schemes(labels) if has_types else []:
-            if not unreachable_tags(Constraints.from_scheme(labels, name)):
-                return name
-        return None
+        return _evident_scheme(labels)
     if given is not None and labels[0] == "LABEL_0":
         raise ValueError(f"the scheme {given} needs the labels' names; pass them as id2label=")
     return None if given is None else get_scheme(given).name
+
+
+def _evident_scheme(labels: Sequence[str]) -> str | None:
+    tags = [label for label in labels if label != "O" and is_entity_tag(label)]
+    has_starts = any(split_label(tag, LENIENT)[0] == "B" for tag in tags)
+    for name in possible_schemes(labels) if tags else []:
+        is_doubtful = name == "IOB1" and has_starts  # as these may be BIO's, with a B missing
+        if not (is_doubtful or unreachable_tags(Constraints.from_scheme(labels, name))):
+            return name
+    if tags:
+        warn(
+            f"the labels {brief(labels)} do not show their scheme, so any sequence of them is "
+            "allowed; pass scheme= with its name, or None"
+        )
+    return None
 
 
 AutoConfig.register(CRFConfig.model_type, CRFConfig)

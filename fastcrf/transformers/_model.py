@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, find_adapter_config_file
 
 from fastcrf.chain.batch import IGNORE
 from fastcrf.chain.constraints import Constraints
@@ -74,10 +74,13 @@ class CRFForTokenClassification(PreTrainedModel):
 
     def __init__(self, config: CRFConfig, *, network: PreTrainedModel | None = None) -> None:
         if not isinstance(config, CRFConfig):
-            raise TypeError("make this model with CRFForTokenClassification.from_pretrained")
+            raise TypeError(
+                f"expected the config of a saved CRFForTokenClassification, got a "
+                f"{type(config).__name__}; to start from an encoder, pass that to from_pretrained"
+            )
         settle_labels(config)
         # A choice of attention is the user's. Without one, the network makes its own.
-        attention = config.text_config._attn_implementation
+        attention = config._attn_implementation
         super().__init__(config)
         if network is None:
             network = AutoModelForTokenClassification.from_config(
@@ -104,16 +107,21 @@ class CRFForTokenClassification(PreTrainedModel):
             By default, that of the checkpoint.
         scheme : {"auto", "BIO", "IOB1", "BIOES", "BILOU", "BMES"} or None
             The label sequences that are allowed; None allows all. By default it is the saved
-            scheme, or else "auto": the first of these that the labels' prefixes fit, if any does.
+            scheme, or else "auto": the one that the labels' prefixes show, if they show one.
         **options
             As in transformers' own `from_pretrained`.
         """
         name = pretrained_model_name_or_path
         where = {key: options[key] for key in HUB_OPTIONS if key in options}
+        if find_adapter_config_file(name, **where):  # which would fit no weight's name
+            raise ValueError(
+                f"{name} holds a PEFT adapter; open its base with this class, and pass that to "
+                "peft.PeftModel.from_pretrained. Or save it after merge_and_unload()"
+            )
         saved, _ = PreTrainedConfig.get_config_dict(name, **where)
         if saved.get("model_type") == CRFConfig.model_type:
             _custom_code.load(saved["text_config"], name, options.get("trust_remote_code"), where)
-            return super().from_pretrained(name, **options)
+            return super().from_pretrained(name, **_for_a_saved_model(options, saved))
 
         scheme = options.pop("scheme", "auto")
         found = AutoModelForTokenClassification.from_pretrained(name, **options)
@@ -169,34 +177,47 @@ class CRFForTokenClassification(PreTrainedModel):
         **inputs
             For the network.
         """
+        is_decoded = not self.training and (labels is not None or word_mask is not None)
+        if torch.compiler.is_exporting() and labels is None and not is_decoded:
+            raise ValueError("export with a word_mask, after model.eval(), or the CRF is left out")
         if labels is None and self.training and torch.is_grad_enabled():
             raise ValueError(
                 "the CRF is trained by its own loss, so it needs the labels, which Trainer "
                 "withholds if it has a label_smoothing_factor or a compute_loss_func; leave those "
                 "out. To predict, call model.eval() first"
             )
-        if labels is None and word_mask is None and torch.compiler.is_exporting():
-            raise ValueError("export with a word_mask among the inputs, or the CRF is left out")
         as_tuple = inputs.pop("return_dict", None) is False
         found = self.network(
             input_ids=input_ids, attention_mask=attention_mask, return_dict=True, **inputs
         )
         emissions, loss, tags = found.logits, None, None
+        if word_mask is None and labels is not None:
+            word_mask = labels != IGNORE
+        if word_mask is not None and attention_mask is not None and attention_mask.dim() == 2:
+            word_mask = word_mask.logical_and(attention_mask)
         if labels is not None:
-            if attention_mask is not None and attention_mask.shape == labels.shape:
-                labels = labels.masked_fill(attention_mask == 0, IGNORE)
-            word_mask = labels != IGNORE if word_mask is None else word_mask
             if num_items_in_batch is None:
                 loss = self.crf.nll(emissions, labels, word_mask, "token_mean")
             else:
                 count = torch.as_tensor(num_items_in_batch, device=emissions.device)
                 loss = self.crf.nll(emissions, labels, word_mask) / count.clamp(min=1)
-        if word_mask is not None and not self.training:
+        if is_decoded:
             tags = self.crf.viterbi(emissions, word_mask).tags
         output = CRFOutput(
             loss, tags, emissions, found.get("hidden_states"), found.get("attentions")
         )
         return output.to_tuple() if as_tuple else output
+
+
+def _for_a_saved_model(options: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:
+    """The options of `from_pretrained`, with those of the network's config sent on to that."""
+    names = {*saved["text_config"], "output_attentions", "output_hidden_states"} - set(saved)
+    own = {name: value for name, value in options.items() if name not in names}
+    if inner := {name: value for name, value in options.items() if name in names}:
+        own["text_config"] = inner
+    if "id2label" in options:
+        own.setdefault("scheme", saved.get("scheme") or "auto")
+    return own
 
 
 AutoModelForTokenClassification.register(CRFConfig, CRFForTokenClassification)

@@ -1,7 +1,7 @@
 """From raw text to entities, through an encoder and its CRF."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from transformers import AutoTokenizer, BatchEncoding
 
+from fastcrf.encoding.errors import brief
 from fastcrf.encoding.tokenizer import Token, check_tokenizer, tokenize
 from fastcrf.transformers._model import HUB_OPTIONS, CRFForTokenClassification
 from fastcrf.transformers._windows import Window, windows
@@ -28,6 +29,7 @@ def pipeline(
     split: str = "words",
     max_length: int | None = None,
     batch_size: int = 8,
+    device: torch.device | str | int | None = None,
     **options: Any,
 ) -> "Pipeline":
     """A function from a text to its entities, or from several texts to a list for each.
@@ -48,6 +50,8 @@ def pipeline(
         a longer text in windows that overlap, and one path is then decoded through all of it.
     batch_size : int
         Windows in each call to the encoder.
+    device : optional
+        Where to move the model.
     """
     check_tokenizer(split)
     if batch_size < 1:
@@ -66,6 +70,8 @@ def pipeline(
         tokenizer = _load_tokenizer(tokenizer or model.name_or_path, where)
     if not tokenizer.is_fast:
         raise TypeError("the pipeline needs a fast tokenizer, which knows each subword's word")
+    if device is not None:
+        model.to("cpu" if device == -1 else device)  # as in transformers' own pipeline
     return Pipeline(model, tokenizer, split, max_length, batch_size)
 
 
@@ -89,6 +95,8 @@ class Pipeline:
     ) -> None:  # fmt: skip
         self.model, self.tokenizer = model, tokenizer
         self._split, self._batch_size = split, batch_size if tokenizer.pad_token else 1
+        apart, whole = tokenizer(["a", "a"], is_split_into_words=True), tokenizer("a a")
+        self._needs_spaces = apart["input_ids"] != whole["input_ids"]
         longest, specials = _longest_input(model, tokenizer), tokenizer.num_special_tokens_to_add()
         self._max_length = (longest or _USUAL_WINDOW) if max_length is None else max_length
         self._room = self._max_length - specials
@@ -99,6 +107,8 @@ class Pipeline:
     def __call__(self, texts: str | Iterable[str]) -> list[Any]:
         if isinstance(texts, str):
             return self([texts])[0]
+        if isinstance(texts, Mapping):
+            raise TypeError(f"expected a text or a list of texts, got {brief(texts)}")
         found: list[list[Entity]] = []
         remaining, was_training = iter(texts), self.model.training
         self.model.eval()
@@ -125,7 +135,7 @@ class Pipeline:
         """For each text, the emissions of its words' first subwords, and which words have any."""
         num_tags = self.model.config.num_labels
         scores = [(torch.zeros(n, num_tags), torch.zeros(n).bool()) for n in map(len, texts)]
-        words = [[token.text for token in tokens] for tokens in texts]
+        words = list(map(self._spelled, texts))
         pieces: list[tuple[int, int, Window]] = []  # its size, its text and itself
         for at, sizes in enumerate(self._sizes(words)):
             for window in windows(sizes, self._room):
@@ -145,6 +155,15 @@ class Pipeline:
                     True,
                 )
         return scores
+
+    def _spelled(self, tokens: list[Token]) -> list[str]:
+        """With the spaces before them, if the tokenizer would otherwise glue them together."""
+        if not self._needs_spaces:
+            return [token.text for token in tokens]
+        ends = [0, *(token.end for token in tokens)]
+        return [
+            " " * (each.start > end) + each.text for each, end in zip(tokens, ends, strict=False)
+        ]
 
     def _sizes(self, texts: list[list[str]]) -> Iterator[list[int]]:
         """Each word's number of subwords."""

@@ -5,9 +5,11 @@ Each kind of network has its own, such as `token_type_ids` or `bbox`.
 
 import inspect
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from types import MethodType
 from typing import Any
+
+import torch
 
 _Method = Callable[..., Any]
 
@@ -21,6 +23,8 @@ class naming_the_networks_inputs:
     def __get__(self, model: Any, owner: type | None = None) -> _Method:
         if model is None:
             return self.method
+        if torch.compiler.is_dynamo_compiling():  # which reads no signature, and warns of a cache
+            return partial(self.method, model)
         network: type = type(model.network)
         return MethodType(_with_inputs_of(network, self.method), model)
 

@@ -14,7 +14,7 @@ import fastcrf
 from fastcrf.transformers import CRFForTokenClassification
 from tests.onnx_export import EXPORTERS_WARNINGS, exported
 from tests.oracle import Enumeration, loss_and_gradients
-from tests.processes import output
+from tests.processes import ROOT, output
 from tests.transformers import tiny
 
 start = CRFForTokenClassification.from_pretrained
@@ -79,6 +79,27 @@ def test_the_scheme_follows_from_the_labels(encoder, labels, scheme):
     assert start(encoder, id2label=dict(enumerate(labels.split()))).config.scheme == scheme
 
 
+@pytest.mark.parametrize("labels", ["O B-X I-X I-Y", "O B-X I-X [PAD]"])
+def test_labels_that_leave_a_doubt_get_no_scheme_and_a_warning(encoder, labels):
+    with pytest.warns(UserWarning, match="do not show their scheme"):
+        assert start(encoder, id2label=dict(enumerate(labels.split()))).crf.constraints is None
+
+
+def test_a_saved_model_takes_the_options_of_its_network_and_names_for_its_labels(encoder, tmp_path):
+    start(encoder, num_labels=5).save_pretrained(tmp_path)
+    options = {"classifier_dropout": 0.3, "attn_implementation": "eager", "output_attentions": True}
+    model = start(tmp_path, id2label=tiny.ID2LABEL, output_hidden_states=True, **options)
+    found = model(**tiny.batch())
+    assert (len(found.hidden_states), len(found.attentions)) == (2, 1)
+    assert (model.network.dropout.p, model.config.scheme) == (0.3, "BIO")
+
+
+def test_an_adapter_is_not_opened_without_what_it_has_learnt(tmp_path):
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(ValueError, match="holds a PEFT adapter"):
+        start(tmp_path)
+
+
 def test_a_scheme_that_does_not_fit_is_refused(encoder, classifier):
     with pytest.raises(ValueError, match="needs the labels' names"):
         start(encoder, num_labels=3, scheme="BIO")
@@ -96,6 +117,14 @@ def test_a_saved_model_opens_whole(classifier, model, tmp_path, scheme):
         assert (again.config.scheme, again.crf.constraints) == (scheme, first.crf.constraints)
         torch.testing.assert_close(again.state_dict(), first.state_dict(), rtol=0, atol=0)
     assert_same_outputs(start(tmp_path, scheme="BIO"), model)
+
+
+def test_a_model_that_a_release_saved_opens():
+    model = start(ROOT / "tests/transformers/released")
+    assert model.crf.constraints == fastcrf.Constraints.from_scheme(tiny.LABELS, "IOB1")
+    assert model.crf.transitions.ravel().tolist() == list(range(25))
+    assert model.crf.end_transitions.tolist() == [2] * 5
+    assert model.network.classifier.bias.tolist() == list(range(5))
 
 
 def test_it_is_copied_and_pickled(model):
@@ -149,6 +178,8 @@ def test_it_is_exported_with_its_crf(model):
     with pytest.raises(ValueError, match="export with a word_mask"):
         torch.export.export(model, (), inputs)
     inputs["word_mask"] = batch["labels"] != -100
+    with torch.no_grad(), pytest.raises(ValueError, match=r"after model\.eval"):
+        torch.export.export(model.train(), (), inputs)
     axes = {name: {0: "batch", 1: "tokens"} for name in inputs}
     run = exported(model, [], axes, kwargs={k: x[:2, :5].clone() for k, x in inputs.items()})
     tags, emissions = run(*(each.numpy() for each in inputs.values()))

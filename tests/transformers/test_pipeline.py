@@ -92,6 +92,17 @@ def test_a_batch_gives_what_each_text_gives_alone(model):
     assert [each["score"] for each in together[0]] == pytest.approx([s[3] for s in spans], abs=1e-5)
 
 
+@pytest.mark.parametrize(("adds_spaces", "expected"), [(False, "a Ġa , Ġa"), (True, "Ġa Ġa Ġ, Ġa")])
+def test_a_tokenizer_of_bytes_sees_the_spaces_between_words(model, adds_spaces, expected):
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "a", ",", "Ġ", "Ġa", "Ġ,"]
+    vocabulary, merges = {piece: at for at, piece in enumerate(pieces)}, [("Ġ", "a"), ("Ġ", ",")]
+    tokenizer = transformers.RobertaTokenizer(vocabulary, merges, add_prefix_space=adds_spaces)
+    seen = []
+    model.register_forward_pre_hook(lambda *call: seen.append(call[2]), with_kwargs=True)
+    pipeline(model, tokenizer=tokenizer, device=-1)("a a,\na")
+    assert [pieces[at] for at in seen[0]["input_ids"][0, 1:-1]] == expected.split()
+
+
 @given(st.lists(st.integers(0, 6), max_size=60), st.integers(1, 40))
 def test_windows_fit_and_score_each_word_once_with_its_context(sizes, room):
     found = list(windows(sizes, room))

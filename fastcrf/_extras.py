@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
+def needs_extra(extra: str, more: str = "") -> Iterator[None]:
     """Wrap an adapter's imports of the packages that `extra` installs."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{error}. Install it with: pip install 'fastcrf[{extra}]'", name=error.name
+            f"{error}. Install it with: pip install 'fastcrf[{extra}]'{more}", name=error.name
         ) from error

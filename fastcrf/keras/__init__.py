@@ -2,7 +2,7 @@
 
 from fastcrf._extras import needs_extra
 
-with needs_extra("keras"):
+with needs_extra("keras", ", and a back end; KERAS_BACKEND names it, unless it is tensorflow"):
     from fastcrf.keras._layer import CRF
     from fastcrf.keras._model import CRFModel
 

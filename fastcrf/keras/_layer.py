@@ -73,6 +73,11 @@ class CRF(keras.layers.Layer):
         scores, options = self._arguments(emissions, mask)
         return _portable.viterbi(*scores, **options)
 
+    def load_own_variables(self, store: Any) -> None:
+        if len(store.keys()) and not self.built:  # as after a model's `build`, which runs nothing
+            self.build((None, None, len(store["1"])))
+        super().load_own_variables(store)
+
     def nll(self, emissions: Any, tags: Any, mask: Any = None) -> Any:
         """Each sequence's loss, ``log Z - score``, ``(B,)``.
 
@@ -85,12 +90,7 @@ class CRF(keras.layers.Layer):
         mask : (B, T) tensor, optional
         """
         (emissions, *chain), options = self._arguments(emissions, mask)
-        tags = ops.convert_to_tensor(tags)
-        if len(tags.shape) == 2:
-            tags = ops.cast(tags, "int32")  # Keras's users often have them as floats
-        elif keras.backend.standardize_dtype(tags.dtype) != "bool":
-            raise ValueError(f"tags must have shape (B, T), got {tuple(tags.shape)}; {SOFT_LABELS}")
-        return native.nll(emissions, tags, *chain, **options)
+        return native.nll(emissions, as_tags(tags), *chain, **options)
 
     def _native_tags(self, emissions: Any, mask: Any = None) -> Any:
         scores, options = self._arguments(emissions, mask)
@@ -98,7 +98,7 @@ class CRF(keras.layers.Layer):
 
     def _arguments(self, emissions: Any, mask: Any) -> tuple[list[Any], dict[str, Any]]:
         """The emissions and the chain's scores in one dtype, and what is passed by keyword."""
-        mask = _mask_of(emissions) if mask is None else mask
+        mask = mask_of(emissions) if mask is None else mask
         emissions = ops.convert_to_tensor(emissions)
         self.build(tuple(emissions.shape))
         dtype = keras.backend.result_type(emissions.dtype, self.variable_dtype, "float32")
@@ -133,6 +133,22 @@ class CRF(keras.layers.Layer):
         return cls(constraints=allowed and Constraints(**allowed), **options)
 
 
+def as_tags(given: Any) -> Any:
+    """(B, T) integers, or candidates. Keras's users often have floats, or a last axis of 1."""
+    tags = ops.convert_to_tensor(given)
+    if len(tags.shape) == 3 and keras.backend.standardize_dtype(tags.dtype) == "bool":
+        return tags
+    if tuple(tags.shape[2:]) == (1,):
+        tags = tags[:, :, 0]
+    if len(tags.shape) != 2:
+        remedy = f"; {SOFT_LABELS}" if len(tags.shape) == 3 else ""
+        raise ValueError(f"tags must have shape (B, T), got {tuple(tags.shape)}{remedy}")
+    whole = ops.cast(tags, "int32")
+    if keras.backend.is_float_dtype(tags.dtype):  # the layer refuses -1, and says where
+        return ops.where(ops.equal(ops.cast(whole, tags.dtype), tags), whole, -1)
+    return whole
+
+
 class _MaskOf(keras.layers.Layer):
     """Keras tells a tensor's mask only to a layer."""
 
@@ -147,4 +163,4 @@ class _MaskOf(keras.layers.Layer):
         return None
 
 
-_mask_of = _MaskOf()
+mask_of = _MaskOf()

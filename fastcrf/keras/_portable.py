@@ -35,17 +35,23 @@ def viterbi(
 
     def step_back(tag: Any, token: Any) -> tuple[Any, Any]:
         best_before, is_kept = token[:, :-1], token[:, -1] > 0
-        source = ops.argmax(best_before + ops.take(ops.transpose(transitions), tag, axis=0), axis=1)
+        source = _first_highest(best_before + ops.take(ops.transpose(transitions), tag, axis=0))
         return ops.where(is_kept, source, tag), tag
 
     kept = ops.cast(ops.transpose(mask), emissions.dtype)[:, :, None]
     first = ops.cast(ops.equal(ops.cumsum(kept, axis=0), 1), emissions.dtype)
     tokens = ops.concatenate([ops.transpose(emissions, (1, 0, 2)), kept, first], axis=2)
     best, before = ops.scan(step_forward, ops.zeros_like(ops.sum(emissions, axis=1)), tokens)
-    last, tokens = ops.argmax(best + end, axis=1), ops.concatenate([before, kept], axis=2)
+    last, tokens = _first_highest(best + end), ops.concatenate([before, kept], axis=2)
     _, tags = ops.scan(step_back, last, tokens, reverse=True)
     is_sound &= ops.any(best + end > -math.inf, axis=1)
     return ops.where(mask & is_sound[:, None], ops.transpose(tags), IGNORE)
+
+
+def _first_highest(scores: Any) -> Any:
+    """Keras's argmax of floats puts -0 below 0, in a way that TFLite cannot convert."""
+    is_highest = ops.equal(scores, ops.max(scores, axis=1, keepdims=True))
+    return ops.argmax(ops.cast(is_highest, "int32"), axis=1)
 
 
 def _below_peak(scores: Any) -> Any:

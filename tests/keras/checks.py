@@ -31,7 +31,6 @@ def model_of_the_case(**options):
     model = CRFModel(
         keras.Sequential([keras.Input((None,), dtype="int32"), lookup]), constraints=BIO
     )
-    model.crf.build((None, None, 3))
     lookup.set_weights([np.vstack([np.ones(3), CASE.emissions.reshape(20, 3)])])
     model.crf.set_weights(CASE.scores[1:])
     return model
@@ -48,9 +47,14 @@ def test_a_step_of_fit_follows_the_enumerated_gradient_with_masks_and_weights():
         np.testing.assert_allclose(after, before - gradient, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Explicitly requested dtype int64")  # by IoU, on JAX
 def test_evaluate_scores_the_decoded_tags_of_labelled_tokens_and_adds_regularisers():
     model = model_of_the_case(embeddings_regularizer=keras.regularizers.L1(0.5))
-    model.compile(keras.optimizers.SGD(0.0), metrics=["accuracy"], weighted_metrics=["acc"])
+    model.compile(
+        keras.optimizers.SGD(0.0),
+        metrics=["accuracy"],
+        weighted_metrics=["acc", keras.metrics.IoU(3, [0], "iou", "float32", sparse_y_pred=False)],
+    )
     y, weights = CASE.tags.copy(), abs(CASE.weights)
     y[0, 3] = fastcrf.IGNORE
     losses = CASE.chain.nll(CASE.emissions, y, mask=CASE.mask)
@@ -61,9 +65,15 @@ def test_evaluate_scores_the_decoded_tags_of_labelled_tokens_and_adds_regularise
         "accuracy": is_right.mean(),
         "acc": np.average(is_right, weights=weights.repeat(4)[counts.ravel()]),
     }
+    true, guess, each = (
+        y[counts] == 0,
+        CASE.best()[0][counts] == 0,
+        weights.repeat(4)[counts.ravel()],
+    )
+    expected["iou"] = each[true & guess].sum() / each[true | guess].sum()
     assert 0 < expected["accuracy"] < 1
     found = model.evaluate(
-        TOKENS, y.astype("f"), sample_weight=weights, verbose=0, return_dict=True
+        TOKENS, y.astype("f")[:, :, None], sample_weight=weights, verbose=0, return_dict=True
     )
     assert found == pytest.approx(expected, rel=1e-5)
 
@@ -85,6 +95,11 @@ def test_tags_are_the_enumerated_ones_by_any_route_and_after_saving(tmp_path):
     assert again.evaluate(TOKENS, CASE.tags, verbose=0) == pytest.approx(CASE.loss()[0].mean())
 
 
+def test_a_model_that_a_release_saved_opens():
+    model = keras.saving.load_model(ROOT / "tests/keras/released.keras")
+    np.testing.assert_array_equal(ops.convert_to_numpy(model(TOKENS)), CASE.best()[0])
+
+
 def test_padding_changes_nothing_behind_recurrent_layers_and_named_inputs():
     inputs = {"words": keras.Input((None,), dtype="int32", name="words")}
     embedded = layers.Embedding(21, 2, mask_zero=True)(inputs["words"])
@@ -97,6 +112,30 @@ def test_padding_changes_nothing_behind_recurrent_layers_and_named_inputs():
     padded = {"words": np.array([[4, 5, 0]])}
     assert again.evaluate(padded, np.array([[1, 2, 0]]), verbose=0) == pytest.approx(loss)
     assert again.predict(padded, verbose=0)[0, 2] == fastcrf.IGNORE
+
+
+@pytest.mark.parametrize("joined", [lambda a, b: layers.Concatenate()([a, b]), ops.add])
+def test_a_network_that_loses_its_mask_is_told_to_return_it(joined):
+    words, features = keras.Input((None,), dtype="int32"), keras.Input((None, 2))
+    emissions = layers.Dense(3)(joined(layers.Embedding(21, 2, mask_zero=True)(words), features))
+    X = [TOKENS, np.ones((5, 4, 2), "f")]
+    with pytest.warns(UserWarning, match="loses its mask"):
+        CRFModel(keras.Model([words, features], emissions))(X, training=True)
+    model = CRFModel(keras.Model([words, features], [emissions, ops.not_equal(words, 0)]))
+    assert np.array_equal(model.predict(X, verbose=0) >= 0, CASE.mask)
+
+
+@pytest.mark.filterwarnings("ignore:`build\\(\\)` was called")
+def test_weights_are_loaded_into_a_model_that_has_not_run_and_a_frozen_crf_stays_so(tmp_path):
+    model = model_of_the_case()
+    model.save_weights(tmp_path / "saved.weights.h5")
+    other = CRFModel(keras.Sequential([layers.Embedding(21, 3)]))
+    for part in [other.network, other]:
+        part.build((None, None))
+    other.load_weights(tmp_path / "saved.weights.h5")
+    np.testing.assert_array_equal(other.crf.get_weights()[0], CASE.scores[1])
+    model.crf.trainable = False
+    assert not pickle.loads(pickle.dumps(model)).crf.trainable
 
 
 def test_partial_labels_and_half_precision():
@@ -127,6 +166,10 @@ def test_what_would_go_wrong_in_silence_is_refused():
     model = model_of_the_case()
     with pytest.raises(ValueError, match="compile it without loss="):
         model.compile("adam", "sparse_categorical_crossentropy")
+    with pytest.raises(ValueError, match="would count the padding"):
+        model.compile("adam", metrics=[keras.metrics.MeanIoU(3)])
+    with pytest.raises(Exception, match="got -1"):
+        ops.convert_to_numpy(model.crf.nll(CASE.emissions, CASE.tags + 0.5))
     model.compile("adam")
     for message, y, options in [
         ("no class_weight", CASE.tags, {"class_weight": {0: 2}}),
@@ -165,8 +208,7 @@ def test_a_saved_model_decodes_without_fastcrf(tmp_path):
     tf = pytest.importorskip("tensorflow")
     model = model_of_the_case()
     model.predict(TOKENS, verbose=0)
-    signature = [tf.TensorSpec((None, None), "int32")]
-    model.export(tmp_path / "saved", input_signature=signature, verbose=False)
+    model.export(tmp_path / "saved", verbose=False)
     code = f"""
         import sys
         sys.modules["fastcrf"] = None
@@ -187,5 +229,6 @@ def test_a_saved_model_decodes_without_fastcrf(tmp_path):
             return self.tagger.crf.nll(self.tagger.network(tokens), ops.zeros_like(tokens))
 
     (losses := Loss())(TOKENS)
+    signature = [tf.TensorSpec((None, None), "int32")]
     with pytest.raises(Exception, match=r"cannot be exported|host_callbacks"):
         losses.export(tmp_path / "loss", input_signature=signature, verbose=False)

@@ -19,7 +19,6 @@ def main() -> None:
     normal = keras.initializers.RandomNormal(stddev=1)  # which learns far sooner than the default
     network = keras.Sequential(
         [
-            keras.Input((None,), dtype="int32"),
             layers.Embedding(UNKNOWN + 1 + len(token_ids), 100, normal, mask_zero=True),
             layers.Bidirectional(layers.LSTM(128, return_sequences=True)),
             layers.Dense(len(tag_ids)),  # with no softmax

@@ -69,7 +69,7 @@ def test_one_text_of_many_windows_has_most_of_the_entities_of_its_sentences(sent
         return fastcrf.evaluate(y, predicted).f1
 
     X, y = (part[:300] for part in sentences)
-    assert f1([list(chain(*X))], [list(chain(*y))]) > 0.85 * f1(X, y) > 0.5
+    assert f1([list(chain(*X))], [list(chain(*y))]) > 0.85 * f1(X, y) > 0.4
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,11 @@ NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
 # Their time goes on SciPy, PyTorch or CRFsuite, and their neighbours cover the same native code.
 NATIVE_TESTS += --ignore=tests/training/test_columns.py
 NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
-NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_no_fit_ends_while
+NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_the_weights_are_crfsuites
+NATIVE_TESTS += --deselect=tests/training/test_options.py::test_early_stopping_watches_entities
 WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
-NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]'
 NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_FIT)[$(isa)-150]')
+NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[avx512-45]'
 NATIVE_TESTS += '--deselect=tests/corpus/test_corpus.py::test_any_content_gives_sequences_or_a_place[None]'
 WIDE_EDGES := tests/training/test_edges.py::test_so_it_does_at_any_width_and_in_many_blocks
 NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_EDGES)[$(isa)-45]')
@@ -44,6 +45,7 @@ export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
 
+test: export FASTCRF_TEST_ONE_ISA :=
 test: .venv/built
 	$(BIN)/python -m pytest $(ON_ALL_CORES) $(ARGS)
 

@@ -77,6 +77,7 @@ def test_progress_shows_only_on_a_terminal(command, monkeypatch):
     assert "loss" in command("train train.txt -o model").err
 
 
+@pytest.mark.slow
 def test_tagging_takes_no_more_memory_for_a_longer_file(trained):
     peaks = []
     for copies in [2_500, 10_000]:

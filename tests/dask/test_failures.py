@@ -64,6 +64,7 @@ def before_evaluation(monkeypatch, actions):
 
 
 @pytest.mark.parametrize("position", [0, 1], ids=["root", "leaf"])
+@pytest.mark.slow
 def test_a_killed_worker_costs_time_but_not_the_result(
     client, kill, position, tmp_path, monkeypatch
 ):

@@ -273,6 +273,7 @@ def test_the_accelerators_callback_gives_the_same_results(monkeypatch, request):
     assert_close(found, case.loss(weights=case.weights))
 
 
+@pytest.mark.slow
 def test_a_batch_may_be_sharded_over_devices():
     code = """
         import jax, numpy as np

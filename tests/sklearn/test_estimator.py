@@ -102,6 +102,7 @@ def test_clone_and_pickle():
     assert [getattr(copy, name) for name in FITTED] == [getattr(crf, name) for name in FITTED]
 
 
+@pytest.mark.slow
 def test_grid_search_in_two_processes():
     search = GridSearchCV(CRF(), {"c2": [1e4, 0.1]}, cv=3, n_jobs=2, scoring=scorers.entity_f1)
     assert search.fit(X, Y).best_params_ == {"c2": 0.1}

@@ -238,6 +238,7 @@ def test_inductor_compiles_the_whole_graph():
     assert_head_is_right(torch.compile(Head(crf), fullgraph=True), case, crf, *inputs)
 
 
+@pytest.mark.slow
 def test_the_functions_compile_and_export_with_edges_and_their_derivatives():
     scores, function_for = small_problem()
 
@@ -297,6 +298,7 @@ def test_an_exported_program_runs_on_other_shapes_after_saving(strict):
     reason="needs gloo",
 )
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork, and the interface lo")
+@pytest.mark.slow
 def test_two_processes_average_their_gradients(tmp_path):
     code = f"""
         import multiprocessing, torch

@@ -106,6 +106,7 @@ def fit(case, form, c1, c2, **options):
 
 @pytest.mark.parametrize(("seed", "penalties"), list(enumerate(PENALTIES)))
 @pytest.mark.parametrize(("number", "change"), list(enumerate(CHANGES)))
+@pytest.mark.slow
 def test_odd_columns_reach_scipys_optimum_without_a_warning(number, change, seed, penalties):
     case = make_case(change, seed, constant=CONSTANTS[(number + seed) % 3], sequences=60)
     best = optimum(case, *penalties)

@@ -37,6 +37,7 @@ def test_idle_transitions_are_left_out_of_most_evaluations(rng, monkeypatch):
     assert 3 <= sum(is_whole) < len(is_whole) / 2
 
 
+@pytest.mark.slow
 def test_no_fit_ends_while_an_idle_transition_should_wake(rng, monkeypatch):
     """Here every transition at 0 is idle, and only the look before the end can wake it."""
     X, y = walks(rng)

@@ -171,6 +171,7 @@ def test_labels_that_break_the_constraints_are_named(label):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 @pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_fit_whose_one_pass_would_take_minutes(n_jobs):
     code = f"""
     import os, signal, threading, fastcrf

@@ -70,7 +70,7 @@ class Writer:
         if format == "conllu" and self.is_first:
             note("the labels go in an extra column, which CoNLL-U forbids; --fill keeps it valid")
         self.is_first = False
-        heading = _heading(tagged) if self.nbest and format != "csv" else ""  # it has no comments
+        heading = _heading(tagged) if format != "csv" else ""  # which has no comments
         return self._in_place(sentence, self._with_columns(tagged), heading)
 
     def _ending(self, end: Sentence) -> str:
@@ -164,7 +164,7 @@ class Writer:
 
 
 def _as_rows(columns: list[list[str]], separator: str) -> str:
-    """In one join, as a string for each row takes twice as long."""
+    """In one join, which spares making a string for each row."""
     step = 2 * len(columns)
     parts = ([separator] * (step - 1) + ["\n"]) * len(columns[0])
     for at, column in enumerate(columns):

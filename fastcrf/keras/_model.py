@@ -120,7 +120,7 @@ class CRFModel(keras.Model):
                 "the network loses its mask on the way, so the CRF takes padding for tokens; have "
                 "it return a pair, as in (emissions, keras.ops.not_equal(tokens, 0))"
             )
-        return emissions, ops.ones_like(emissions[:, :, 0], "bool") if mask is None else mask
+        return emissions, mask
 
     def test_step(self, *args: Any) -> Any:
         return _in_step("test", super().test_step, args)

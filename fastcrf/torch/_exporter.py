@@ -1,7 +1,6 @@
 """Tells PyTorch's ONNX exporter how to write `viterbi`."""
 
 import sys
-import warnings
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 
 from fastcrf._extras import needs_extra
+from fastcrf._warnings import warn
 
 _LIBRARY = "torch.onnx._internal.exporter._torchlib"  # private, so any release may move it
 _TRANSLATIONS, _REGISTRY = f"{_LIBRARY}.ops", f"{_LIBRARY}._torchlib_registry"
@@ -47,8 +47,7 @@ def _register() -> None:
         for operator, function in onnx_translations().items():
             import_module(_REGISTRY).onnx_impl(operator, trace_only=True)(function)
     except Exception as error:  # which must not break the export of a network with no CRF
-        warnings.warn(
+        warn(
             f"fastcrf could not join the ONNX exporter ({error!r}); to export a CRF, pass "
-            "custom_translation_table=fastcrf.torch.onnx_translations()",
-            stacklevel=2,
+            "custom_translation_table=fastcrf.torch.onnx_translations()"
         )

@@ -45,7 +45,7 @@ def viterbi(
     return op.Where(op.And(kept, has_path), tags, IGNORE), op.CastLike(scores, emissions)
 
 
-def _kept(mask, emissions):
+def _kept(mask: TensorType | None, emissions: TensorType) -> tuple[TensorType, TensorType]:
     """(B, T) flags from a mask, (B,) lengths or nothing; and whether each row's is valid."""
     if mask is None:
         return op.Expand(True, op.Shape(emissions, end=2)), op.Not(False)
@@ -60,15 +60,15 @@ def _kept(mask, emissions):
     return kept, op.Equal(_count(is_odd), _wide(0.0))
 
 
-def _wide(numbers):
+def _wide(numbers: TensorType | float) -> TensorType:
     return op.Cast(numbers, to=DOUBLE.dtype)
 
 
-def _count(flags):
+def _count(flags: TensorType) -> TensorType:
     return op.ReduceSum(_wide(flags), [1], keepdims=0)
 
 
-def _after_a_removed_token(by_token):
+def _after_a_removed_token(by_token: TensorType) -> TensorType:
     """onnxruntime cannot scan no tokens at all."""
     return op.Pad(by_token, [1, 0], None, [0])
 

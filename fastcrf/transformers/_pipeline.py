@@ -150,10 +150,8 @@ class Pipeline:
             for row, (_, at, window) in enumerate(batch):
                 places = _first_subwords(inputs.word_ids(row), window)
                 emissions, kept = scores[at]
-                emissions[list(places)], kept[list(places)] = (
-                    found[row, list(places.values())],
-                    True,
-                )
+                emissions[list(places)] = found[row, list(places.values())]
+                kept[list(places)] = True
         return scores
 
     def _spelled(self, tokens: list[Token]) -> list[str]:
@@ -175,10 +173,10 @@ class Pipeline:
             counts = Counter(found.word_ids(row))
             yield [counts[word] for word in range(len(words))]
 
-    def _encode(self, windows: list[list[str]]) -> BatchEncoding:
+    def _encode(self, texts: list[list[str]]) -> BatchEncoding:
         """As in training: word by word. A text's own ``[SEP]`` is no special token."""
         return self.tokenizer(
-            windows, is_split_into_words=True, split_special_tokens=True, padding=len(windows) > 1,
+            texts, is_split_into_words=True, split_special_tokens=True, padding=len(texts) > 1,
             padding_side="right", truncation=True, max_length=self._max_length, return_tensors="pt",
         )  # fmt: skip
 

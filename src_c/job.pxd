@@ -8,8 +8,8 @@ from blocks cimport TrainingKernels
 
 
 cdef enum:
-    IGNORE = -100
-    MAX_TAGS = 4096
+    IGNORE = -100       # as in fastcrf/chain/batch.py
+    MAX_TAGS = 4096     # as in fastcrf/chain/arrays.py
     # Sequences that step through time together. More of them hide each other's latency and share
     # each pass over the transitions; fewer keep the trellis in cache.
     GROUP = 8
@@ -82,7 +82,7 @@ cdef struct Outputs:
     void *marginals             # MARGINALS, EXPECTED_COUNTS: (rows, K), weighted
     Counts counts               # EXPECTED_COUNTS: added to, weighted; whole after flush_counts
     # With contexts it has a row for each of those, and is added to.
-    void *pairs                 # PAIR_MARGINALS, or EXPECTED_COUNTS with edges: (rows, K, K)
+    void *pairs                 # PAIR_MARGINALS, or EXPECTED_COUNTS unless NULL: (rows, K, K)
     Spans spans                 # SPANS
     const double *uniforms      # SAMPLES: the random numbers that draw `paths`, in its shape
     int64_t *paths              # (B, num_paths, span), or (num_paths, span) if packed
@@ -119,7 +119,7 @@ cdef struct Sequence:
     Py_ssize_t stride
     int *tags                   # (length,) the given path, or the best one
     double *peaks               # (length,) each token's highest emission, and as much spare room
-    double *edge_peaks          # (length,) with edges: the highest into each token; 0 at first
+    double *edge_peaks          # (length,) with edges: the highest into each token; [0] is 0
     double weight
     double log_z                # less the sum of both kinds of peaks, which may dwarf it
     Status status

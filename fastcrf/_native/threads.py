@@ -143,7 +143,7 @@ def run_parts(
         results[0] = function(0)
         run_unclaimed()  # if the pool is too small, busy with another's work, or slow to wake
         for _ in range(parts - 1):
-            if error := finished.get():
+            if (error := finished.get()) is not None:
                 raise error
     except BaseException:
         unclaimed.clear()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MAX_TAGS = 4096
+MAX_TAGS = 4096  # as in src_c/job.pxd, where it sizes arrays on the stack
 
 # Given a type in place of its dtype, NumPy looks the dtype up at every call.
 FLOAT64, INT64 = np.dtype(np.float64), np.dtype(np.int64)

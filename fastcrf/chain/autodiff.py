@@ -1,7 +1,7 @@
 """The layer as an autodiff framework needs it.
 
 A chain's scores travel as one (K + 2, K) table: the transitions, then the start, then the end.
-Its gradient has the same layout. Exported programs fix this, and only `parts_of` reads it.
+Its gradient has the same layout. Exported programs fix this, so it cannot change.
 
 Numbers that a diverging network can produce give NaN where `LinearChain` would raise, because a
 loss scaler looks for NaN gradients and skips the step. Faults in the data still raise: no later
@@ -194,10 +194,12 @@ class Problem:
         """H = log Z - E[score], so its gradient is minus the Hessian of log Z times the scores."""
         by_token, by_edge = out or self._room_for_gradients()
         self.batch.widen()  # as the entropy itself is found in float64
-        table = np.vstack([_below_peak(np.atleast_2d(part), 2) for part in parts_of(self.table)])
-        edges = None if self.batch.edges is None else _below_peak(self.batch.edges, 2)
-        direction = _below_peak(self.batch.emissions, 1), table, edges
-        _, wide = self.gradients("log_partition", weights, direction, separate=separate)
+        table = np.vstack([_gaps_to_peak(np.atleast_2d(part), 2) for part in parts_of(self.table)])
+        edges = None if self.batch.edges is None else _gaps_to_peak(self.batch.edges, 2)
+        direction = _gaps_to_peak(self.batch.emissions, 1), table, edges
+        pairs = None if by_edge is None else self.batch.empty_per_pair()
+        room = self.batch.empty_per_emission(), pairs
+        _, wide = self.gradients("log_partition", weights, direction, separate=separate, out=room)
         by_token[...] = wide[0]
         if by_edge is not None:
             by_edge[...] = wide[2]
@@ -222,7 +224,7 @@ class Problem:
         return values, ~np.isfinite(values)
 
 
-def _below_peak(scores: Array, axes: int) -> Array:
+def _gaps_to_peak(scores: Array, axes: int) -> Array:
     """How far each score is below the highest over its last axes.
 
     A shift that all paths share changes no gradient, and would only cost precision. A score that

@@ -2,7 +2,7 @@
 #
 #     counts[i, j] += weight sum_t alpha[t-1, i] E[i, j] ahead[t, j]
 #
-# Only transitions.pxi calls these.
+# Only transitions.pxi calls these, but for flush_counts, which the scheduler calls.
 
 cdef enum:
     # Steps in one product: their rows should stay in the cache.

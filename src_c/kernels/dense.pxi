@@ -5,7 +5,7 @@ cdef enum:
     SKIP_FROM = 32
     # A step over chosen predecessors is this many times slower for each than a group's over all.
     SKIP_COST = 4
-    MAX_CONTENDERS = 1024
+    MAX_CONTENDERS = MAX_TAGS // SKIP_COST + 1
 
 
 cdef struct Dense:
@@ -48,8 +48,8 @@ cdef bint step_over_contenders(const Dense *matrix, real *arriving, real *best,
     Some tag reaches every successor with at least `bar`. A tag that stays below it even by its best
     move wins nowhere, so the result has the same bits. In a trained model that is nearly every tag.
     """
-    cdef int vectors = vectors_for(K), most = min(K // SKIP_COST, <int> MAX_CONTENDERS)
-    cdef int[MAX_CONTENDERS + 16] contenders
+    cdef int vectors = vectors_for(K), most = K // SKIP_COST
+    cdef int[MAX_CONTENDERS] contenders
     cdef int chunk = 64 // LANES, count = 0, first = 0, j
     cdef const real *previous = best - vectors * LANES
     cdef vec bar = max_of_sums(previous, matrix.worst_move, vectors), reach

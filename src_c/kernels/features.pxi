@@ -7,10 +7,11 @@ cdef enum:
 
 cdef inline void fetch_row(const real *row, int vectors) noexcept nogil:
     """Ask for each cache line of a row's tile. Rare attributes' rows are seldom in the cache."""
-    cdef size_t size = vectors * sizeof(vec), lines = (size + 63) // 64, line
+    cdef size_t size = vectors * sizeof(vec), lines = (size + CACHE_LINE - 1) // CACHE_LINE, line
     for line in range(lines):
-        PREFETCH(<const char *> row + 64 * line)
-    if 64 - sizeof(vec) + size > 64 * lines:  # a row may start at a line's last vector
+        PREFETCH(<const char *> row + CACHE_LINE * line)
+    # A row may start at a line's last vector.
+    if CACHE_LINE - sizeof(vec) + size > CACHE_LINE * lines:
         PREFETCH(row + vectors * LANES - 1)
 
 
@@ -99,7 +100,10 @@ cdef void emit(const Block *block, const void *weights, void *emissions) noexcep
 
 
 cdef void scatter(const Block *block, const void *residuals, void *gradient) noexcept nogil:
-    """Sum marginal minus gold token by token: in float32, subtracting two sums would stall."""
+    """Add each token's values times its residuals, which are marginal minus gold.
+
+    In float32, subtracting two whole sums would lose the gradient to rounding.
+    """
     cdef Block b = block[0]
     cdef const real *by_token = <const real *> residuals
     cdef const real *values = <const real *> b.pair_values

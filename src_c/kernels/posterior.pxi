@@ -28,7 +28,8 @@ cdef struct Posterior:
 cdef inline bint needs_pairs(const Job *job, bint in_log_space) noexcept nogil:
     """Expected transitions are otherwise a matrix product, which forward_backward.pxi asks for."""
     return job.out.statistic == PAIR_MARGINALS or (
-        job.out.statistic == EXPECTED_COUNTS and (in_log_space or job.batch.edges != NULL))
+        job.out.statistic == EXPECTED_COUNTS
+        and (in_log_space or job.batch.edges != NULL or job.out.pairs != NULL))
 
 
 cdef inline size_t room_for_statistic(const Job *job, Py_ssize_t length,

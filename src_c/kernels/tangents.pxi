@@ -79,7 +79,8 @@ cdef void read_step_direction(const Job *job, const Sequence *sequence, Py_ssize
 cdef inline void write_token_tangent(const Job *job, const Sequence *sequence, Py_ssize_t t,
                                      const real *row) noexcept nogil:
     cdef int K = job.chain.num_tags
-    write_weighted(job, sequence, job.out.marginals, sequence.rows[t] * K, row, K)
+    write_weighted(job, sequence, job.out.marginals, sequence.rows[t] * job.batch.row_stride,
+                   row, K)
     if t == 0:
         add_to_counts(part_of(job.out.counts, K, sequence).start, row, sequence.weight, K)
     if t == sequence.length - 1:

@@ -31,7 +31,12 @@
 
 /* The position of the lowest set bit; `bits` is not 0. */
 INLINE int lowest_bit(uint64_t bits) {
-#if defined(_MSC_VER)
+#if defined(_MSC_VER) && !defined(_WIN64)
+    unsigned long position;
+    if (_BitScanForward(&position, (uint32_t)bits)) return (int)position;
+    _BitScanForward(&position, (uint32_t)(bits >> 32));
+    return 32 + (int)position;
+#elif defined(_MSC_VER)
     unsigned long position;
     _BitScanForward64(&position, bits);
     return (int)position;

@@ -1,7 +1,7 @@
 /* Vectors of `real`, as wide as the instruction set allows.
  *
  * The build sets FASTCRF_BITS (32 or 64) and at most one of FASTCRF_AVX2, FASTCRF_AVX512 and
- * FASTCRF_NEON. Each back end defines `vec`, LANES and the same operations:
+ * FASTCRF_NEON. Each back end defines `vec`, LANES, REGISTERS and the same operations:
  *
  *   vload(p), vstore(p, v)       LANES values at any alignment
  *   vload_head(p, n, fill)       the first n values, 1 <= n <= LANES, then `fill`; reads no more

@@ -327,3 +327,15 @@ def test_two_processes_average_their_gradients(tmp_path):
     output(code, GLOO_SOCKET_IFNAME="lo")
     for rank in range(2):  # two steps, each of half the sum
         assert_close(torch.load(tmp_path / f"{rank}.pt"), Case(BIO).loss()[1][1])
+
+
+@pytest.mark.parametrize("quantity", ["log_partition", "entropy"])
+def test_the_gradient_of_pairs_without_edges_is_that_of_edges_of_zero(quantity):
+    emissions, table = torch.randn(2, 4, 3, dtype=torch.float64), torch.randn(5, 3).double()
+    without, with_zeros = (
+        torch.ops.fastcrf.gradients(
+            emissions, table, None, None, None, edges, quantity, None, False, True
+        )[3]
+        for edges in (None, emissions.new_zeros(2, 4, 3, 3))
+    )
+    assert_close(without, with_zeros)

@@ -6,7 +6,7 @@ start as that of an empty one. The functions that end in `_and_gradients` then t
     weights                     of each value in the sum that is differentiated, or None
     direction                   None, or a fastcrf.chain.autodiff.Direction: the results are then
                                 the rates at which the gradients change along it
-    by_token, by_edge           to fill with the gradients; the second is None without edges
+    by_token, by_edge           to fill with the gradients; the second is None if it is not wanted
     transitions, start, end     zeros to add their gradients to, or (B, ...) for each sequence's
 """
 

@@ -300,15 +300,16 @@ cdef class Vocabulary:
 
 def vocabulary_from_buffers(text, bounds):
     """The inverse of Vocabulary.buffers. It checks its input, which may come from a file."""
-    cdef bytearray names = bytearray().join([text, bytes(PADDING)]), edges = bytearray(bounds)
-    cdef const int64_t *edge = <const int64_t *> <char *> edges
-    cdef Py_ssize_t count = len(edges) // <Py_ssize_t> sizeof(int64_t) - 1, i
-    if count < 0 or edge[0] != 0:
+    cdef bytearray names = bytearray().join([text, bytes(PADDING)])
+    cdef bytearray own_bounds = bytearray(bounds)
+    cdef const int64_t *starts = <const int64_t *> <char *> own_bounds
+    cdef Py_ssize_t count = len(own_bounds) // <Py_ssize_t> sizeof(int64_t) - 1, i
+    if count < 0 or starts[0] != 0:
         raise ValueError("the bounds of the names must start at 0")
     for i in range(count):
-        if not edge[i] <= edge[i + 1] <= len(names) - PADDING:
+        if not starts[i] <= starts[i + 1] <= len(names) - PADDING:
             raise ValueError(f"the name of attribute {i} lies outside the names")
-    return adopt_vocabulary(names, edges)
+    return adopt_vocabulary(names, own_bounds)
 
 
 def adopt_vocabulary(bytearray text not None, bytearray bounds not None):

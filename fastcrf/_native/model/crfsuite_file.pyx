@@ -88,7 +88,7 @@ def read_string_database(const uint8_t[::1] data, int64_t count):
 
     text, bounds, hashes = bytearray(room + SLACK), bytearray(8 * count + 8), bytearray(4 * count)
     cdef uint8_t *out = text
-    cdef int64_t *edges = <int64_t *> <char *> bounds
+    cdef int64_t *starts = <int64_t *> <char *> bounds
     cdef uint32_t *hash_of = <uint32_t *> <char *> hashes
     cdef const uint8_t *index = base + word_at(base + 20)
     cdef int64_t i, at, length, block
@@ -97,11 +97,11 @@ def read_string_database(const uint8_t[::1] data, int64_t count):
         if at + 9 > size or word_at(base + at) != i:
             raise ValueError(f"the index does not lead to string {i}")
         length = <int64_t> word_at(base + at + 4) - 1
-        if not 0 <= length <= min(size - at - 9 - SLACK, room - edges[i]) or base[at + 8 + length]:
+        if not 0 <= length <= min(size - at - 9 - SLACK, room - starts[i]) or base[at + 8 + length]:
             raise ValueError(f"string {i} has the wrong length")
         for block in range(length // SLACK + 1):
-            memcpy(out + edges[i] + block * SLACK, base + at + 8 + block * SLACK, SLACK)
-        edges[i + 1] = edges[i] + length
+            memcpy(out + starts[i] + block * SLACK, base + at + 8 + block * SLACK, SLACK)
+        starts[i + 1] = starts[i] + length
         hash_of[i] = lookup3(base + at + 8, length + 1)
     check_tables(base, size, hash_of, count)
     return text, bounds
@@ -137,12 +137,12 @@ def string_database_size(int64_t count, int64_t text_size):
     return RECORDS + count * BYTES_PER_STRING + text_size
 
 
-def write_string_database(bytes text not None, const int64_t[::1] edges):
+def write_string_database(bytes text not None, const int64_t[::1] bounds):
     """The inverse of read_string_database, for a database of less than 4 GiB."""
-    check_size(len(edges), 1)
-    cdef int64_t count = len(edges) - 1, i, at = RECORDS, length, table, slot
-    check_size(len(text), edges[count])
-    cdef int64_t size = string_database_size(count, edges[count]), index = size - 4 * count
+    check_size(len(bounds), 1)
+    cdef int64_t count = len(bounds) - 1, i, at = RECORDS, length, table, slot
+    check_size(len(text), bounds[count])
+    cdef int64_t size = string_database_size(count, bounds[count]), index = size - 4 * count
     data, hashes = bytearray(size), bytearray(4 * count)
     cdef const uint8_t *source = text
     cdef uint8_t *base = data
@@ -153,11 +153,11 @@ def write_string_database(bytes text not None, const int64_t[::1] edges):
         put_word(base + 4 * i, word)
     memset(slots, 0, sizeof(slots))
     for i in range(count):
-        length = edges[i + 1] - edges[i]
+        length = bounds[i + 1] - bounds[i]
         put_word(base + index + 4 * i, at)
         put_word(base + at, i)
         put_word(base + at + 4, length + 1)
-        memcpy(base + at + 8, source + edges[i], length)
+        memcpy(base + at + 8, source + bounds[i], length)
         hash_of[i] = lookup3(base + at + 8, length + 1)
         slots[hash_of[i] % NUM_TABLES] += 2
         at += 9 + length

@@ -1,8 +1,6 @@
 from fastcrf._native import Array
 from fastcrf._native.chain.prepared import InstructionSet
 
-LEAST_PIVOT: float
-
 class Bundle:
     smallest_pivot: float
     def __init__(

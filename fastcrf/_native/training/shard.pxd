@@ -7,7 +7,7 @@ from job cimport Counts, Job
 
 
 cdef class CompiledAttributes:
-    cdef readonly int width
+    cdef int width
     cdef const int64_t[::1] token_bounds    # of the blocks
     cdef readonly int64_t[::1] row_bounds, pair_bounds
     cdef uint32_t[::1] rows, cells, slots

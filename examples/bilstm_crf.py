@@ -59,7 +59,7 @@ def train_step(
 
 
 def main() -> None:
-    options = command_line(__doc__, epochs=8).parse_args()
+    options = command_line(__doc__)
     train, test = load(options.train, options.test)
     token_ids, tag_ids = number_tokens(train), number_labels(train + test)
 

@@ -69,7 +69,7 @@ def predict(weights: Weights, tokens: Array) -> Array:
 
 
 def main() -> None:
-    options = command_line(__doc__, epochs=8).parse_args()
+    options = command_line(__doc__)
     train, test = load(options.train, options.test)
     token_ids, tag_ids = number_tokens(train), number_labels(train + test)
 

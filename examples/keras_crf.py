@@ -11,7 +11,7 @@ BATCH_SIZE, LEARNING_RATE = 32, 0.005
 
 
 def main() -> None:
-    options = command_line(__doc__, epochs=8).parse_args()
+    options = command_line(__doc__)
     train, test = load(options.train, options.test)
     token_ids, tag_ids = number_tokens(train), number_labels(train + test)
 

@@ -36,12 +36,12 @@ def demo_sentences() -> list[Sentence]:
     return [Sentence(*characters_of(sentence.split())) for sentence in plain]
 
 
-def command_line(description: str | None, epochs: int) -> argparse.ArgumentParser:
+def command_line(description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("train", nargs="?", type=Path, help="a column file (default: a demo task)")
     parser.add_argument("test", nargs="?", type=Path, help="another (default: a tenth of train)")
-    parser.add_argument("--epochs", type=int, default=epochs)
-    return parser
+    parser.add_argument("--epochs", type=int, default=8)
+    return parser.parse_args()
 
 
 def load(train: Path | None, test: Path | None) -> tuple[list[Sentence], list[Sentence]]:

@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("test", type=Path)
     parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
     parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--device", choices=["cpu", "cuda", "mps"], default="cpu")
+    parser.add_argument("--device", default="cpu", help="any other lets Trainer choose a GPU")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="a folder for the trained model")
     options = parser.parse_args()

@@ -38,4 +38,5 @@ def html_table(rows: Rows, *, has_header: bool = False) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    spacing = (each for each in text if unicodedata.category(each) not in ("Mn", "Me"))
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in spacing)

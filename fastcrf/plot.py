@@ -1,9 +1,12 @@
 """Pictures of a model, drawn with matplotlib.
 
 Each function draws on `ax`, or else on a new pyplot figure of a fitting size, and returns the Axes.
+
+matplotlib's default font lacks some scripts, such as Chinese. Set its ``font.family``, or have the
+command write ``.svg``, whose text your viewer draws.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,7 +45,7 @@ def transitions(model: Model, *, ax: Axes | None = None) -> Axes:
     --------
     >>> import fastcrf
     >>> model = fastcrf.train([["Ada", "sings"]], [["NAME", "VERB"]], templates="words")
-    >>> transitions(model).figure.savefig(getfixture("tmp_path") / "transitions.png")
+    >>> transitions(model).figure.savefig("transitions.png")
     """
     chain, labels = _checked(model).chain, model.labels
     allowed = True if chain.constraints is None else chain.constraints.transitions
@@ -68,7 +71,7 @@ def marginals(model: Model, sequence: Any, *, ax: Axes | None = None, known: Any
     `sequence` and `known` are each one item of what `Model.predict` takes. The first 80 tokens are
     shown. Of more than 12 labels, those that never reach 1% are left out.
     """
-    sequence = list(sequence) if hasattr(sequence, "__next__") else sequence
+    sequence, known = (list(x) if isinstance(x, Iterator) else x for x in (sequence, known))
     known = None if known is None else [known]
     (chances,) = _checked(model).predict_proba([sequence], known=known)
     (best,) = model.predict([sequence], known=known)

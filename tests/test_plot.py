@@ -89,3 +89,8 @@ def test_confusion_has_a_row_of_shares_for_each_true_label(ax):
     assert names(ax.yaxis) == names(ax.xaxis) == ["$^$", "NN"]
     np.testing.assert_allclose(cells, [[1 / 3, 2 / 3], [0, 1]])
     assert [text.get_text() for text in ax.texts] == ["1", "2", "1"]
+
+
+def test_known_labels_may_be_an_iterator(model, ax):
+    plot.marginals(model, TOKENS, ax=ax, known=iter(["NN"] * 4))
+    assert len(set(ax.lines[0].get_ydata())) == 1

@@ -32,7 +32,7 @@ conda_forge() {
 enter_copy() {
     rm -rf "$1"
     mkdir -p "$1"
-    cp -R bench docs examples tests tools pyproject.toml setup.py LICENSE ./*.md "$1"
+    cp -R bench docs examples tests tools conftest.py pyproject.toml setup.py LICENSE ./*.md "$1"
     cd "$1"
     export PYTHONPATH=$PWD
 }

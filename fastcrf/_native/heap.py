@@ -11,7 +11,7 @@ LARGE_BATCH = 1 << 14  # scores
 
 @cache
 def keep_freed_memory() -> None:
-    """Once in a process. docs/layer.md has the effect, and bench/test_layer.py what it is worth.
+    """Once in a process. docs/reference/layer.md has the effect, and bench/test_layer.py its worth.
 
     glibc keeps at most twice as much free memory as the largest block that was ever freed. A step's
     few buffers add up to more, and faulting them in again can cost much of the step. Freeing one

@@ -37,8 +37,8 @@ class Constraints:
         allowed = as_flags(transitions, "transitions")
         num_tags = count_tags(allowed)
         self._transitions = frozen(allowed.copy())
-        self._start = _edge(start, "start", num_tags)
-        self._end = _edge(end, "end", num_tags)
+        self._start = _tag_flags(start, "start", num_tags)
+        self._end = _tag_flags(end, "end", num_tags)
         # All three as plain constants, which a compiler can trace and compare.
         self._num_tags = num_tags
         self._flags = np.vstack([allowed, self._start, self._end]).tobytes()
@@ -71,17 +71,17 @@ class Constraints:
 
     @property
     def transitions(self) -> NDArray[np.bool_]:
-        """(K, K) as [from, to], read-only."""
+        """Which tag may follow which: ``(K, K)`` as [from, to], read-only."""
         return self._transitions
 
     @property
     def start(self) -> NDArray[np.bool_]:
-        """(K,), read-only."""
+        """Which tags may come first: ``(K,)``, read-only."""
         return self._start
 
     @property
     def end(self) -> NDArray[np.bool_]:
-        """(K,), read-only."""
+        """Which tags may come last: ``(K,)``, read-only."""
         return self._end
 
     def __eq__(self, other: object) -> bool:
@@ -156,7 +156,7 @@ def unreachable_tags(constraints: Constraints) -> list[int]:
     return np.flatnonzero(~on_a_path).tolist()
 
 
-def _edge(given: ArrayLike | None, name: str, num_tags: int) -> NDArray[np.bool_]:
+def _tag_flags(given: ArrayLike | None, name: str, num_tags: int) -> NDArray[np.bool_]:
     allowed = np.ones(num_tags, bool) if given is None else as_flags(given, name).copy()
     check_shape(allowed, (num_tags,), name, "one flag for each tag")
     return frozen(allowed)

@@ -29,14 +29,31 @@ from fastcrf.chain.spans import SpanReader, best_spans
 
 
 class Paths(NamedTuple):
-    """Tag sequences, with `IGNORE` at removed tokens, and their unnormalised scores."""
+    """Tag sequences and their scores, as a named tuple.
+
+    Attributes
+    ----------
+    tags : array of int
+        With -100 at removed tokens.
+    scores : array
+        Each path's unnormalised score.
+    """
 
     tags: NDArray[np.int64]
     scores: NDArray[np.float64]
 
 
 class Gradients(NamedTuple):
-    """Gradients with the shapes of what they belong to. The last three are float64."""
+    """The gradients of a loss, as a named tuple.
+
+    Attributes
+    ----------
+    emissions : array
+        With the emissions' shape, and 0 at removed tokens.
+    transitions : (K, K) array of float64
+    start : (K,) array of float64
+    end : (K,) array of float64
+    """
 
     emissions: NDArray[np.floating[Any]]
     transitions: NDArray[np.float64]
@@ -58,8 +75,10 @@ class LinearChain:
     """A distribution over tag sequences, given each token's emission scores.
 
     A path y scores ``start[y_1] + sum emissions[t, y_t] + sum transitions[y_t-1, y_t] + end[y_T]``
-    and has probability ``exp(score - log Z)``. A chain is immutable, picklable and safe to share
-    between threads.
+    and has probability ``exp(score - log Z)``.
+
+    A chain copies its scores. It is immutable, picklable and safe to share between threads. It
+    builds its tables on first use, so keep it while its scores stay the same.
 
     Parameters
     ----------
@@ -143,22 +162,22 @@ class LinearChain:
 
     @property
     def num_tags(self) -> int:
-        """K."""
+        """The number of tags, K."""
         return self._num_tags
 
     @property
     def transitions(self) -> NDArray[np.float64]:
-        """(K, K) as [from, to], read-only, without the constraints."""
+        """The ``(K, K)`` scores as [from, to]. They are read-only, and without the constraints."""
         return self._transitions
 
     @property
     def start(self) -> NDArray[np.float64]:
-        """(K,), read-only, without the constraints."""
+        """The ``(K,)`` scores of the first tag. They are read-only, and without the constraints."""
         return self._start
 
     @property
     def end(self) -> NDArray[np.float64]:
-        """(K,), read-only, without the constraints."""
+        """The ``(K,)`` scores of the last tag. They are read-only, and without the constraints."""
         return self._end
 
     @property
@@ -249,7 +268,7 @@ class LinearChain:
         Parameters
         ----------
         sample_weight : (B,) array, optional
-            Each sequence's weight in the gradients.
+            Each sequence's weight in the gradients. It may be negative.
 
         Returns
         -------
@@ -286,6 +305,10 @@ class LinearChain:
         """The best path of each sequence: tags ``(B, T)`` and scores ``(B,)``.
 
         Ties go to the lowest tag, at the last token and at each step back.
+
+        Returns
+        -------
+        Paths
         """
         batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         tags, scores = np.empty(batch.emissions.shape[:-1], INT64), np.zeros(batch.size)
@@ -324,7 +347,14 @@ class LinearChain:
         mask: ArrayLike | None = None,
         edges: ArrayLike | None = None,
     ) -> NDArray[np.floating[Any]]:
-        """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
+        """Each token's probability of each tag, ``(B, T, K)``. It is 0 at removed tokens.
+
+        Examples
+        --------
+        >>> LinearChain(np.zeros((2, 2))).marginals(np.log([[1.0, 3.0], [1.0, 1.0]]))
+        array([[0.25, 0.75],
+               [0.5 , 0.5 ]])
+        """
         batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         marginals = batch.empty_per_emission()
         self._values(operations.marginals, batch, marginals)
@@ -338,9 +368,10 @@ class LinearChain:
         mask: ArrayLike | None = None,
         edges: ArrayLike | None = None,
     ) -> NDArray[np.floating[Any]]:
-        """``p(the previous kept tag is i, y_t = j)`` at ``[b, t, i, j]``.
+        """The probability of each pair of tags in a row, ``(B, T, K, K)``.
 
-        It is 0 at each sequence's first kept token and at removed ones.
+        ``[b, t, i, j]`` is that of tag j at token t and tag i at the kept token before it. It is 0
+        at each sequence's first kept token and at removed ones.
         """
         batch = Batch(emissions, self._num_tags, lengths, mask, edges)
         pairs = batch.empty_per_pair()

@@ -15,7 +15,7 @@ class Scheme(NamedTuple):
     unfinished: str  # must be continued
 
 
-_SCHEMES = {
+SCHEMES = {
     scheme.name: scheme
     for scheme in [
         Scheme("BIO", opens="B", continues="I", extendable="BI", unfinished=""),
@@ -40,9 +40,9 @@ def get_scheme(name: str) -> Scheme:
     if not isinstance(name, str):
         raise TypeError(f"a scheme's name must be a string, got {name!r}")
     key = _ALIASES.get(name.upper(), name.upper())
-    if key not in _SCHEMES:
-        raise ValueError(f"scheme must be one of {', '.join(_SCHEMES)}, got {name!r}")
-    return _SCHEMES[key]
+    if key not in SCHEMES:
+        raise ValueError(f"scheme must be one of {', '.join(SCHEMES)}, got {name!r}")
+    return SCHEMES[key]
 
 
 def split_label(label: object, scheme: Scheme) -> tuple[str, str]:
@@ -70,6 +70,17 @@ def is_entity_tag(label: object) -> bool:
     return isinstance(label, str) and _ENTITY_TAG.fullmatch(label) is not None
 
 
+def are_span_labels(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
+    """Whether each label is O or has one of the scheme's prefixes, and some are not O."""
+    try:
+        parts = {label: split_label(label, scheme) for label in labels}
+    except (TypeError, ValueError):
+        return False
+    # Beside PER-B, the label M-B has the type M, and would be misread as an M of type B.
+    orders = {is_suffix_tag(label, scheme) for label, (_, kind) in parts.items() if kind}
+    return len(orders) < 2 and any(prefix != "O" for prefix, _ in parts.values())
+
+
 def follow_a_scheme(labels: Collection[Any]) -> bool:
     """Whether they all do, and some mark spans. Bare letters, as in S M L, need a B or an I."""
     try:
@@ -81,14 +92,16 @@ def follow_a_scheme(labels: Collection[Any]) -> bool:
 
 def are_a_schemes_prefixes(labels: Collection[Any]) -> bool:
     """Whether they are all of one scheme's and nothing else but O, as B M E S are."""
-    return any(set(labels) - {"O"} == {*each.opens, *each.continues} for each in _SCHEMES.values())
+    return any(set(labels) - {"O"} == {*each.opens, *each.continues} for each in SCHEMES.values())
 
 
 def roles_of(labels: Sequence[Any]) -> list[tuple[str, Any]]:
     """Each label's prefix and type. One that is not a tag is an I of its own type, so that a run of
     it is a span."""
     if follow_a_scheme(labels):
-        return [split_label(label, LENIENT) for label in labels]
+        schemes = LENIENT, *SCHEMES.values()
+        scheme = next((each for each in schemes if are_span_labels(labels, each)), LENIENT)
+        return [split_label(label, scheme) for label in labels]
     has_starts = marks_only_starts(labels)
     has_tags = not has_starts and any(str(each).startswith(("B-", "I-")) for each in labels)
 
@@ -119,12 +132,12 @@ def marks_only_starts(labels: Collection[Any]) -> bool:
 
 def in_reading_order(labels: Sequence[Any], tags: Iterable[Any]) -> list[int]:
     """Alphabetical, except that the labels of one type of span stay together."""
+    roles = roles_of(labels)
 
     def key(tag: int) -> tuple[str, float, str]:
-        if not isinstance(label := labels[tag], str):
-            return "", label if isinstance(label, int) else 0, str(label)
-        if len(label) == 1 or label[1:2] == "-":
-            return label[2:], "OBIMELSU".find(label[0]), label
-        return label, 0, label
+        prefix, kind = roles[tag]
+        if not isinstance(kind, str):
+            return "", kind if isinstance(kind, int) else 0, str(kind)
+        return kind, "OBIMELSU".find(prefix), labels[tag]
 
     return sorted(map(int, tags), key=key)

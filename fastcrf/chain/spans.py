@@ -18,7 +18,17 @@ Spans = list[tuple[int, int, Any]]  # (start, end, type)
 
 
 class Span(NamedTuple):
-    """An entity of type `label` over ``tokens[start:end]``."""
+    """An entity in a sequence of tokens, as a named tuple.
+
+    Attributes
+    ----------
+    start, end : int
+        It covers ``tokens[start:end]``.
+    label : str
+        Its type, such as ``"PER"``.
+    probability : float
+        Of exactly this span with this type, summed over all paths.
+    """
 
     start: int
     end: int
@@ -31,7 +41,7 @@ class SpanReader:
 
     def __init__(self, roles: Sequence[tuple[str, Any]]) -> None:
         self.prefixes = [prefix for prefix, _ in roles]
-        self.names = np.array([kind for _, kind in roles], object)
+        self.names = np.fromiter((kind for _, kind in roles), object, len(roles))
         numbers: dict[Any, int] = {}
         types = [-1 if p == "O" else numbers.setdefault(kind, len(numbers)) for p, kind in roles]
         self.types = np.array(types, np.int32)

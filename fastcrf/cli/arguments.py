@@ -17,6 +17,8 @@ from fastcrf.model.files import is_foreign, is_model
 from fastcrf.model.model import Model, contents_of, layout_of, load
 from fastcrf.model.saving import check_writable
 
+ANY_MODEL = "a model of fastcrf, CRFsuite, Wapiti or CRF++"
+
 
 def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group(
@@ -24,7 +26,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
         "A model remembers these, but for --labels-from, and reads other files alike.",
     )
     add = group.add_argument
-    add("--format", choices=FORMATS, help="default: what the name or the first row shows")
+    add("--format", choices=FORMATS, help="the layout (default: what the name or first row shows)")
     add(
         "--columns",
         type=parted_names,
@@ -52,22 +54,22 @@ def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
         "--labels-from",
         action="append",
         metavar="FILE",
-        help="a file with the labels, line for line; once for each file that is read",
+        help="a file with the labels, line for line; once for each file, and last for --dev",
     )
     add(
         "--label-names",
         type=parted_names,
         default=(),
         metavar="A,B",
-        help="the names of the labels 0, 1, 2, ...",
+        help="the names of the labels 0, 1, 2, ..., in the file or in a model that learnt numbers",
     )
-    add("--encoding", help="default: utf-8")
+    add("--encoding", help="that of the files (default: utf-8)")
     return group
 
 
 def add_model_encoding_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--encoding", help="that Wapiti or CRF++ trained the model on, unless that was UTF-8"
+        "--encoding", help="that of the text that Wapiti or CRF++ trained on, if not UTF-8"
     )
 
 
@@ -162,6 +164,8 @@ def check_output(path: str, others: Iterable[str | None]) -> None:
 
 def check_model_output(path: str, others: Iterable[str | None], force: bool) -> None:
     """`check_output`. Also, ``-o *.conll`` with the model's name forgotten must lose no corpus."""
+    if path in ("", "-"):
+        raise ValueError(f"a model needs the name of a file, got {path!r}")
     check_output(path, others)
     if not force and os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
         what = "is in a format that fastcrf cannot write" if is_foreign(path) else "is not a model"

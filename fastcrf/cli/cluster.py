@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from fastcrf._extras import needs_extra
+from fastcrf.encoding.errors import counted
 
 with needs_extra("dask"):
     from distributed import Client, KilledWorker
 
-from fastcrf.cli.output import counted, note
+from fastcrf.cli.output import note
 from fastcrf.corpus.request import Request
 from fastcrf.dask._data import ClusterData, check_algorithm
 from fastcrf.dask._sources import file_source

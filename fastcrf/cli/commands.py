@@ -52,18 +52,26 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="fastcrf", description="Train and run sequence taggers.")
     parser.add_argument("--version", action="version", version=f"fastcrf {fastcrf.__version__}")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
-        about = module.__doc__
-        subparser = subparsers.add_parser(name, help=about, description=about, allow_abbrev=False)
-        subparser.set_defaults(command=name)
-        module.add_arguments(subparser)
-    if arguments and arguments[0] in COMMANDS:  # so that a file may come after an option
-        return subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])
-    return parser.parse_args(arguments or ["--help"])
+        _set_up(subparsers.add_parser(name, help=module.__doc__), name)
+    return parser
+
+
+def _set_up(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
+    parser.description, parser.allow_abbrev = COMMANDS[name].__doc__, False
+    parser.set_defaults(command=name)
+    COMMANDS[name].add_arguments(parser)
+    return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    if arguments and (name := arguments[0]) in COMMANDS:  # so that a file may come after an option
+        return _set_up(_Parser(prog=f"fastcrf {name}"), name).parse_intermixed_args(arguments[1:])
+    return make_parser().parse_args(arguments or ["--help"])
 
 
 def _describe(error: Exception) -> str:

@@ -11,7 +11,7 @@ from fastcrf.model.model import Model
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="fastcrf's, CRFsuite's, Wapiti's or CRF++'s")
+    add("model", metavar="MODEL", help=arguments.ANY_MODEL)
     add("output", metavar="OUTPUT", help="where to save it")
     add("--to", choices=files.FORMATS, help="default: fastcrf, unless MODEL is in that format")
     arguments.add_model_encoding_option(parser)
@@ -19,8 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.output in ("", "-"):
-        raise ValueError("OUTPUT is the name of a file for the model")
     arguments.check_model_output(options.output, [options.model], options.force)
     try:  # the new file would keep a doubt about the encoding to itself
         with warnings.catch_warnings(action="error", category=UserWarning):

@@ -10,7 +10,7 @@ from fastcrf.cli.output import as_json
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help=arguments.ANY_MODEL)
     add("file", metavar="FILE", help="labelled sequences; - is standard input")
     add("--json", action="store_true", help="print one object, with fractions")
     add(

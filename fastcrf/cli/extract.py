@@ -19,10 +19,12 @@ BATCH_CHARACTERS = 50_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="one whose tokens are plain text")
-    add("file", nargs="?", default=STDIN, metavar="FILE", help="default: standard input")
+    add(
+        "file", nargs="?", default=STDIN, metavar="FILE", help="the texts (default: standard input)"
+    )
     arguments.add_bias_option(parser)
     add("--unbuffered", action="store_true", help="answer each line before reading the next")
-    add("--encoding", help="default: utf-8")
+    add("--encoding", help="that of the file (default: utf-8)")
 
 
 def run(options: argparse.Namespace) -> None:

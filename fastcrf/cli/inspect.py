@@ -9,8 +9,8 @@ import numpy as np
 from fastcrf._escaping import visible
 from fastcrf._tables import table
 from fastcrf.cli import arguments, figures
-from fastcrf.cli.output import counted
 from fastcrf.cli.summary import about_knowledge, as_options
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.model.model import Model, contents_of, load
@@ -20,7 +20,7 @@ _FIGURES = {"transitions": "transitions", "features": "top_features", "training"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL")
+    add("model", metavar="MODEL", help=arguments.ANY_MODEL)
     add(
         "--top", type=arguments.positive, default=10, metavar="N", help="rows to list (default: 10)"
     )
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--templates", action="store_true", help="print only its templates, to copy and edit")
     arguments.add_model_encoding_option(parser)
     figures.add_plot_option(parser, "the --figure")
-    add("--figure", choices=_FIGURES, help="default: transitions")
+    add("--figure", choices=_FIGURES, help="what --plot draws (default: transitions)")
 
 
 def run(options: argparse.Namespace) -> None:

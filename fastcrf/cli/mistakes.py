@@ -17,7 +17,7 @@ CONTEXT = 6  # tokens on each side
 _LONGEST = 12  # tokens of a mistake, in the text for people
 
 
-class Mistake(NamedTuple):
+class WrongRun(NamedTuple):
     """A run of wrong labels. Its `probability` is the highest that the model gave any of them."""
 
     line: int
@@ -31,7 +31,7 @@ class Mistake(NamedTuple):
 
 class SurestMistakes:
     def __init__(self, model: Model, count: int) -> None:
-        self.model, self.count, self.kept = model, count, list[Mistake]()
+        self.model, self.count, self.kept = model, count, list[WrongRun]()
 
     def add(self, judged: list[tuple[Sentence, list[Label], list[Any], list[Any]]]) -> None:
         """Each sentence with the model's own labels, and then what `Scorer.add` returns."""
@@ -55,7 +55,7 @@ class SurestMistakes:
 
 def _mistakes_in(
     sentence: Sentence, truth: list[Any], guess: list[Any], chances: list[float]
-) -> Iterator[Mistake]:
+) -> Iterator[WrongRun]:
     # In CRFsuite's format, the first attribute stands for the token.
     words = [each if isinstance(each, str) else next(iter(each), "") for each in sentence.tokens]
     for is_wrong, run in groupby(range(len(truth)), lambda t: truth[t] not in (None, guess[t])):
@@ -63,7 +63,7 @@ def _mistakes_in(
             tokens = list(run)
             start, end = tokens[0], tokens[-1] + 1
             before, after = words[max(start - CONTEXT, 0) : start], words[end : end + CONTEXT]
-            yield Mistake(
+            yield WrongRun(
                 sentence.lines[start], max(chances[start:end]), truth[start:end], guess[start:end],
                 before, words[start:end], after,
             )  # fmt: skip

@@ -1,4 +1,4 @@
-"""Text for people to read."""
+"""What the command writes: notes for people, and JSON and cells for programs."""
 
 import json
 import sys
@@ -11,10 +11,6 @@ from fastcrf._warnings import warn
 def note(message: str) -> None:
     """Progress and remarks go to stderr, and results to stdout."""
     print(message, file=sys.stderr, flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def as_json(value: object) -> str:

@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastcrf.chain.schemes import are_a_schemes_prefixes, is_entity_tag, marks_only_starts, strays
+from fastcrf.chain.schemes import (
+    are_a_schemes_prefixes,
+    are_span_labels,
+    is_entity_tag,
+    marks_only_starts,
+    strays,
+)
 from fastcrf.chain.spans import SpanReader
 from fastcrf.cli.output import note
 from fastcrf.corpus.conllu import pairs_in
@@ -16,7 +22,6 @@ from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.alignment import bio_labels
 from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.report import Report
-from fastcrf.evaluation.scheme_choice import mark_spans
 from fastcrf.evaluation.spans import EntityScores, entity_scores, match_spans
 from fastcrf.model.model import Model, layout_of
 
@@ -46,7 +51,7 @@ def finds_spans(model: Model) -> bool:
     is_plain = model.chain.constraints is None and all(len(str(each)) == 1 for each in labels)
     # Another program's model cannot say what was seen, so it needs the very letters of a scheme.
     is_vouched_for = layout_of(model).syntax.is_foreign and are_a_schemes_prefixes(labels)
-    return mark_spans(labels) and (is_vouched_for or not is_plain)
+    return are_span_labels(labels) and (is_vouched_for or not is_plain)
 
 
 def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
@@ -54,16 +59,16 @@ def why_no_entities(model: Model, truths: list[list[Any]]) -> str:
     labels, file = model.labels, layout_of(model).file
     if finds_spans(model):
         met = dict.fromkeys(chain.from_iterable(truths))
-        odd = [each for each in met if each is not None and not mark_spans([*labels, each])]
+        odd = [each for each in met if each is not None and not are_span_labels([*labels, each])]
         reason = f"the true label {brief(odd[0])} fits no tag scheme" if odd else ""
-        return f"warning: spans are not scored, as {reason or 'some true labels are unknown'}"
+        return f"warning: spans are not scored, as {reason or 'the true labels mix tag schemes'}"
     pairs = (pair for label in labels for pair in pairs_in(str(label)).items())
     key = next((key for key, value in pairs if value != "O" and is_entity_tag(value)), None)
     if _are_numbers(labels):
         reason = "the labels are numbers; if they stand for tags, name them with --label-names"
     elif marks_only_starts(labels):
         reason = "I- opens a field in these labels, where a tag scheme has B- to open and I- within"
-    elif mark_spans(labels):
+    elif are_span_labels(labels):
         reason = "the labels are bare letters, and the model was trained with no --scheme"
     elif odd := strays(labels):
         reason = (
@@ -119,7 +124,7 @@ class Scorer:
         model, truths, entities = self.model, self.truths, None
         if self.has_raw_text:
             entities = match_spans(self.true_spans, self.found_spans)
-        elif finds_spans(model) and mark_spans([*model.labels, *set(chain(*truths))]):
+        elif finds_spans(model) and are_span_labels([*model.labels, *set(chain(*truths)) - {None}]):
             entities = entity_scores(truths, self.guesses)
         else:
             note(why_no_entities(model, truths))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fastcrf._escaping import visible
-from fastcrf.cli.output import counted
 from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.request import as_flags
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.layout import FileLayout, Layout
 

@@ -20,8 +20,8 @@ _UNKNOWN = ("", "?", "_", "-")  # in place of a label, unless the model has such
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL")
-    add("file", nargs="?", default=STDIN, metavar="FILE", help="default: standard input")
+    add("model", metavar="MODEL", help=arguments.ANY_MODEL)
+    add("file", nargs="?", default=STDIN, metavar="FILE", help="to tag (default: standard input)")
     add(
         "--text",
         action="store_const",
@@ -42,9 +42,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     arguments.add_bias_option(parser)
     add("--confidence", action="store_true", help="add each label's probability")
-    add("--nbest", type=arguments.positive, metavar="N", help="give the N best labellings")
+    add(
+        "--nbest",
+        type=arguments.positive,
+        metavar="N",
+        help=f"give the N best labellings, at most {MAX_NBEST:,}",
+    )
     add("--json", action="store_true", help="write JSON Lines, with the entities' spans")
-    add("--unbuffered", action="store_true", help="answer each sequence before reading the next")
+    add(
+        "--unbuffered",
+        action="store_true",
+        help="answer each sequence before reading the next, as on a terminal",
+    )
     figures.add_plot_option(parser, "the first sequence's probabilities")
     arguments.add_file_options(parser)
 

@@ -59,7 +59,7 @@ class Writer:
             pairs = zip(tagged.labels, sentence.labels, strict=True)
             labels = [guessed if given in "BM" else given for guessed, given in pairs]
             return self._in_place(sentence, words_of(sentence.tokens, labels))
-        if format == "text" or (segment if self.filler else segment or format in SEQUENCE_A_LINE):
+        if format == "text" or segment or (format in SEQUENCE_A_LINE and not self.filler):
             return self._a_token_a_line(tagged)
         if format in ("json", "jsonl"):
             return self._in_json(tagged)

@@ -7,12 +7,13 @@ import time
 from typing import Any
 
 from fastcrf._native.encoding.tokenizer import TOKENIZERS
+from fastcrf.chain.schemes import SCHEMES
 from fastcrf.cli import arguments, figures, scores
 from fastcrf.cli.interrupts import ctrl_c_put_off
-from fastcrf.cli.output import counted, note
+from fastcrf.cli.output import note
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.presets import PRESETS
 from fastcrf.encoding.templates import SYNTAXES
-from fastcrf.evaluation.scheme_choice import SCHEMES
 from fastcrf.model.model import Model, contents_of, load
 from fastcrf.training.options import ALGORITHMS, METRICS, NO_CLASS_WEIGHT, OPTIONS
 
@@ -25,12 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_force_option(parser)
     add("--dev", metavar="FILE", help="held-out data, scored at each iteration and at the end")
     add("--template", help=f"{', '.join(PRESETS)} or a file of templates (default: words)")
-    add("--template-syntax", choices=SYNTAXES, help="of that file (default: crfpp)")
+    add("--template-syntax", choices=SYNTAXES, help="the syntax of that file (default: crfpp)")
     add(
         "--edge-attributes",
         action="append",
         metavar="START",
-        help="attributes whose names start so are also paired with the previous label",
+        help="also pair the attributes whose names start so with the previous label; repeatable",
     )
     add(
         "--lexicon",
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=FILE",
-        help="a phrase a line, or a word, a tab and its value; the model keeps it",
+        help="a phrase a line, or a word, a tab and its value; the model keeps it; repeatable",
     )
     add(
         "--vectors",
@@ -47,7 +48,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="word vectors, as text of word2vec or GloVe; the model keeps them",
     )
-    add("--tokenizer", choices=TOKENIZERS, help="for spans, and for extract (default: words)")
+    add(
+        "--tokenizer",
+        choices=TOKENIZERS,
+        help="how to cut raw text, in a file of spans and later in extract (default: words)",
+    )
     arguments.add_bias_option(parser)
     add("--tune-bias", action="store_true", help="give O the bias with the best F1 on --dev")
     add("--class-weight", "--class-weights", nargs="?", const="", help=argparse.SUPPRESS)
@@ -65,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("training").add_argument
-    add("--algorithm", choices=ALGORITHMS, default="lbfgs", help="default: lbfgs")
+    add("--algorithm", choices=ALGORITHMS, default="lbfgs", help="the optimiser (default: lbfgs)")
     for name, option in OPTIONS.items():
         flag, default = "--" + name.replace("_", "-"), next(iter(option.defaults.values()))
         users = f" [{', '.join(option.defaults)}]" * (len(option.defaults) < len(ALGORITHMS))
@@ -76,16 +81,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             kind = type(default)
             add(flag, type=kind, metavar={int: "N", float: "X"}.get(kind, "NAME"), help=about)
     add("--start-end", action="store_true", help="weigh each label as the first and as the last")
-    add("--early-stopping", type=int, metavar="N", help="stop after N iterations no better on dev")
+    add(
+        "--early-stopping",
+        type=int,
+        metavar="N",
+        help="stop after N iterations that are no better on --dev, and keep the best",
+    )
     add(
         "--early-stopping-metric",
         choices=METRICS,
-        help="default: f1 if the labels follow a scheme, and else accuracy",
+        help="what must get better (default: f1 if the labels follow a scheme, or else accuracy)",
     )
-    add("--warm-start", metavar="MODEL", help="start from its weights, templates and columns")
+    add(
+        "--warm-start",
+        metavar="MODEL",
+        help="start from its weights, with its templates, lexicons, vectors and columns",
+    )
     add("--checkpoint", metavar="MODEL", help="save the unfinished model there now and then")
-    add("--checkpoint-seconds", type=float, default=300, metavar="X", help="default: 300")
-    add("--threads", type=arguments.positive, metavar="N", help="default: every core")
+    add(
+        "--checkpoint-seconds",
+        type=float,
+        default=300,
+        metavar="X",
+        help="the time between checkpoints (default: 300)",
+    )
+    add(
+        "--threads",
+        type=arguments.positive,
+        metavar="N",
+        help="how many to use (default: every core)",
+    )
     add("--scheduler", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
 
 
@@ -141,9 +166,7 @@ def _check_paths(options: argparse.Namespace) -> None:
             os.stat(path)
     if options.scheduler and not all(map(os.path.isfile, options.files)):
         raise ValueError("--scheduler needs files that workers can open, not pipes or folders")
-    if options.output in ("", "-"):
-        raise ValueError("-o takes the name of a file for the model")
-    for path in filter(None, [options.output, options.checkpoint]):
+    for path in [options.output, *filter(None, [options.checkpoint])]:
         arguments.check_model_output(path, inputs, options.force)
     models = [options.output, options.checkpoint, options.warm_start]
     figures.check_plot(options.plot, [*inputs, *models])

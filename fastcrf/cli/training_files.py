@@ -18,13 +18,14 @@ from fastcrf.chain.constraints import Constraints
 from fastcrf.chain.schemes import get_scheme, is_suffix_tag
 from fastcrf.cli import arguments, scores, summary
 from fastcrf.cli.interrupts import ctrl_c_put_off
-from fastcrf.cli.output import counted, note
+from fastcrf.cli.output import note
 from fastcrf.corpus.files import CorpusFile
 from fastcrf.corpus.findings import Findings
 from fastcrf.corpus.lines import display_name
 from fastcrf.corpus.request import Request, for_each_file
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.corpus.stream import Corpus
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.layout import FileLayout
 from fastcrf.encoding.presets import PRESETS

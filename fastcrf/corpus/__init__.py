@@ -35,26 +35,28 @@ def read_corpus(
         labels), spans (an annotation tool's export), crfsuite and text. By default, what the file's
         name or its start shows.
     columns, label : int, str or a list of them, optional
-        The token's columns, its text first, and the label's: numbers from 1, a header's names,
-        CoNLL-U's names such as ``"MISC.name"``, or JSON keys. By default the label is the last
-        column and the token is those before it; in CoNLL-U, they are UPOS and FORM. A label from
-        several columns is joined with ``|``.
+        The token's columns, its text first, and the label's: numbers from 1, or from -1 at the
+        end; a header's names, in any case; CoNLL-U's names such as ``"MISC.name"``; or JSON keys.
+        By default the label is the last column and the token is those before it; in CoNLL-U, they
+        are UPOS and FORM. A label from several columns is joined with ``|``.
     encoding : str
+        That of the file.
     segment : bool
         Split the words into characters, and label those B, M, E and S.
     header : bool, optional
         Whether the first row names the columns. By default it does in CSV, unless it reads as a
-        row, and wherever a column is chosen by its name.
+        row, and wherever a column is chosen by its name. Later copies of it are skipped.
     sequence : int or str, optional
-        The column that names each row's sequence. A blank cell continues the one above.
+        The column that names each row's sequence, which then does not end at a blank line. A
+        blank cell continues the one above.
     comment : str, optional
         Lines that start so are left out.
     separator : str, optional
-        The character between CSV's cells, or before the tag in ``word/TAG``.
+        The character between CSV's cells, or before the tag in ``word/TAG``. ``"tab"`` is a tab.
     labels_from : path, optional
-        A file with the labels, line for line.
+        A file with the labels, line for line: of a sentence a line, or of a token a line.
     label_names : list of str, optional
-        The names of the labels 0, 1, 2, ....
+        The names of the labels 0, 1, 2 and so on. The label -100 is then unknown.
     tokenizer : {"words", "characters", "spaces"}, optional
         How to cut the texts of spans, whose tokens get BIO labels. Pass any but the default,
         ``"words"``, to `fastcrf.train` too.
@@ -80,7 +82,8 @@ def read_corpus(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "train.conll"
+    >>> from pathlib import Path
+    >>> path = Path("train.conll")
     >>> _ = path.write_text("Ada NNP B-PER\\nsings VBZ O\\n")
     >>> read_corpus(path)
     ([[('Ada', 'NNP'), ('sings', 'VBZ')]], [['B-PER', 'O']])

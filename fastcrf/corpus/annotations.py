@@ -17,7 +17,7 @@ _SPAN_KEYS = ("spans", "entities", "label", "labels", "annotations")
 _NOT_GOLD = ("predicted", "predictions", "relations")
 _NOT_TEXT = ("created_at", "updated_at", "annotator", "answer", "id")
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Marked(NamedTuple):
@@ -29,14 +29,14 @@ class Marked(NamedTuple):
     text: Any = None
 
 
-def is_annotated(record: Record) -> bool:
+def is_annotated(record: JsonObject) -> bool:
     """Whether it has spans, or shows that it comes from one of the tools."""
     is_from_a_tool = _is_task(record) or "answer" in record or "annotation_id" in record
     has_room = any(record.get(key) == [] for key in _SPAN_KEYS) and "text" in record
     return is_from_a_tool or has_room or bool(_keys_with_spans(record))
 
 
-def is_left_out(record: Record) -> bool:
+def is_left_out(record: JsonObject) -> bool:
     """Whether it was rejected or skipped, or nobody has looked at it yet."""
     if _is_task(record):
         return not _finished(record)
@@ -44,7 +44,7 @@ def is_left_out(record: Record) -> bool:
     return is_untouched or record.get("answer") in ("reject", "ignore")
 
 
-def text_key(record: Record) -> str:
+def text_key(record: JsonObject) -> str:
     """``text``, or else the one that Label Studio's project or an old doccano calls otherwise."""
     fields = _fields(record)
     if isinstance(fields.get("text", []), str | None):
@@ -57,13 +57,13 @@ def text_key(record: Record) -> str:
     return texts[0]
 
 
-def text_of(record: Record, key: str) -> str:
+def text_of(record: JsonObject, key: str) -> str:
     if not isinstance(text := _fields(record).get(key), str):
         raise ValueError(f"expected a text under {key!r}, got {brief(text)}")
     return text
 
 
-def spans_of(record: Record, key: str | None = None) -> list[Marked]:
+def spans_of(record: JsonObject, key: str | None = None) -> list[Marked]:
     """`key` chooses among several lists of spans, or among Label Studio's controls."""
     if _is_task(record):
         # The one that is marked as the truth, or else the latest
@@ -101,7 +101,7 @@ def _is_span(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 3 and isinstance(item[2], str)
 
 
-def _keys_with_spans(record: Record) -> list[str]:
+def _keys_with_spans(record: JsonObject) -> list[str]:
     def holds_spans(key: str, items: Any) -> bool:
         if key in _SPAN_KEYS:  # any rows, as opposed to a label for the text or for each token
             return isinstance(items, list) and any(isinstance(each, list | dict) for each in items)
@@ -118,17 +118,17 @@ def _is_broken_spans(value: Any) -> bool:
     return _is_span(value) or (isinstance(value, str) and value.startswith("["))
 
 
-def _is_task(record: Record) -> bool:
+def _is_task(record: JsonObject) -> bool:
     """Of Label Studio's full export."""
     return isinstance(record.get("data"), dict) and "text" not in record
 
 
-def _fields(record: Record) -> Record:
-    fields: Record = record["data"] if _is_task(record) else record
+def _fields(record: JsonObject) -> JsonObject:
+    fields: JsonObject = record["data"] if _is_task(record) else record
     return fields
 
 
-def _finished(task: Record) -> list[Record]:
+def _finished(task: JsonObject) -> list[JsonObject]:
     annotations = _list(task.get("annotations", task.get("completions")))
     return [
         each
@@ -137,7 +137,7 @@ def _finished(task: Record) -> list[Record]:
     ]
 
 
-def _precedence(annotation: Record) -> tuple[bool, str]:
+def _precedence(annotation: JsonObject) -> tuple[bool, str]:
     time = annotation.get("updated_at") or annotation.get("created_at") or ""
     return bool(annotation.get("ground_truth")), str(time)
 

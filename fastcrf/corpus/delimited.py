@@ -26,6 +26,11 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         yield sentence
 
 
+def comma_or_semicolon(row: str) -> str:
+    """Whichever a row has more of outside its quotes."""
+    return max(",;", key=re.sub('"[^"]*"', "", row).count)
+
+
 def open_table(
     format: str, source: Source, request: Request
 ) -> tuple[Table, Iterator[Record]] | None:
@@ -33,7 +38,7 @@ def open_table(
     comment = request.comment
     rows = (line for line in source.head if line and not (comment and line.startswith(comment)))
     first_row = next(rows, "")
-    separator = request.separator or ("\t" if "\t" in first_row else max(",;", key=first_row.count))
+    separator = request.separator or ("\t" if "\t" in first_row else comma_or_semicolon(first_row))
     # A space is a token, unless it follows every separator.
     is_spaced = first_row.count(separator + " ") == first_row.count(separator) > 0
     style: dict[str, Any] = {"delimiter": separator, "skipinitialspace": is_spaced, "strict": True}

@@ -15,7 +15,7 @@ from fastcrf.corpus.request import Request, as_flags
 from fastcrf.corpus.sample import Sample
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.alignment import about_spans
-from fastcrf.encoding.errors import brief
+from fastcrf.encoding.errors import brief, counted
 from fastcrf.encoding.layout import FileLayout
 
 _SHOWN = 8  # tokens
@@ -138,7 +138,7 @@ class Findings:
     def _about_rows(self) -> Iterator[tuple[int, str, str]]:
         """Each warning's line, problem and remedy."""
         if count := self.blank_tokens:
-            problem = f"left out {count:,} row{'s' * (count > 1)} with no token; this is the first"
+            problem = f"left out {counted(count, 'row')} with no token; this is the first"
             yield self.blank_token_line, problem, ""
         if self.csv_quote_line:
             problem = "a cell has its quotes doubled as in CSV, and is read with all of them"

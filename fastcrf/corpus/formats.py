@@ -75,7 +75,7 @@ def settled(source: Source, request: Request) -> Request:
         if are_alike(trained.format, format):
             request = _as_remembered(source, request, trained)
     if format == "parallel" and not request.separator and _is_named_csv(source):
-        request = request._replace(separator=max(",;", key=source.first_row.count))
+        request = request._replace(separator=delimited.comma_or_semicolon(source.first_row))
     return request
 
 

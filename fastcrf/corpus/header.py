@@ -1,5 +1,6 @@
 """Whether a table's first row names its columns, if the user has not said."""
 
+import re
 from collections.abc import Sequence
 
 from fastcrf.chain.schemes import is_entity_tag
@@ -15,7 +16,9 @@ def starts_with_header(rows: list[list[str]], width: int, is_csv: bool, request:
     asked = [*request.columns, *request.label, *filter(None, [request.sequence])]
     if any(not is_number(name) and find(name, first) is not None for name in asked):
         return True
-    if any(map(is_entity_tag, first)):
+    # A cell may hold all of a sentence's tags, between spaces or as Python prints a list.
+    first_items = [re.split("[ ']", cell.removeprefix("['"))[0] for cell in first]
+    if any(map(is_entity_tag, first + first_items)):
         return False
     if trained and has_header_of(trained, first):
         return True

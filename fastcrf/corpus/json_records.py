@@ -23,7 +23,7 @@ ARRAY_START = re.compile(r'\s*\[\s*(\{\s*"|\[\s*\[\s*["\]\[]|\]\s*$)')
 _SPACE = re.compile(r"[ \t\n]*")
 
 # Its line, its text and what that holds. A comment holds `...`.
-_Record = tuple[int, str, Any]
+_Parsed = tuple[int, str, Any]
 
 
 def read_lines(source: Source, request: Request) -> Iterator[Sentence]:
@@ -43,12 +43,12 @@ def is_array(source: Source) -> bool:
     return ARRAY_START.match(source.head_text) is not None
 
 
-def records(source: Source, request: Request) -> Iterator[_Record]:
+def records(source: Source, request: Request) -> Iterator[_Parsed]:
     """Of an array, or of lines."""
     return _items(source) if is_array(source) else _lines(source, request)
 
 
-def _lines(source: Source, request: Request) -> Iterator[_Record]:
+def _lines(source: Source, request: Request) -> Iterator[_Parsed]:
     for number, line in enumerate(source.lines(), source.first_line):
         if request.comment and line.startswith(request.comment):
             yield number, line, ...
@@ -61,7 +61,7 @@ def _lines(source: Source, request: Request) -> Iterator[_Record]:
                 raise error_in(source.path, number, problem) from None
 
 
-def _items(source: Source) -> Iterator[_Record]:
+def _items(source: Source) -> Iterator[_Parsed]:
     """One at a time, so that each has its line and only the text is held whole."""
     text, decode = "".join(source.chunks).removeprefix("\ufeff"), json.JSONDecoder().raw_decode
 
@@ -90,7 +90,7 @@ def _reason(error: Exception) -> str:
 
 
 def _sentences(
-    path: str, records: Iterator[_Record], request: Request, layout: FileLayout
+    path: str, records: Iterator[_Parsed], request: Request, layout: FileLayout
 ) -> Iterator[Sentence]:
     for number, text, item in records:
         if item is ...:

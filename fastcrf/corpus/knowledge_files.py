@@ -10,8 +10,9 @@ import numpy as np
 
 from fastcrf._native.corpus.numbers import read_rows
 from fastcrf._warnings import warn
+from fastcrf.corpus.delimited import comma_or_semicolon
 from fastcrf.corpus.lines import Source, error_in, open_text
-from fastcrf.encoding.errors import brief
+from fastcrf.encoding.errors import brief, counted
 from fastcrf.encoding.word_vectors import BLOCK, Block, check_size
 
 _Line = tuple[int, str]  # its number and its text
@@ -26,7 +27,7 @@ def _lines_of(path: str, remedy: str) -> Iterator[Iterator[_Line]]:
         with open_text(path, "utf-8") as chunks:
             yield ((n, line) for n, line in enumerate(Source(path, chunks).lines(), 1) if line)
     except ValueError as error:
-        finding, _, advice = str(error).partition("; ")
+        finding, _, advice = str(error).rpartition("; ")
         if "--encoding" in advice:
             error = ValueError(f"{finding}; {remedy}")
             vars(error)["finding"] = finding
@@ -44,7 +45,7 @@ def read_lexicon(path: str) -> list[tuple[str, str | None]]:
     first, width = next(iter(filled)), len(rows[0])
     for number, row in filled.items():
         if len(row) != width or not all(row):
-            problem = f"expected {width} cell{'s' * (width > 1)} as on line {first}"
+            problem = f"expected {counted(width, 'cell')} as on line {first}"
             problem += f", got {brief(row)}"
             raise error_in(path, number, problem, "give every entry one value, or none of them")
     if width == 1:
@@ -61,7 +62,7 @@ def _cells(path: str, texts: list[str]) -> list[list[str]]:
     if any("\t" in text.strip() for text in texts):
         rows = [list(map(_unquoted, text.strip().split("\t"))) for text in texts]
     elif path.lower().removesuffix(".gz").endswith(".csv"):
-        separator = max(",;", key=re.sub('"[^"]*"', "", texts[0]).count)
+        separator = comma_or_semicolon(texts[0])
         rows = [next(csv.reader([text[:10_000]], delimiter=separator)) for text in texts]
     elif _are_classes(texts):
         rows = [text.split() for text in texts]
@@ -97,7 +98,7 @@ def read_vectors(path: str, expect: Callable[[int], None]) -> Iterator[Block]:
 
     `expect` hears how many words that header promises.
     """
-    remedy = "vectors must be in the text format of word2vec or GloVe, and not binary or in a .zip"
+    remedy = "vectors must be in the text format of word2vec or GloVe, and not binary"
     with _lines_of(path, remedy) as lines:
         opening, promised, count = list(islice(lines, 2)), None, 0
         if not opening:

@@ -9,6 +9,7 @@ from fastcrf.corpus.lines import Source, display_name
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence
 from fastcrf.encoding.layout import FileLayout
+from fastcrf.encoding.tokenizer import check_one_column
 
 
 def read(source: Source, request: Request) -> Iterator[Sentence]:
@@ -18,11 +19,8 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
             f"{display_name(path)}: plain text has no labels; name their file with --labels-from"
             + ", or learn the text's spaces with --segment" * (request.token_columns is None)
         )
-    if not request.segment and (request.token_columns or 1) > 1:
-        raise ValueError(
-            f"the model needs {request.token_columns} columns for each token, so it cannot tag "
-            "plain text; for that, train one on the token's column alone, as with --columns 1"
-        )
+    if not request.segment:
+        check_one_column(request.token_columns or 1)
     layout = FileLayout("text")
     characters = request.trained_on and request.trained_on.characters and not request.segment
     cut: Callable[[str], list[str]]
@@ -37,6 +35,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
 
 
 def _cut(tokenizer: str, line: str) -> list[str]:
+    """With a new tokenizer for each line, as one keeps the offsets of all that it cuts."""
     return Tokenizer(tokenizer).cut(line)
 
 

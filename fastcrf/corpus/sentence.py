@@ -55,10 +55,11 @@ class Sentence(NamedTuple):
 
 
 def joined_labels(columns: Sequence[list[Any]]) -> list[Any]:
-    """One label from each token's cells in some columns."""
+    """One label from each token's cells in some columns. It is unknown if any of them is."""
     if len(columns) == 1:
         return columns[0]
-    return ["|".join(map(str, cells)) for cells in zip(*columns, strict=True)]
+    rows = zip(*columns, strict=True)
+    return [None if None in cells else "|".join(map(str, cells)) for cells in rows]
 
 
 def joined_tokens(columns: Sequence[list[str]]) -> list[Any]:

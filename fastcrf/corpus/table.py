@@ -12,6 +12,7 @@ from fastcrf.corpus.header import starts_with_header
 from fastcrf.corpus.lines import MAX_BLOCK, error_in, too_long
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.layout import FileLayout
 
 # Its line, its text and its cells. A comment has None for them, and a break between sequences [].
@@ -168,7 +169,7 @@ class Table:
         elif missing > 0 and (self.has_header or (missing, self.choice.sequence) == (1, len(row))):
             return row + [""] * missing
         problem = (
-            f"expected {self.width} column{'s' * (self.width > 1)} as on line {self.line}, "
+            f"expected {counted(self.width, 'column')} as on line {self.line}, "
             f"got {len(row)} in {text[:60]!r}"
         )
         raise error_in(self.path, number, problem, self._ragged_remedy(number, text, row))

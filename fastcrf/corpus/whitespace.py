@@ -14,6 +14,7 @@ from fastcrf.corpus.columns import at_spaces
 from fastcrf.corpus.lines import Source, blocks, error_in
 from fastcrf.corpus.request import Request
 from fastcrf.corpus.sentence import Sentence, joined_labels, joined_tokens
+from fastcrf.encoding.errors import counted
 from fastcrf.encoding.layout import FileLayout
 from fastcrf.encoding.macros import MAX_COLUMNS
 
@@ -39,7 +40,7 @@ def read(source: Source, request: Request) -> Iterator[Sentence]:
         rows = [at_spaces(line) for _, line in lines]
         for (number, line), row in zip(lines, rows, strict=True):
             if len(row) < least or any(len(row) <= at < width - 1 for at in label):
-                problem = f"expected {least} column{'s' * (least > 1)}, got {len(row)}"
+                problem = f"expected {counted(least, 'column')}, got {len(row)}"
                 raise error_in(path, number, f"{problem} in {line[:60]!r}")
             if len(row) != width and warns:
                 problem = f"this row has {len(row)} columns, and the first has {width}"
@@ -77,7 +78,7 @@ def _chosen(width: int, request: Request) -> tuple[list[int], list[int]]:
     others = [at for at in range(width) if at not in label]
     columns = (indices(names, width) if names else others)[:needed]
     if len(columns) < (needed := needed or 1):
-        wanted = f"{needed} column{'s' * (needed > 1)}{' and a label' * request.labelled}"
+        wanted = counted(needed, "column") + " and a label" * request.labelled
         raise ValueError(f"expected {wanted}, got {len(columns) + len(label)}")
     if set(columns) & set(label):
         raise ValueError(BOTH_INPUT_AND_LABEL)

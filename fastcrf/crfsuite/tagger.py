@@ -83,8 +83,11 @@ class Tagger:
         return float(self._marginals[1][pos, tag])
 
     def info(self) -> Description:
-        """The model's ``header``, ``labels``, ``attributes``, ``transitions`` and
-        ``state_features``, as dicts."""
+        """The model's contents.
+
+        The result has ``header``, ``labels``, ``attributes``, ``transitions`` and
+        ``state_features``, as dicts.
+        """
         return describe(self._opened(RuntimeError))
 
     def dump(self, filename: saving.PathLike | None = None) -> None:
@@ -109,6 +112,7 @@ class Tagger:
         return np.frombuffer(self._current[1]).reshape(-1, self._opened().chain.num_tags)
 
     def _edges(self) -> Any:
+        """A tagger with no sequence has no item for them, nor has one from an older pickle."""
         return next(iter(self._current[2:]), None)
 
     def _tag_of(self, label: Label | bytes) -> int:

@@ -44,6 +44,12 @@ class BaseTrainer:
         For `set_params`.
     verbose : bool
         Print the log.
+
+    Attributes
+    ----------
+    logparser : TrainingLog or None
+        The record of the last fit.
+    verbose : bool
     """
 
     logparser: TrainingLog | None = None
@@ -190,14 +196,17 @@ class Trainer(BaseTrainer):
             getattr(self, hook)(*arguments)
 
     def on_start(self, log: str) -> None:
+        """A hook that receives its part of the log, and prints it."""
         print(log, end="")
 
     on_featgen_end = on_prepared = on_prepare_error = on_optimization_end = on_end = on_start
 
     def on_featgen_progress(self, log: str, percent: int) -> None:
+        """A hook that fires once the features are chosen, with a `percent` of 100."""
         print(log, end="")
 
     def on_iteration(self, log: str, info: dict[str, Any]) -> None:
+        """A hook for each iteration. `info` is its item in ``logparser.iterations``."""
         print(log, end="")
 
 

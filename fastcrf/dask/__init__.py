@@ -73,7 +73,8 @@ def train(
         takes. Or corpus files, which every worker can open; a large one is cut into
         partitions. If a worker dies its partitions are read again, and must give the same data.
     client : distributed.Client, optional
-        By default the current one, or else a cluster on this machine for the length of the call.
+        By default the current one, or else a cluster on 127.0.0.1 for the length of the call. A
+        script then needs ``if __name__ == "__main__":``.
     templates : str or Path, optional
         As in `fastcrf.train`. For files of text the default is ``"words"``.
     format, columns, label, encoding, segment, header, sequence, comment, separator, label_names
@@ -94,9 +95,14 @@ def train(
     tokenizer, labels, constraints, start_end, warm_start, early_stopping, early_stopping_metric
         As in `fastcrf.train`.
     template_syntax, edge_attributes, checkpoint_seconds, verbose
-        Likewise.
+        As in `fastcrf.train`.
     **options
-        As in `fastcrf.train`. `min_freq` counts over the whole corpus.
+        As in `fastcrf.train`. `min_freq` counts over the whole corpus. There is no
+        `sample_weight`, but CRFsuite's files keep their ``@weight``.
+
+    Returns
+    -------
+    Model
 
     Examples
     --------
@@ -106,13 +112,13 @@ def train(
     >>> model.predict([[{"word": "Ada"}]])
     [['NAME']]
     """
-    check_algorithm(algorithm)
     settings = Settings(
         algorithm, options, constraints=constraints, start_end=start_end, warm_start=warm_start,
         early_stopping=early_stopping, early_stopping_metric=early_stopping_metric,
         checkpoint=checkpoint, checkpoint_seconds=checkpoint_seconds, n_jobs=n_jobs,
         verbose=verbose,
     )  # fmt: skip
+    check_algorithm(settings.options["algorithm"])
     read_held_out = held_out_reader(X_dev, y_dev, settings)
     known = settings.new_encoding(
         templates, labels, lexicons=lexicons, vectors=vectors, tokenizer=tokenizer,

@@ -17,7 +17,7 @@ from fastcrf.dask._likelihood import ClusterLikelihood
 from fastcrf.dask._partitions import Outline, outline_of, survey
 from fastcrf.dask._sources import Source
 from fastcrf.dask._tasks import BRANCHES, keep, release, result, results, submit, task
-from fastcrf.encoding.errors import error_at
+from fastcrf.encoding.errors import moved
 from fastcrf.encoding.examples import locate
 from fastcrf.encoding.labelled import Encoding, Labelled
 from fastcrf.encoding.layout import Layout
@@ -27,8 +27,8 @@ from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.sampling import Spread
 
 
-def check_algorithm(algorithm: str | None) -> None:
-    if algorithm not in (None, "lbfgs"):
+def check_algorithm(algorithm: str) -> None:
+    if algorithm != "lbfgs":
         raise ValueError(
             f"on Dask the algorithm must be 'lbfgs', got {algorithm!r}; online algorithms update "
             "after each sequence, so they run on one machine"
@@ -122,10 +122,10 @@ class ClusterData(ExitStack):
         shared = keep("features", (self.encoding.vocabulary, space))
 
         shares = bounds_of(np.array([threads[worker] for worker in workers]))
-        edges = (shares * self.tokens // shares[-1]).tolist()
+        bounds = (shares * self.tokens // shares[-1]).tolist()
         shards = {
             worker: task(_shards.assemble, shared, *self._pieces(low, high), on=worker)
-            for worker, (low, high) in zip(workers, pairwise(edges), strict=True)
+            for worker, (low, high) in zip(workers, pairwise(bounds), strict=True)
             if low < high
         }
         futures = submit(self.client, list(shards.values()))
@@ -152,8 +152,7 @@ class ClusterData(ExitStack):
     def _locate(self, error: Any) -> Any:
         """For an error whose place counts sequences through the whole corpus."""
         partition, sequence = locate([o.sequences for o in self.outlines], error.place.sequence)
-        local = error_at(ValueError(error.problem), error.place._replace(sequence=sequence))
-        return self.source.locate(local, partition, self.client)
+        return self.source.locate(moved(error, sequence=sequence), partition, self.client)
 
     def _outcome(self, fetch: Callable[[], Any], partition: int) -> Any:
         """A task's result, or its error with the place in the partition."""

@@ -11,7 +11,7 @@ from fastcrf._native import threads
 from fastcrf._native.encoding.vocabulary import Vocabulary
 from fastcrf.chain.arrays import bounds_of
 from fastcrf.dask._partitions import Outline, Partition, renumbering, size_of
-from fastcrf.encoding.errors import error_at
+from fastcrf.encoding.errors import moved
 from fastcrf.encoding.examples import Tokens
 from fastcrf.encoding.labelled import Labelled
 from fastcrf.encoding.targets import Label
@@ -103,8 +103,7 @@ def evaluate(shard: WorkerShard, request: tuple[NDArray[Any], Wanted], is_start:
         except ValueError as error:
             if (place := getattr(error, "place", None)) is None:
                 raise
-            place = place._replace(sequence=int(shard.numbers[place.sequence]))
-            raise error_at(ValueError(vars(error)["problem"]), place) from None
+            raise moved(error, sequence=int(shard.numbers[place.sequence])) from None
     with np.errstate(over="ignore"):
         return Sum(loss, gradient.astype(weights.dtype, copy=False))
 

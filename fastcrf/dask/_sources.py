@@ -21,7 +21,7 @@ from fastcrf.corpus.request import Request, for_each_file
 from fastcrf.corpus.stream import Corpus
 from fastcrf.dask._partitions import Outline, Partition, read_pairs
 from fastcrf.dask._tasks import keep, result, results, task
-from fastcrf.encoding.errors import brief, error_at, is_list_like
+from fastcrf.encoding.errors import brief, is_list_like, moved
 from fastcrf.encoding.knowledge import Knowledge
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.presets import WORDS
@@ -51,14 +51,13 @@ class BagSource:
         if not hasattr(error, "place"):
             error.add_note(f"This arose in partition {partition} of the bag.")
             return error
-        place = error.place._replace(argument=f"partition {partition}")
-        return error_at(type(error)(error.problem), place)
+        return moved(error, argument=f"partition {partition}")
 
     def findings(self, outlines: list[Outline]) -> list[Findings]:
         return []
 
 
-class Piece(NamedTuple):
+class FilePiece(NamedTuple):
     """A part of a file, or all of it."""
 
     path: str
@@ -75,7 +74,7 @@ class FileSource:
 
     def __init__(self, files: list[tuple[str, Request]]) -> None:
         self.files = files
-        self.pieces: list[Piece] = []
+        self.pieces: list[FilePiece] = []
 
     def partitions(self, index: LabelIndex, layout: Layout, client: Client) -> list[Delayed]:
         self.pieces = self.pieces or self._cut(client)
@@ -85,7 +84,7 @@ class FileSource:
             for each in self.pieces
         ]
 
-    def _cut(self, client: Client) -> list[Piece]:
+    def _cut(self, client: Client) -> list[FilePiece]:
         """Into about one for each thread. Workers do it, as the client may not see the files."""
         sizes = result(client, task(sizes_of, paths=[path for path, _ in self.files]))
         share = sum(sizes) // max(sum(client.nthreads().values()), 1)
@@ -97,7 +96,7 @@ class FileSource:
         }
         parts = dict(zip(tasks, results(client, list(tasks.values())), strict=True))
         return [
-            Piece(*file, part)
+            FilePiece(*file, part)
             for number, file in enumerate(self.files)
             for part in parts.get(number, [None])
         ]
@@ -174,7 +173,7 @@ def sizes_of(paths: list[str]) -> list[int]:
 
 
 def read_piece(
-    knowledge: Knowledge | None, piece: Piece, index: LabelIndex, layout: Layout
+    knowledge: Knowledge | None, piece: FilePiece, index: LabelIndex, layout: Layout
 ) -> Partition:
     corpus, layout = piece.corpus(), deepcopy(layout)
     corpus.format = layout.file and layout.file.format  # of earlier files, which this must go with
@@ -189,7 +188,7 @@ def read_piece(
     return replace(partition, outline=partition.outline._replace(findings=corpus.files[0].findings))
 
 
-def find_line(piece: Piece, sequence: int, token: int | None) -> int:
+def find_line(piece: FilePiece, sequence: int, token: int | None) -> int:
     corpus = piece.corpus()
     for _ in zip(range(sequence + 1), corpus.X, corpus.y, strict=False):
         pass

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from fastcrf._warnings import warn
-from fastcrf.encoding.errors import brief, is_list_like
+from fastcrf.encoding.errors import brief, counted, is_list_like
 from fastcrf.encoding.targets import plain_label
 from fastcrf.encoding.tokenizer import Token
 
@@ -30,7 +30,7 @@ class Misfit(Enum):
 
 
 def about_spans(remark: str, count: int, first: str) -> str:
-    return f"{count:,} span{'s' * (count > 1)} {remark}; the first is {first}"
+    return f"{counted(count, 'span')} {remark}; the first is {first}"
 
 
 def spans_to_labels(tokens: Iterable[Token], spans: Iterable[Any]) -> list[str]:

@@ -29,6 +29,11 @@ def error_at(error: Exception, place: Place) -> Exception:
     return placed
 
 
+def moved(error: Any, **changes: Any) -> Exception:
+    """An error from `error_at`, with some fields of its place changed."""
+    return error_at(type(error)(error.problem), error.place._replace(**changes))
+
+
 def is_list_like(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
 
@@ -57,6 +62,10 @@ def sequences_of(X: Any, name: str) -> Iterator[Any]:
         )
     sequences: Iterator[Any] = iter(as_list(X) if hasattr(X, "to_pylist") else X)
     return sequences
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def brief(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Ready-made templates. A model keeps the text it was trained with, so these may change."""
+"""Ready-made templates. A model keeps the text it was trained with, so most may change."""
 
 from fastcrf.encoding.lexicon import Lexicon
 
@@ -48,6 +48,7 @@ Ulower[1]+column:%x[1,0|lower]/%x[0,*]
 B
 """
 
+# This text must not change: `Layout.text_tokenizer` knows saved models of characters by it.
 CHARACTERS = """\
 Ubias
 # Runs of one to three characters

@@ -52,12 +52,12 @@ class Reader:
         self.unmatched: set[str] = set()  # the lexicons that no token was in so far
         self.vector_columns: VectorColumns | None = None
         self.takes_rows = layout.knowledge is None and layout.syntax.encoding == "utf-8"
-        if layout.templates and (known := layout.knowledge):
+        if layout.templates and (knowledge := layout.knowledge):
             templates = layout.parsed
-            self.lookups = [(at, name, known.lexicons[name]) for at, name in templates.lookups]
+            self.lookups = [(at, name, knowledge.lexicons[name]) for at, name in templates.lookups]
             self.unmatched = {name for _, name in templates.lookups}
-            if known.vectors:
-                self.vector_columns = VectorColumns(templates.vector_lines, known.vectors)
+            if knowledge.vectors:
+                self.vector_columns = VectorColumns(templates.vector_lines, knowledge.vectors)
 
     def add(self, sequence: Any) -> int:
         """Read one sequence and return its length."""

@@ -1,4 +1,4 @@
-"""Wapiti's dialect of regular expressions. See docs/from-wapiti.md."""
+"""Wapiti's dialect of regular expressions. See docs/reference/templates.md."""
 
 import re
 import string

@@ -1,4 +1,4 @@
-"""Feature templates, in CRF++'s syntax or Wapiti's. See docs/command-line.md."""
+"""Feature templates, in CRF++'s syntax or Wapiti's. See docs/reference/templates.md."""
 
 import codecs
 import os

@@ -7,7 +7,14 @@ from fastcrf.encoding.errors import brief
 
 
 class Token(NamedTuple):
-    """`text` is the slice from `start` to `end` of the string that it was cut from."""
+    """A piece of a raw text, as a named tuple.
+
+    Attributes
+    ----------
+    text : str
+    start, end : int
+        Offsets that slice it from the whole text.
+    """
 
     text: str
     start: int

@@ -33,7 +33,7 @@ def interpret(value: Any) -> bytes | float | dict[Any, Any] | list[Any] | NDArra
             raise ValueError(f"a vector must have one dimension, got shape {array.shape}")
         if array.dtype.kind in "fiub":
             return array if array.ndim else float(array)
-        value = array.tolist() if array.ndim else None
+        value = array.tolist() if array.ndim else value
     if hasattr(value, "__len__") and hasattr(value, "__iter__"):
         items = list(value)
         if all(isinstance(item, str | bytes) for item in items):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,17 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._tables import Rows, html_table, table
-from fastcrf.chain.schemes import follow_a_scheme, in_reading_order
+from fastcrf.chain.schemes import are_span_labels, follow_a_scheme, in_reading_order
 from fastcrf.encoding.errors import brief
 from fastcrf.evaluation.gold import paired, settled
-from fastcrf.evaluation.scheme_choice import mark_spans
 from fastcrf.evaluation.spans import EntityScores, entity_scores
 
 Pairs = list[tuple[list[Any], list[Any]]]  # each sequence's true and predicted labels
 
 
 class Mistake(NamedTuple):
-    """A wrong label, and the numbers of its sequence and its token."""
+    """A wrong label, as a named tuple.
+
+    Attributes
+    ----------
+    sequence, token : int
+        Where it is, from 0.
+    true, predicted : str or int
+    """
 
     sequence: int
     token: int
@@ -30,7 +36,7 @@ class Mistake(NamedTuple):
 
 
 class Report:
-    """What `evaluate` gives. It prints as a table, and shows as one in a notebook.
+    """What `fastcrf.evaluate` gives. It prints as a table, and shows as one in a notebook.
 
     Attributes
     ----------
@@ -46,7 +52,7 @@ class Report:
     labels : list
     confusion : (labels, labels) array of int
         Tokens by their true label, in rows, and their predicted one.
-    errors : list of ``(sequence, token, true, predicted)``
+    errors : list of Mistake
     """
 
     def __init__(self, pairs: Pairs, entities: EntityScores | None) -> None:
@@ -131,7 +137,7 @@ def evaluate(y_true: Iterable[Any], y_pred: Iterable[Any]) -> Report:
     labels = list({*chain(*counts), *chain.from_iterable(guess for _, guess in pairs)})
     if any(isinstance(label, float) and math.isnan(label) for label in labels):
         raise ValueError("a label is NaN; write None for a true label that is not known")
-    has_scheme = follow_a_scheme(labels) and mark_spans(labels)
+    has_scheme = follow_a_scheme(labels) and are_span_labels(labels)
     return Report(pairs, entity_scores(*zip(*pairs, strict=True)) if has_scheme else None)
 
 
@@ -139,12 +145,12 @@ def _count(pairs: Pairs) -> Counter[tuple[Any, Any]]:
     """Of each true label with each predicted one."""
     counts = Counter[tuple[Any, Any]]()
     for index, (truth, guess) in enumerate(pairs):
-        if None in truth or not {str, int}.issuperset(map(type, truth)):
+        if not {str, int}.issuperset(map(type, truth)):
             known = [pair for pair in zip(truth, guess, strict=True) if pair[0] is not None]
             truth, guess = [settled(*pair) for pair in known], [each for _, each in known]
         try:
             counts.update(zip(truth, guess, strict=True))
         except TypeError:
-            odd = next(each for each in truth + guess if isinstance(each, list | dict | Set))
+            odd = next(each for each in truth + guess if not isinstance(each, Hashable))
             raise TypeError(f"expected labels, got {brief(odd)} in sequence {index}") from None
     return counts

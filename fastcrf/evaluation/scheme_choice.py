@@ -8,11 +8,9 @@ import numpy as np
 
 from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.constraints import Constraints
-from fastcrf.chain.schemes import LENIENT, Scheme, get_scheme, is_suffix_tag, split_label
+from fastcrf.chain.schemes import SCHEMES, are_span_labels, get_scheme
 from fastcrf.encoding.examples import locate
 from fastcrf.encoding.labelled import Labelled
-
-SCHEMES = ("BIO", "IOB1", "BIOES", "BILOU", "BMES")  # a tie goes to the earlier
 
 
 class Breaches(NamedTuple):
@@ -22,17 +20,6 @@ class Breaches(NamedTuple):
     tag: int
     sequence: int
     token: int
-
-
-def mark_spans(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
-    """Whether each label is O or has one of the scheme's prefixes, and some are not O."""
-    try:
-        parts = {label: split_label(label, scheme) for label in labels}
-    except (TypeError, ValueError):
-        return False
-    # Beside PER-B, the label M-B has the type M, and would be misread as an M of type B.
-    orders = {is_suffix_tag(label, scheme) for label, (_, kind) in parts.items() if kind}
-    return len(orders) < 2 and any(prefix != "O" for prefix, _ in parts.values())
 
 
 def breaches(allowed: Constraints, data: Labelled) -> Breaches | None:
@@ -60,14 +47,14 @@ def evidence(labels: Sequence[Any], data: Labelled) -> Counter[str]:
 
 
 def likeliest_scheme(labels: Sequence[Any], evidence: Counter[str]) -> str | None:
-    """The one that the fewest tags break, unless the labels only happen to look like it."""
+    """The first that the fewest tags break, unless the labels only happen to look like it."""
     best = min(possible_schemes(labels), key=evidence.__getitem__, default=None)
     return best if best and 2 * evidence[best] <= evidence["inside"] else None
 
 
 def possible_schemes(labels: Sequence[Any]) -> list[str]:
     """Those that have all the labels, and leave every sequence a path."""
-    possible = [name for name in SCHEMES if mark_spans(labels, get_scheme(name))]
+    possible = [name for name in SCHEMES if are_span_labels(labels, get_scheme(name))]
     return [name for name in possible if fits_any_length(Constraints.from_scheme(labels, name))]
 
 

@@ -15,7 +15,17 @@ from fastcrf.evaluation.gold import paired, settled
 
 
 class EntityScores(NamedTuple):
-    """Exact-match scores as fractions. `support` counts the true entities."""
+    """Scores of whole entities, as a named tuple.
+
+    Attributes
+    ----------
+    precision, recall, f1 : float
+        As fractions. An entity is right if its ends and its type are.
+    support : int
+        How many true entities there are.
+    by_type : dict
+        The same for each type.
+    """
 
     precision: float
     recall: float

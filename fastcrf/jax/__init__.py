@@ -1,7 +1,9 @@
 """The CRF layer as JAX functions. All but `spans` work under `jit`, `vmap` and `grad`.
 
-Every function takes these:
+All take the parameters below. Results are float64 if any score is, and otherwise float32.
 
+Parameters
+----------
 emissions : (..., T, K) array
     Sequences, with any number of batch axes, or none.
 transitions : (K, K) array
@@ -9,15 +11,13 @@ transitions : (K, K) array
 start, end : (K,) arrays, optional
     Scores of the first and last tag; 0 by default.
 lengths : (...) array of int, optional
+    How many tokens each sequence has.
 mask : (..., T) array of bool, or of 0 and 1, optional
-    Pass at most one of these two. A token that is masked off is removed: its neighbours become
-    adjacent.
+    In place of `lengths`. A token that is masked off is removed: its neighbours become adjacent.
 constraints : Constraints, optional
     Forbids paths. Under `jit`, close over it or make it a static argument.
 edges : (..., T, K, K) array, optional
     ``edges[..., t, i, j]`` is added to ``transitions[i, j]`` on the step into kept token t.
-
-Results are float64 if any score is, and otherwise float32.
 """
 
 from collections.abc import Iterable, Mapping
@@ -49,7 +49,15 @@ __all__ = [
 
 
 class Paths(NamedTuple):
-    """Tag sequences, with `IGNORE` at removed tokens, and their unnormalised scores."""
+    """Tag sequences and their scores, as a named tuple.
+
+    Attributes
+    ----------
+    tags : array of int
+        With -100 at removed tokens.
+    scores : array
+        Each path's unnormalised score.
+    """
 
     tags: Array
     scores: Array
@@ -158,7 +166,7 @@ def marginals(
     constraints: Constraints | None = None,
     edges: ArrayLike | None = None,
 ) -> Array:
-    """``p(y_t = j)`` at ``[..., t, j]``; 0 at removed tokens.
+    """Each token's probability of each tag, ``(..., T, K)``. It is 0 at removed tokens.
 
     Examples
     --------
@@ -182,7 +190,7 @@ def pair_marginals(
     constraints: Constraints | None = None,
     edges: ArrayLike | None = None,
 ) -> Array:
-    """``p(the previous kept tag is i, y_t = j)`` at ``[..., t, i, j]``; 0 where there is none."""
+    """``(..., T, K, K)`` probabilities, as in `fastcrf.LinearChain.pair_marginals`."""
     given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
     return given.marginals(of_pairs=True)
 
@@ -260,6 +268,6 @@ def spans(
     constraints: Constraints | None = None,
     edges: ArrayLike | None = None,
 ) -> list[Any]:
-    """The best path's entities, as in `LinearChain.spans`, in lists nested like the batch axes."""
+    """The best path's entities, as in `fastcrf.LinearChain.spans`, nested like the batch axes."""
     given = Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
     return given.spans(labels)

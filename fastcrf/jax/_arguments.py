@@ -31,7 +31,7 @@ class Arguments:
         if not jnp.issubdtype(emissions.dtype, jnp.inexact):
             warn(INTEGER_EMISSIONS)
         edges, mask = (None if each is None else jnp.asarray(each) for each in (edges, mask))
-        lengths = None if lengths is None else _integers(lengths, "lengths")
+        lengths = None if lengths is None else _checked_lengths(lengths)
         scores = Scores(axes.emissions(emissions), table, axes.edges(edges))
         dtype = jnp.result_type(*jax.tree.leaves(scores), jnp.float32)
         scores = jax.tree.map(lambda each: each.astype(dtype), scores)
@@ -95,8 +95,8 @@ def _table(transitions: Any, start: Any, end: Any, constraints: Constraints | No
     return jnp.where(allowed_table(constraints, num_tags), jnp.vstack(rows), -jnp.inf)
 
 
-def _integers(value: Any, name: str) -> Array:
+def _checked_lengths(value: Any) -> Array:
     array = jnp.asarray(value)
     if not jnp.issubdtype(array.dtype, jnp.integer):
-        raise TypeError(f"{name} must hold integers, got dtype {array.dtype}")
+        raise TypeError(f"lengths must hold integers, got dtype {array.dtype}")
     return array

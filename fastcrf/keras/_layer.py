@@ -22,7 +22,7 @@ class CRF(keras.layers.Layer):
     Parameters
     ----------
     num_tags : int, optional
-        K. By default, that of the first emissions.
+        The number of tags, K. By default, that of the first emissions.
     constraints : Constraints, optional
         Forbids paths, in the loss and in the tags.
 

@@ -34,7 +34,7 @@ class CRFModel(keras.Model):
 
     Attributes
     ----------
-    network
+    network : keras.Model or layer
     crf : CRF
 
     Notes
@@ -89,7 +89,7 @@ class CRFModel(keras.Model):
         self, filepath: Any, format: str = "tf_saved_model", verbose: bool | None = None,
         input_signature: Any = None, **kwargs: Any,
     ) -> None:  # fmt: skip
-        """As in Keras. The signature is by default that of the network's `Input`s."""
+        """As in Keras. The signature is by default that of the network's inputs."""
         if keras.backend.backend() == "torch":
             raise ValueError("on PyTorch, export a CRFModel with torch.onnx.export")
         signature = input_signature or _networks.input_signature(self.network)
@@ -142,7 +142,6 @@ class CRFModel(keras.Model):
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         if len(self.metrics) == 1:
             return self.get_metrics_result()
-        _check_weights(sample_weight)
         if len((y := as_tags(y)).shape) != 2:
             raise ValueError(f"metrics need one tag for each token, and y has shape {y.shape}")
         tags = y_pred["tags"] if isinstance(y_pred, dict) else y_pred

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from fastcrf.encoding.errors import brief
 from fastcrf.model.contents import Contents
 
-MAX_BIAS = (
-    1e6  # far past where a label wins or loses everywhere; more would cost the scores' digits
-)
+# Far past where a label wins or loses everywhere. More would cost the scores' digits.
+MAX_BIAS = 1e6
 
 
 def added(contents: Contents, bias: Mapping[Any, float]) -> NDArray[np.float64] | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcrf._native.encoding.vocabulary import Vocabulary
-from fastcrf.chain.arrays import bounds_of
+from fastcrf.chain.arrays import MAX_TAGS, bounds_of
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.edges import EdgeWeights
 from fastcrf.encoding.errors import brief
@@ -18,7 +18,20 @@ from fastcrf.encoding.targets import Label
 
 
 class Iteration(NamedTuple):
-    """One step of training. `loss` is the regularised objective, and `seconds` the time so far."""
+    """One step of training, as a named tuple.
+
+    Attributes
+    ----------
+    iteration : int
+    loss : float
+        The objective, with its penalties.
+    seconds : float
+        The time so far.
+    active_features : int
+        How many weights are not 0.
+    dev_loss, dev_accuracy : float or None
+        On the held-out data, if there is any.
+    """
 
     iteration: int
     loss: float
@@ -124,3 +137,9 @@ def _check_features(features: Features, weights: NDArray[np.float64], num_attrib
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise ValueError(problem)
+
+
+def check_label_count(count: int) -> None:
+    """Of another program's model."""
+    require(count > 0, "the model has no labels; was it trained on no data?")
+    require(count <= MAX_TAGS, f"a model may have {MAX_TAGS:,} labels, and this has {count:,}")

@@ -22,12 +22,12 @@ from fastcrf._native.model.crfsuite_file import (
     string_database_size,
     write_string_database,
 )
-from fastcrf.chain.arrays import MAX_TAGS, bounds_of
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.examples import Features, locate, ranges
 from fastcrf.encoding.layout import Layout
 from fastcrf.encoding.targets import LabelIndex
-from fastcrf.model.contents import Contents, require
+from fastcrf.model.contents import Contents, check_label_count, require
 
 MAGIC = b"lCRF"
 MAX_SIZE = 2**32 - 1
@@ -72,11 +72,7 @@ def loads(data: bytes) -> Contents:
         len(data) >= header.size,
         f"the model is truncated: it has {len(data):,} of its {header.size:,} bytes",
     )
-    require(header.num_labels > 0, "the model has no labels; was it trained on no data?")
-    require(
-        header.num_labels <= MAX_TAGS,
-        f"expected at most {MAX_TAGS:,} labels, but the model declares {header.num_labels:,}",
-    )
+    check_label_count(header.num_labels)
     try:
         return _read_contents(memoryview(data)[: header.size], header)
     except ValueError as error:
@@ -165,7 +161,7 @@ def obstacle(contents: Contents) -> str | None:
             return f"the label {label!r} has a NUL or a lone surrogate"
     if (nul := text.find(0)) >= 0:
         number, _ = locate(np.diff(np.frombuffer(bounds, np.int64)), nul)
-        return f"the attribute {contents.vocabulary.names()[number]!r} has a NUL"
+        return f"the attribute {contents.names([number])[0]!r} has a NUL"
     if plan(contents).size > MAX_SIZE:
         return "it would take more than 4 GiB"
     return None
@@ -221,15 +217,15 @@ def dumps(contents: Contents) -> bytes:
     parts += [
         bytes(header.off_labelrefs - sum(map(len, parts))),
         _lists(b"LFRF", header.off_labelrefs, leaving, first_id=len(states), spare=2),
-        _lists(b"AFRF", header.off_attrrefs, np.diff(features.bounds), first_id=0, spare=0),
+        _lists(b"AFRF", header.off_attrrefs, features.sizes(), first_id=0, spare=0),
     ]
     return b"".join(parts)
 
 
 def _lists(tag: bytes, offset: int, sizes: NDArray[Any], *, first_id: int, spare: int) -> bytes:
     """A chunk of lists of consecutive ids. CRFsuite leaves `spare` offsets of 0 after theirs."""
-    count, edges = len(sizes) + spare, bounds_of(sizes + 1)
-    words, starts = np.zeros(count + edges[-1], "<u4"), count + edges[:-1]
+    count, bounds = len(sizes) + spare, bounds_of(sizes + 1)
+    words, starts = np.zeros(count + bounds[-1], "<u4"), count + bounds[:-1]
     words[: len(sizes)] = offset + _CHUNK.size + 4 * starts
     words[starts] = sizes
     words[ranges(starts + 1, sizes)] = first_id + np.arange(sizes.sum())

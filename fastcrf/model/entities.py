@@ -17,7 +17,19 @@ from fastcrf.model.predictor import Predictor
 
 
 class Entity(NamedTuple):
-    """`text` is the slice from `start` to `end` of the text that it was found in."""
+    """An entity in a raw text, as a named tuple.
+
+    Attributes
+    ----------
+    start, end : int
+        Offsets of characters, which slice the text.
+    label : str
+        Its type, such as ``"PER"``.
+    probability : float
+        Of exactly this span with this type, summed over all paths.
+    text : str
+        That slice.
+    """
 
     start: int
     end: int

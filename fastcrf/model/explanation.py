@@ -31,10 +31,22 @@ class _Evidence(NamedTuple):
 
 
 class Evidence(_Evidence):
-    """What speaks for one label at one token.
+    """What speaks for one label at one token, as a named tuple of the first five.
 
-    Besides its five fields it has `edges`: the part of edge features in `transitions`, by
-    attribute. Those that belong to the next token have ``next`` before their names.
+    Attributes
+    ----------
+    label : str or int
+    probability : float
+    score : float
+        The token's own score for the label, as in `fastcrf.Model.emissions`.
+    contributions : dict
+        Each attribute's part in that score, the largest in size first. They add up to it. A word
+        vector counts as one attribute, and a bias is ``(bias)``.
+    transitions : float
+        What the best labels of the two neighbours add, or ``-inf`` if they forbid the label.
+    edges : dict
+        The part of edge features in `transitions`, by attribute. Those that belong to the next
+        token have ``next`` before their names.
     """
 
     edges: Mapping[str, float] = MappingProxyType({})
@@ -54,7 +66,17 @@ def _listed(word: str, shares: Mapping[str, float]) -> str:
 
 
 class Explanation(NamedTuple):
-    """`token` is its text, or else its number. A model of one label has no runner-up."""
+    """Why one token got its label, as a named tuple.
+
+    Attributes
+    ----------
+    token : str or int
+        Its text, or else its number.
+    best : Evidence
+        For the best path's label.
+    runner_up : Evidence or None
+        For the likeliest other label, unless the model has just one.
+    """
 
     token: str | int
     best: Evidence

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastcrf._native.encoding.vocabulary import adopt_vocabulary
 from fastcrf._native.model.foreign_files import join_spans, pick_weights
 from fastcrf._warnings import warn
-from fastcrf.chain.arrays import MAX_TAGS, bounds_of
+from fastcrf.chain.arrays import bounds_of
 from fastcrf.chain.linear_chain import LinearChain
 from fastcrf.encoding.edges import EdgeWeights
 from fastcrf.encoding.examples import Features, tag_type
@@ -24,7 +24,7 @@ from fastcrf.encoding.layout import FileLayout, Layout
 from fastcrf.encoding.macros import MAX_COLUMNS
 from fastcrf.encoding.targets import LabelIndex
 from fastcrf.encoding.templates import Syntax, check_encoding, columns_used
-from fastcrf.model.contents import Contents, require
+from fastcrf.model.contents import Contents, check_label_count, require
 
 _NEVER_IN_UTF8 = re.compile(rb"[\xc0\xc1\xf5-\xff]")
 
@@ -78,9 +78,7 @@ def blamed_on_damage(syntax: str) -> Iterator[None]:
 
 def contents_from(parts: Parts, encoding: str | None) -> Contents:
     syntax = Syntax(parts.syntax, is_foreign=True, encoding=_encoding_of(parts, encoding))
-    count = len(parts.labels)
-    require(count > 0, "the model has no labels; was it trained on no data?")
-    require(count <= MAX_TAGS, f"a model may have {MAX_TAGS:,} labels, and this has {count:,}")
+    check_label_count(len(parts.labels))
     layout = _layout([_decoded(line, syntax) for line in parts.templates], syntax)
     with blamed_on_damage(parts.syntax):
         return _contents(parts, layout)

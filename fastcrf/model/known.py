@@ -60,5 +60,11 @@ class KnownLabels:
             reached = allowed[token] & rules.transitions[reached].any(axis=0)
         labels = [label for label, tag in self.index.items() if allowed[token, tag]]
         named = repr(labels[0]) if len(labels) == 1 else f"any of {brief(labels)}"
-        problem = f"the model's constraints forbid {named} here, given the known labels before it"
+        if reached.any():
+            where = "at the end of a sequence"
+        elif token == 0:
+            where = "at the start of a sequence"
+        else:
+            where = "here, given the known labels before it"
+        problem = f"the model's constraints forbid {named} {where}"
         return error_at(ValueError(problem), Place("known", sequence, token))

@@ -27,7 +27,13 @@ Known = Iterable[Any] | None
 
 
 class Candidate(NamedTuple):
-    """One labelling of a sequence."""
+    """One labelling of a sequence, as a named tuple.
+
+    Attributes
+    ----------
+    labels : list
+    probability : float
+    """
 
     labels: list[Label]
     probability: float
@@ -36,12 +42,25 @@ class Candidate(NamedTuple):
 class Model:
     """A trained CRF, from `fastcrf.train` or `fastcrf.load`.
 
-    A model is immutable, picklable and safe to share between threads. Each method takes `X` as
-    `train` does, and returns a list with an item for each sequence. It ignores attributes that it
-    does not know, and warns if it knows none.
+    A model is immutable, picklable and safe to share between threads.
 
-    The predict methods take `known`, which is laid out as `y`: at each token a label that it must
-    have, a set of labels to choose from, or None. Probabilities are then conditional on it.
+    Notes
+    -----
+    `X` is a list of sequences, in the form that the model was trained on. The result has an item
+    for each. Attributes that the model does not know are ignored, with a warning if it knows none.
+
+    `known` fixes some labels, and is laid out as `y`. At each token it has the label, a set of
+    labels to choose from, or None. None in place of a sequence leaves all of it free. Probabilities
+    are then conditional on it. Known labels that break the model's constraints are an error.
+
+    Examples
+    --------
+    >>> import fastcrf
+    >>> model = fastcrf.train([["Ada", "sings"]], [["B-PER", "O"]], templates="words")
+    >>> model.predict([["Eva", "sings"]])
+    [['B-PER', 'O']]
+    >>> model.predict([["Eva", "sings"]], known=[["O", None]])
+    [['O', 'O']]
     """
 
     _log: Any = None  # of the fit that made it, for the estimator; it is not saved
@@ -58,12 +77,12 @@ class Model:
 
     @property
     def chain(self) -> LinearChain:
-        """The transitions and constraints, for use with `emissions` and `edges`."""
+        """The `LinearChain` of its transitions and constraints, for `emissions` and `edges`."""
         return self._contents.chain
 
     @property
     def history(self) -> list[Iteration]:
-        """The steps that led to the weights. ``history[-1].loss`` is the regularised objective."""
+        """An `.Iteration` for each step of training. The last one is that of these weights."""
         return list(self._contents.history)
 
     @property
@@ -91,7 +110,7 @@ class Model:
 
     @property
     def edge_features(self) -> dict[tuple[str, Label, Label], float]:
-        """Likewise ``{(attribute, from, to): weight}``. The attribute is of the later token."""
+        """``{(attribute, from, to): weight}``, where the attribute is of the later token."""
         if (edges := self._contents.edges) is None:
             return {}
         names = np.array(self.attributes, object)[edges.features.attributes()]
@@ -109,7 +128,7 @@ class Model:
         return {(labels[i], labels[j]): float(scores[i, j]) for i, j in np.argwhere(scores)}
 
     def predict(self, X: Iterable[Any], *, known: Known = None) -> list[list[Label]]:
-        """The most probable labels."""
+        """The most probable labels: for each sequence, a list with one for each token."""
         return self._predictor.predict(X, known, warns=True)
 
     def predict_proba(self, X: Iterable[Any], *, known: Known = None) -> list[NDArray[np.float64]]:
@@ -123,7 +142,7 @@ class Model:
     def predict_marginals(
         self, X: Iterable[Any], *, known: Known = None
     ) -> list[list[dict[Label, float]]]:
-        """The same probabilities, as a ``{label: probability}`` dict for each token."""
+        """Each token's probability of each label, as a ``{label: probability}`` dict."""
         labels = self._contents.labels
         return [
             [dict(zip(labels, row, strict=True)) for row in rows.tolist()]
@@ -133,7 +152,7 @@ class Model:
     def predict_nbest(
         self, X: Iterable[Any], n: int, *, known: Known = None
     ) -> list[list[Candidate]]:
-        """Up to `n` ``(labels, probability)`` pairs, most probable first."""
+        """The `n` most probable labellings, or all if there are fewer, each a `.Candidate`."""
         results = []
         for batch in self._predictor.batches(X, known):
             (tags, path_scores), lengths = batch.apply(self.chain.nbest, n), batch.lengths
@@ -146,7 +165,7 @@ class Model:
         return results
 
     def predict_spans(self, X: Iterable[Any], *, known: Known = None) -> list[list[Span]]:
-        """The entities of the best labels, as ``(start, end, label, probability)``.
+        """The entities of the best labels, each a `.Span`.
 
         The probability is that of exactly ``tokens[start:end]`` being an entity of that type,
         summed over all paths. If the labels follow no tag scheme such as BIO, each run of one label
@@ -155,7 +174,7 @@ class Model:
         return self._entity_finder.in_tokens(X, known)
 
     def extract(self, texts: Iterable[str]) -> list[list[Entity]]:
-        """The entities of each raw text, as ``(start, end, label, probability, text)``.
+        """The entities of each raw text, each an `.Entity`.
 
         They are those of `predict_spans`, with offsets that slice the text. The model's tokens must
         be plain strings. It cuts them with the tokenizer that it was trained with: by default
@@ -195,12 +214,8 @@ class Model:
 
         Returns
         -------
-        list of ``(token, best, runner_up)``
-            Each prints as a summary. The runner-up is the likeliest other label. It and the best
-            have a `label`, its `probability` and its `score`, which is the token's emission. The
-            `contributions` give each attribute's part in that score, and add up to it.
-            `transitions` is what the best labels of the neighbours add. If the model has edge
-            features, `edges` gives each attribute's part in that.
+        list of Explanation
+            Each prints as a summary.
 
         Examples
         --------

@@ -1,4 +1,7 @@
-"""fastcrf's model file: an uncompressed .npz with a JSON header. See docs/model-format.md."""
+"""fastcrf's model file: an uncompressed .npz with a JSON header.
+
+See docs/reference/model-format.md.
+"""
 
 import io
 import json
@@ -51,7 +54,7 @@ _DTYPES = {
 }
 
 
-class _Foreign(ValueError):
+class _Unsupported(ValueError):
     """A file that is sound, but not a model that this version reads."""
 
 
@@ -130,7 +133,7 @@ def loads(data: bytes) -> Contents:
     try:
         with ZipFile(io.BytesIO(data)) as archive:
             return _read_contents(archive)
-    except (_Foreign, MemoryError):
+    except (_Unsupported, MemoryError):
         raise
     except Exception as error:  # zipfile, NumPy and json have many ways to say it
         raise ValueError(f"the model is truncated or corrupt: {error}") from error
@@ -196,6 +199,7 @@ def _read_layout(given: dict[str, Any], knowledge: Knowledge | None, syntax: Syn
         syntax=syntax,
         edge_attributes=tuple(map(str, given.get("edge_attributes", ()))),
     )
+    require(min([layout.columns or 0, *layout.vectors.values()]) >= 0, "a size is negative")
     if given.get("templates") is not None:
         layout.templates, layout.token_columns = given["templates"], int(given["token_columns"])
         expander_for(layout.parsed, layout.token_columns, False)  # which checks them
@@ -239,9 +243,9 @@ def _own_header(archive: "ZipFile") -> dict[str, Any] | None:
 
 def _read_header(archive: "ZipFile") -> dict[str, Any]:
     if (header := _own_header(archive)) is None:
-        raise _Foreign("this is a zip archive, but not a fastcrf model")
+        raise _Unsupported("this is a zip archive, but not a fastcrf model")
     if header["version"] > VERSION:
-        raise _Foreign(
+        raise _Unsupported(
             f"the model has the newer format version {header['version']}, and this fastcrf reads "
             f"up to {VERSION}; upgrade fastcrf"
         )

@@ -34,7 +34,7 @@ class Predictor:
         self.contents, layout, chain = contents, contents.layout, contents.chain
         self.labels = np.array(contents.labels, object)
         dense = layout.dense_width + min(layout.columns or 0, 1024)
-        self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + max(dense, 0)), 256)
+        self.batch_tokens = max(BATCH_CELLS // (chain.num_tags + 16 + dense), 256)
         self.decoder = None
         if contents.edges:
             self.batch_tokens = min(self.batch_tokens, contents.edges.tokens_at_once)

@@ -10,7 +10,7 @@ PathLike = str | os.PathLike[str]
 def check_writable(path: PathLike) -> None:
     """Raise now what saving would raise later, as far as that can be known."""
     name, folder = os.fspath(path), os.path.dirname(os.path.realpath(path))
-    if os.path.isdir(os.path.realpath(path)):
+    if os.path.isdir(os.path.realpath(path)) or not os.path.basename(name):
         raise IsADirectoryError(f"cannot save {name}: it is a folder")
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"cannot save {name}: there is no folder {folder}")

@@ -75,10 +75,19 @@ class ModelFile(NamedTuple):
 class CRF(BaseEstimator):
     """A linear-chain CRF over features, with sklearn-crfsuite's interface.
 
-    The parameters are those of `fastcrf.train`, where None means the default, and these:
+    A sample is a whole sequence. The predict methods give a 1-D object array, with an item for
+    each. The fitted attributes, whose names end in ``_``, are None before `fit`.
 
     Parameters
     ----------
+    templates, template_syntax, lexicons, vectors, tokenizer, edge_attributes
+        How to make features, as in `fastcrf.train`.
+    algorithm, labels, constraints, start_end, early_stopping, early_stopping_metric
+        As in `fastcrf.train`.
+    checkpoint, checkpoint_seconds, n_jobs, verbose
+        As in `fastcrf.train`.
+    c1, c2, max_iterations, and the others
+        The algorithm's options, which :doc:`/reference/training` lists. None means the default.
     model_filename : path, optional
         `fit` saves the model there: in CRFsuite's format, unless the model needs fastcrf's. Without
         `fit`, the model is loaded from there when first used.
@@ -89,10 +98,10 @@ class CRF(BaseEstimator):
     warm_start : bool
         Make `fit` start from the current model, if there is one.
 
-    Attributes
-    ----------
-    model_ : fastcrf.Model
-        Like the other fitted attributes, None before `fit`.
+    Notes
+    -----
+    A subclass may use the parameters of the first group, or `early_stopping_metric`, for something
+    of its own. If it has its own ``__init__``, they are the CRF's only when it passes them on.
 
     Examples
     --------
@@ -165,14 +174,14 @@ class CRF(BaseEstimator):
         self.__dict__.update({name: given[name] for name in _defaults_for(self)})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """As in any estimator."""
+        """The parameters, as in any estimator."""
         params: dict[str, Any] = super().get_params(deep)
         for name in () if _has_own_init(self) else _subclass_names(self):
             del params[name]
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """As in any estimator."""
+        """Set parameters, as in any estimator."""
         if "class_weight" in params and "class_weight" not in self.get_params(deep=False):
             raise ValueError(NO_CLASS_WEIGHT)
         super().set_params(**params)
@@ -254,13 +263,15 @@ class CRF(BaseEstimator):
         tallies = [(sum(each), len(each)) for each in by_sequence]
         if weights is not None:
             check_shape(weights, (len(tallies),), "sample_weight", ONE_WEIGHT_EACH)
-        if not any(known for _, known in tallies):
+        each = np.ones(len(tallies)) if weights is None else weights
+        right, known = each @ np.reshape(tallies, (-1, 2))
+        if not known:
             raise ValueError("y holds no labelled token to score")
-        right, known = np.average(tallies, axis=0, weights=weights)
         return float(right / known)
 
     @property
     def model_(self) -> Model | None:
+        """The fitted `fastcrf.Model`."""
         if self._model is None and self.__sklearn_is_fitted__():
             self._model = load(self.model_filename)
         return self._model
@@ -277,22 +288,22 @@ class CRF(BaseEstimator):
 
     @property
     def num_attributes_(self) -> int | None:
-        """Their number."""
+        """How many attributes have a weight."""
         return None if self.model_ is None else len(contents_of(self.model_).vocabulary)
 
     @property
     def state_features_(self) -> Any:
-        """``{(attribute, label): weight}``"""
+        """``{(attribute, label): weight}``, for the weights that are not 0."""
         return self._describe("state_features")
 
     @property
     def edge_features_(self) -> Any:
-        """``{(attribute, from, to): weight}``"""
+        """``{(attribute, from, to): weight}``, for the weights that are not 0."""
         return self._describe("edge_features")
 
     @property
     def transition_features_(self) -> Any:
-        """``{(from, to): weight}``"""
+        """``{(from, to): weight}``, for the weights that are not 0."""
         return self._describe("transition_features")
 
     @property

@@ -1,7 +1,7 @@
 """Scores of label sequences. The ``flat_`` ones pass their keywords on to scikit-learn's.
 
-As in `CRF.score`, a token whose true label is None is left out, and any of a set of candidates is
-right. A string is a sequence of one-letter labels.
+As in `fastcrf.sklearn.CRF.score`, a token whose true label is None is left out, and any of a set of
+candidates is right. A string is a sequence of one-letter labels.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -30,7 +30,7 @@ class CRF(nn.Module):
     Parameters
     ----------
     num_tags : int
-        K.
+        The number of tags, K.
     batch_first : bool
         Whether emissions are ``(B, T, K)`` rather than ``(T, B, K)``. The shapes below are
         batch-first; otherwise B and T change places wherever both occur.
@@ -102,7 +102,7 @@ class CRF(nn.Module):
         *,
         edges: Tensor | None = None,
     ) -> Tensor:
-        """The log-likelihood, which is minus `nll`."""
+        """The log-likelihood, which is minus `nll`. Calling the module gives this."""
         if type(self).nll is CRF.nll:  # negating on the host saves a node of the graph
             return self._loss(emissions, tags, mask, reduction, edges, -1)
         if edges is None:  # which a subclass's own `nll` need not know of
@@ -166,7 +166,7 @@ class CRF(nn.Module):
     def viterbi(
         self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
     ) -> Paths:
-        """The best path of each sequence: tags ``(B, T)`` and scores ``(B,)``."""
+        """The best path of each sequence, as `Paths`: tags ``(B, T)`` and scores ``(B,)``."""
         tags, scores = self._inputs(emissions, mask, edges).viterbi()
         return Paths(self._swap(tags), scores)
 
@@ -183,13 +183,13 @@ class CRF(nn.Module):
     def marginals(
         self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
     ) -> Tensor:
-        """``p(y_t = j)`` at ``[b, t, j]``; 0 at removed tokens."""
+        """Each token's probability of each tag, ``(B, T, K)``. It is 0 at removed tokens."""
         return self._swap(self._inputs(emissions, mask, edges).marginals(of_pairs=False))
 
     def pair_marginals(
         self, emissions: Tensor, mask: Tensor | None = None, *, edges: Tensor | None = None
     ) -> Tensor:
-        """``p(the previous kept tag is i, y_t = j)`` at ``[b, t, i, j]``; 0 where there is none."""
+        """``(B, T, K, K)`` probabilities, as in `fastcrf.LinearChain.pair_marginals`."""
         return self._swap(self._inputs(emissions, mask, edges).marginals(of_pairs=True))
 
     def sample(
@@ -215,7 +215,7 @@ class CRF(nn.Module):
         *,
         edges: Tensor | None = None,
     ) -> list[Any]:
-        """The best path's entities, as in `LinearChain.spans`: a list for each sequence."""
+        """The best path's entities, as in `fastcrf.LinearChain.spans`, for each sequence."""
         return self._inputs(emissions, mask, edges).spans(labels)
 
     def extra_repr(self) -> str:

@@ -25,7 +25,15 @@ from fastcrf.torch._wrapping import Named
 
 
 class Paths(NamedTuple):
-    """Tag sequences, with `IGNORE` at removed tokens, and their unnormalised scores."""
+    """Tag sequences and their scores, as a named tuple.
+
+    Attributes
+    ----------
+    tags : tensor of int
+        With -100 at removed tokens.
+    scores : tensor
+        Each path's unnormalised score.
+    """
 
     tags: Tensor
     scores: Tensor

@@ -56,8 +56,8 @@ def _kept(mask: TensorType | None, emissions: TensorType) -> tuple[TensorType, T
         kept = op.Less(op.Range(_wide(0.0), length, _wide(1.0)), numbers)
         return kept, op.Equal(_count(kept), _wide(mask))
     kept = op.Equal(numbers, _wide(1.0))
-    is_odd = op.Not(op.Or(kept, op.Equal(numbers, _wide(0.0))))
-    return kept, op.Equal(_count(is_odd), _wide(0.0))
+    is_not_a_flag = op.Not(op.Or(kept, op.Equal(numbers, _wide(0.0))))
+    return kept, op.Equal(_count(is_not_a_flag), _wide(0.0))
 
 
 def _wide(numbers: TensorType | float) -> TensorType:

@@ -1,8 +1,10 @@
 """The CRF layer as PyTorch functions, for scores that the caller owns.
 
-They have the signatures of `fastcrf.jax`, and otherwise behave as the methods of `CRF` do. Every
-function takes these:
+They have the signatures of `fastcrf.jax`, and otherwise behave as the methods of `.torch.CRF` do.
+All take the parameters below.
 
+Parameters
+----------
 emissions : (..., T, K) tensor
     Sequences, with any number of batch axes, or none.
 transitions : (K, K) tensor
@@ -10,9 +12,11 @@ transitions : (K, K) tensor
 start, end : (K,) tensors, optional
     Scores of the first and last tag; 0 by default.
 lengths : (...) integers, optional
+    How many tokens each sequence has.
 mask : (..., T) tensor of bool, or of 0 and 1, optional
-    Pass at most one of these two. A token that is masked off is removed.
+    In place of `lengths`. A token that is masked off is removed.
 constraints : Constraints, optional
+    Forbids paths.
 edges : (..., T, K, K) tensor, optional
     ``edges[..., t, i, j]`` is added to ``transitions[i, j]`` on the step into kept token t.
 """
@@ -134,7 +138,7 @@ def marginals(
     constraints: Constraints | None = None,
     edges: Tensor | None = None,
 ) -> Tensor:
-    """``p(y_t = j)`` at ``[..., t, j]``; 0 at removed tokens."""
+    """Each token's probability of each tag, ``(..., T, K)``. It is 0 at removed tokens."""
     given = _Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
     return given.axes.restored(given.inputs.marginals(of_pairs=False))
 
@@ -150,7 +154,7 @@ def pair_marginals(
     constraints: Constraints | None = None,
     edges: Tensor | None = None,
 ) -> Tensor:
-    """``p(the previous kept tag is i, y_t = j)`` at ``[..., t, i, j]``; 0 where there is none."""
+    """``(..., T, K, K)`` probabilities, as in `fastcrf.LinearChain.pair_marginals`."""
     given = _Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
     return given.axes.restored(given.inputs.marginals(of_pairs=True))
 
@@ -218,7 +222,7 @@ def spans(
     constraints: Constraints | None = None,
     edges: Tensor | None = None,
 ) -> list[Any]:
-    """The best path's entities, as in `LinearChain.spans`, in lists nested like the batch axes."""
+    """The best path's entities, as in `fastcrf.LinearChain.spans`, nested like the batch axes."""
     given = _Arguments(emissions, transitions, start, end, lengths, mask, constraints, edges)
     return given.axes.nested(given.inputs.spans(labels))
 

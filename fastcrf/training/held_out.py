@@ -83,7 +83,9 @@ class HeldOut:
         rows = zip(
             labels, match.tolist(), model.tolist(), ref.tolist(), *shares.tolist(), strict=True
         )
-        errors = np.diff(bounds_of(labelled & ~right)[bounds_of(lengths)])[lengths > 0]
+        starts = bounds_of(lengths)
+        known, wrong = (np.diff(bounds_of(each)[starts]) for each in (labelled, labelled & ~right))
+        errors = wrong[known > 0]  # in each sequence that has a label
         items = Fraction(int(right.sum()), int(labelled.sum()))
         instances = Fraction(int((errors == 0).sum()), len(errors))
         precision, recall, f1 = shares.mean(axis=1).tolist()

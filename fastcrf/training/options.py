@@ -52,18 +52,10 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def _line_search(name: str, value: Any) -> str:
-    if value not in LINE_SEARCHES:
-        raise ValueError(f"{name} must be one of {', '.join(LINE_SEARCHES)}, got {value!r}")
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
     return str(value)
-
-
-def stopping_metric(value: Any) -> str | None:
-    if value is not None and value not in METRICS:
-        raise ValueError(
-            f"early_stopping_metric must be one of {', '.join(METRICS)}, got {value!r}"
-        )
-    return None if value is None else str(value)
 
 
 def _seed(name: str, value: Any) -> int:
@@ -112,7 +104,7 @@ OPTIONS = {option.name: option for option in [
            "How many iterations back delta compares the loss with."),
     Option("delta", number, {"lbfgs": 1e-5, "l2sgd": 1e-6},
            "Stop when the loss falls by less than this share of itself in period iterations."),
-    Option("linesearch", _line_search, {"lbfgs": "MoreThuente"},
+    Option("linesearch", partial(one_of, choices=LINE_SEARCHES), {"lbfgs": "MoreThuente"},
            "MoreThuente, Backtracking or StrongBacktracking."),
     Option("max_linesearch", _from_one, {"lbfgs": 20},
            "The most steps that one line search tries."),

@@ -17,7 +17,7 @@ from fastcrf.encoding.tokenizer import check_tokenizer
 from fastcrf.model import saving
 from fastcrf.model.model import Model, contents_of
 from fastcrf.training.knowledge import Lexicons, Vectors, check_lexicons, gather, with_lines_for
-from fastcrf.training.options import count, flag, number, resolve, stopping_metric
+from fastcrf.training.options import METRICS, count, flag, number, one_of, resolve
 
 
 class Settings:
@@ -44,7 +44,9 @@ class Settings:
             raise TypeError("early_stopping must be a number of iterations, such as 10, or None")
         if early_stopping is not None:
             self.options["early_stopping"] = count("early_stopping", early_stopping, 1)
-        self.metric = stopping_metric(early_stopping_metric)
+        self.metric = None
+        if early_stopping_metric is not None:
+            self.metric = one_of("early_stopping_metric", early_stopping_metric, METRICS)
         if isinstance(constraints, str):
             self.options["constraints"] = constraints
         if not isinstance(warm_start, Model | None):

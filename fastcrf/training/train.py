@@ -43,20 +43,22 @@ def train(
     verbose: bool = False,
     **options: Any,
 ) -> Model:
-    """Fit a CRF by minimising ``sum(sample_weight * nll) + c1 |w|_1 + c2 |w|^2``.
+    """Train a CRF on labelled sequences.
+
+    It minimises ``sum(sample_weight * nll) + c1 |w|_1 + c2 |w|^2``, as CRFsuite does.
 
     Parameters
     ----------
     X : iterable of sequences
-        Read once. A sequence is a list of tokens, each a dict or a list of attribute names; or a
-        ``(T, D)`` array, a SciPy sparse matrix or a DataFrame.
+        A sequence is a list of tokens, each a dict or a list of attribute names. It may also be a
+        ``(T, D)`` array, a SciPy sparse matrix or a DataFrame; see :doc:`/reference/input`. With
+        `templates`, a token is a string, or a tuple with a string for each column.
     y : iterable of label sequences
         A label is a string or an integer; None if it is unknown; or a set of candidates.
     templates : str or Path, optional
         Make the attributes from text: ``"words"``, ``"characters"``, templates written out, or the
-        `Path` of a file of them. A token is then a string, or a tuple with a string for each
-        column. The model keeps them and the next three, and a warm start inherits them all. With
-        any of those three, the default is a preset.
+        `Path` of a file of them. With `lexicons`, `vectors` or `tokenizer`, the default is a
+        preset. The model keeps all four.
     lexicons : dict, optional
         By name: a list of phrases, a dict with a value for each word, or the path of a file of
         either. Templates that do not name one get the usual lines for it.
@@ -72,7 +74,7 @@ def train(
         that occur get one, unless `all_possible_transitions` is set. They need ``"lbfgs"``, and a
         warm start inherits them.
     algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}
-        The last four are online. docs/from-crfsuite.md has their options and objectives.
+        L-BFGS, or one of four online algorithms.
     sample_weight : (len(X),) array, optional
         Each sequence counts this many times.
     labels : list, optional
@@ -91,17 +93,21 @@ def train(
     early_stopping_metric : {"f1", "accuracy", "loss"}, optional
         That score. By default the F1 of entities if the labels follow a scheme, and else accuracy.
     checkpoint : path, optional
-        Save the model there, atomically, every `checkpoint_seconds` and at the end. To resume a fit
-        that was killed, pass ``warm_start=fastcrf.load(checkpoint)``.
+        Save the model there now and then, and at the end. To resume a fit that was killed, pass
+        ``warm_start=fastcrf.load(checkpoint)``.
+    checkpoint_seconds : float
+        The time between those saves.
     n_jobs : int, optional
         Threads; -1 is every core. By default `fastcrf.get_num_threads()`.
     verbose : bool
         Show progress bars, for the loss and for reading vectors, on stderr.
     **options
-        CRFsuite's, with its defaults: ``c1=0``, ``c2=1``, ``max_iterations=None``, ``min_freq=0``,
-        ``all_possible_states=False``, ``all_possible_transitions=False``, ``num_memories=6``,
-        ``epsilon=1e-5``, ``period=10``, ``delta=1e-5``, ``linesearch="MoreThuente"`` and
-        ``max_linesearch=20``.
+        Those of the algorithm, which :doc:`/reference/training` lists. The main ones are the
+        penalties ``c1=0`` and ``c2=1``, and `max_iterations`, which by default has no limit.
+
+    Returns
+    -------
+    Model
 
     Examples
     --------

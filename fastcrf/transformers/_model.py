@@ -22,7 +22,8 @@ HUB_OPTIONS = "cache_dir", "local_files_only", "proxies", "revision", "subfolder
 
 @dataclass
 class CRFOutput(ModelOutput):
-    """
+    """What calling a `.CRFForTokenClassification` gives.
+
     Attributes
     ----------
     loss : () tensor, if there are labels
@@ -66,7 +67,8 @@ class CRFForTokenClassification(PreTrainedModel):
     """
 
     config_class = CRFConfig
-    accepts_loss_kwargs = True  # so that `Trainer` passes num_items_in_batch
+    accepts_loss_kwargs = True
+    """Has ``Trainer`` pass `num_items_in_batch`."""
     _keep_in_fp32_modules_strict: ClassVar[list[str]] = ["crf"]
     # The network says for itself whether it has these.
     supports_gradient_checkpointing = True
@@ -164,7 +166,8 @@ class CRFForTokenClassification(PreTrainedModel):
         num_items_in_batch: Tensor | int | None = None,
         **inputs: Any,
     ) -> CRFOutput:
-        """
+        """Run the network and the CRF, and give a `.CRFOutput`.
+
         Parameters
         ----------
         word_mask : (B, T) tensor, optional

@@ -110,14 +110,15 @@ class Pipeline:
         if isinstance(texts, Mapping):
             raise TypeError(f"expected a text or a list of texts, got {brief(texts)}")
         found: list[list[Entity]] = []
-        remaining, was_training = iter(texts), self.model.training
+        remaining, modes = iter(texts), {part: part.training for part in self.model.modules()}
         self.model.eval()
         try:
             with torch.no_grad():
                 while some := list(islice(remaining, _TEXTS_AT_ONCE)):
                     found += self._entities(some)
         finally:
-            self.model.train(was_training)
+            for part, was_training in modes.items():  # `train` would give them all one mode
+                part.training = was_training
         return found
 
     def _entities(self, texts: list[str]) -> Iterator[list[Entity]]:

@@ -18,7 +18,7 @@ class Window(NamedTuple):
 def windows(sizes: Sequence[int], room: int) -> Iterator[Window]:
     """For words of so many subwords. Each is scored in exactly one window.
 
-    A window reads at most `room` subwords, unless it ends with a word that is too long for any.
+    A window reads at most `room` subwords, unless it scores just one word, which is then its last.
     An eighth of that on each side is context: more sees further, and takes more windows.
     """
     bounds, margin, first = bounds_of(np.array(sizes, np.int64)), room // 8, 0

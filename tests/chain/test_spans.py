@@ -44,3 +44,13 @@ def test_every_layout_counts_from_each_sequences_first_row(rng):
 def test_labels_that_do_not_fit_are_explained(labels, error, message):
     with pytest.raises(error, match=message):
         LinearChain(np.zeros((3, 3))).spans(np.zeros((2, 3)), labels)
+
+
+def test_a_type_that_looks_like_a_prefix_is_read_as_its_neighbours_are():
+    spans = LinearChain(np.zeros((5, 5))).spans(np.eye(5), ["T-B", "T-I", "O", "M-B", "M-I"])
+    assert [span[:3] for span in spans] == [(0, 2, "T"), (3, 5, "M")]
+
+
+def test_labels_come_back_as_they_were_given():
+    labels = [("N", "sg"), ("V", "pl")]
+    assert [span.label for span in LinearChain(np.zeros((2, 2))).spans(np.eye(2), labels)] == labels

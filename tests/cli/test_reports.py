@@ -35,8 +35,8 @@ def test_eval_has_no_entities_without_a_scheme(command):
 def test_eval_leaves_unknown_labels_out(trained):
     truth = '{"tokens": ["Bob", "left"], "labels": ["B-PER", null]}'
     result = trained("eval words truth --json", truth=truth)
-    assert json.loads(result.out) == {"sequences": 1, "tokens": 1, "accuracy": 1}
-    assert "spans are not scored" in result.err
+    scores = json.loads(result.out)
+    assert [scores[name] for name in ("tokens", "accuracy", "support", "f1")] == [1, 1, 1, 1]
 
 
 def test_eval_refuses_the_wrong_column(trained):

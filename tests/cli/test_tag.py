@@ -89,7 +89,7 @@ def test_a_model_from_python_tags_files(command):
     ("arguments", "given", "message"),
     [
         ("both input", "Bob\n", "input:1: the model needs 2 columns, got 1"),
-        ("both input --text", "Bob left\n", "cannot tag plain text"),
+        ("both input --text", "Bob left\n", "cannot read raw text"),
         ("words input", "Bob left New York today\n", "pass --text"),
         ("words input", "Bob left\nAda\n", "pass --text"),
         ("words input --fill --json", "Bob\n", "give it alone"),

@@ -186,3 +186,8 @@ def test_the_defaults_give_a_good_tagger(command, corpora, train, test, options,
     Path("corpora").symlink_to(ROOT / corpora)
     command(f"train corpora/{train} -o model {options}")
     assert json.loads(command(f"eval model corpora/{test} --json").out)[measure] >= least
+
+
+@pytest.mark.parametrize("line", ["train train.txt -o model --checkpoint -", "demo -o -"])
+def test_a_model_cannot_go_to_standard_output(command, line):
+    assert "needs the name of a file" in command(line, status=1).err

@@ -189,3 +189,20 @@ def test_tidy_rows_are_split_in_one_go(read, monkeypatch, shape):
     monkeypatch.delattr(columns, "_records")
     monkeypatch.delattr(conllu, "_checked_row")
     assert read(shape.write(X, Y), shape.name)[0] == X
+
+
+@pytest.mark.parametrize(
+    "first", ["in Oslo,O B-LOC", """"['in', 'Oslo']";"['O', 'B-LOC']\""""], ids=["spaces", "lists"]
+)
+def test_a_first_row_of_tags_side_by_side_is_no_header(read, first):
+    text = first + "\n" + first.replace("Oslo", "Ada").replace("LOC", "PER")
+    assert read(text, "a.csv", format="parallel")[0] == [["in", "Oslo"], ["in", "Ada"]]
+
+
+def test_commas_in_quotes_do_not_count_towards_the_separator(read):
+    assert read('"word, as written";tag\nAda;B-PER\n', "a.csv") == ([["Ada"]], [["B-PER"]])
+
+
+def test_a_label_joined_from_an_unknown_one_is_unknown(read):
+    record = '{"tokens": ["a", "b"], "p": ["N", "V"], "q": ["O", null]}'
+    assert read(record, label=["p", "q"])[1] == [["N|O", None]]

@@ -184,6 +184,7 @@ def test_a_corpus_without_labels_is_refused(client, partitions):
         ({"data": []}, ValueError, "no files"),
         ({"data": "-"}, ValueError, "standard input"),
         ({"encoding": "latin-1"}, ValueError, "for corpus files"),
+        ({"algorithm": "lbgfs"}, ValueError, "must be one of"),
         ({"algorithm": "ap"}, ValueError, "must be 'lbfgs', got 'ap'"),
         ({"c3": 1}, ValueError, "no option c3"),
         ({"client": "127.0.0.1"}, TypeError, "must be a distributed.Client"),

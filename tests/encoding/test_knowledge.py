@@ -286,3 +286,9 @@ def test_a_bad_file_is_named(tmp_path, option, text, message):
     path = written(tmp_path, "bad", text)
     with pytest.raises(ValueError, match=f"^{path}{message}"):
         fastcrf.train([["a"]], [["O"]], **{option: path if option == "vectors" else {"x": path}})
+
+
+def test_a_lexicon_in_another_encoding_is_named_in_full(tmp_path):
+    (tmp_path / "a; b.txt").write_bytes("Malmö\n".encode("latin-1"))
+    with pytest.raises(ValueError, match=r"a; b\.txt.*save it as UTF-8"):
+        read_lexicon(str(tmp_path / "a; b.txt"))

@@ -158,6 +158,7 @@ GOOD = [{"a": 1}, {"a": 2}]
             "token 1, attribute 'a': values must be finite and at most",
         ),
         ([{}, {"a": 10**400}], ValueError, "token 1, attribute 'a': values must be at most"),
+        ([{"a": np.datetime64("2020-01-01")}], TypeError, "got an object of type datetime64"),
         ([{}, {"a": None}], TypeError, "token 1, attribute 'a': expected a value, got None"),
         ([{}, {"a": np.ma.masked_equal([1], 1)}], ValueError, "token 1, attribute 'a:0': values"),
         ([{}, {"a": 1j}], TypeError, "token 1, attribute 'a': expected a string"),

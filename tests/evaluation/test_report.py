@@ -63,3 +63,23 @@ def test_bad_input(truth, guess, error, message):
 def test_nan_is_no_label():
     with pytest.raises(ValueError, match="write None"):
         evaluate([["O", float("nan")]], [["O", "O"]])
+
+
+@pytest.mark.parametrize(
+    "labels", ["A B C E I S", "O B_LOC I_LOC B_PER I_PER", "O LOC-B LOC-I LOC-E PER-B"]
+)
+def test_labels_are_in_reading_order(labels):
+    backwards = [labels.split()[::-1]]
+    assert evaluate(backwards, backwards).labels == labels.split()
+
+
+def test_probabilities_are_not_labels():
+    for pair in [([["O"]], [[np.ones(2)]]), ([[np.ones(2)]], [["O"]])]:
+        with pytest.raises(TypeError, match="expected labels, got an object of type ndarray"):
+            evaluate(*pair)
+
+
+def test_combining_marks_take_no_room_in_the_table():
+    labels = [["B-e\u0301te\u0301", "B-abc"]]
+    rows = repr(evaluate(labels, labels)).splitlines()[-3:]
+    assert len({len(row.replace("\u0301", "")) for row in rows}) == 1

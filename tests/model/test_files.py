@@ -64,6 +64,7 @@ def rewrite(path, change):
         (lambda a: a["header"].update(format="other"), "not a fastcrf model"),
         (lambda a: a["header"]["labels"].pop(), "do not match the labels"),
         (lambda a: a["header"].update(labels=["a"] * 5), "distinct"),
+        (lambda a: a["header"]["layout"].update(columns=-18), "size is negative"),
         (lambda a: a.pop("weights"), "weights.npy"),
         (lambda a: a.update(weights=a["weights"][1:]), "weights do not match"),
         (lambda a: a.update(weights=a["weights"].astype(object)), "wrong type"),

@@ -109,3 +109,8 @@ def test_a_file_gains_no_access_from_its_folders_default_list(path):
     MODEL.save(fresh := path.with_name("fresh"))
     MODEL.save(path)
     assert ["system.posix_acl_access" in os.listxattr(each) for each in (fresh, path)] == [1, 0]
+
+
+def test_a_name_that_ends_with_a_slash_is_a_folder(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        MODEL.save(f"{tmp_path}/models/")

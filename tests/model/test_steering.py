@@ -83,7 +83,7 @@ def test_known_labels_keep_their_place_across_batches(model, monkeypatch):
         ([None, None], "X ends after 1"),
         ([["O"]], "known, sequence 0: expected a label for each of its 3 tokens"),
         ([[None, "O", "I-PER"]], "sequence 0, token 2: the model's constraints forbid 'I-PER'"),
-        ([["I-PER", None, None]], "token 0: .*forbid 'I-PER'"),
+        ([["I-PER", None, None]], "token 0: .*forbid 'I-PER' at the start"),
         ([["B-LOC", {"I-PER"}, None]], "token 1: .*forbid 'I-PER'"),
         ([[set(), None, None]], "must not be empty"),
     ],
@@ -91,6 +91,12 @@ def test_known_labels_keep_their_place_across_batches(model, monkeypatch):
 def test_bad_known_labels(model, known, message):
     with pytest.raises(ValueError, match=message):
         model.with_constraints("BIO").predict_proba([[{"word": "the"}] * 3], known=known)
+
+
+def test_a_known_label_that_cannot_end_a_sequence():
+    model = fastcrf.train([[["a"], ["b"], ["c"]]], [["B-x", "E-x", "O"]], constraints="BIOES")
+    with pytest.raises(ValueError, match=r"token 1: .*forbid 'B-x' at the end"):
+        model.predict([[["a"], ["b"]]], known=[[None, "B-x"]])
 
 
 def test_biases_add_up_and_are_saved(model, tmp_path):

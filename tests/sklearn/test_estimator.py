@@ -293,3 +293,14 @@ def test_a_subclass_keeps_the_names_that_it_does_not_pass_on():
     assert clone(WithKeywords(c2=0.01)).fit(X, y).predict(X).tolist() == y
     forwarder = pickle.loads(pickle.dumps(Forwarder().set_params(templates="words")))
     assert forwarder.fit([["a", "b"]], y).model_.templates is not None
+
+
+def test_a_score_needs_a_labelled_token_that_has_weight():
+    crf = CRF().fit([[["a"]]], [["A"]])
+    with pytest.raises(ValueError, match="no labelled token"):
+        crf.score([[["a"]], [["a"]]], [[None], ["A"]], sample_weight=[1, 0])
+
+
+def test_the_log_counts_no_unlabelled_sequence_as_right():
+    crf = CRF().fit([[["a"], ["b"]]], [["A", "B"]], [[["a"]], [["b"]]], [["B"], [None]])
+    assert crf.training_log_.last_iteration["instance_accuracy"] == 0

@@ -128,3 +128,9 @@ def test_mistakes_are_named(model, classifier, tmp_path):
         pipeline(model, max_length=19)
     with pytest.raises(TypeError, match="a text must be a string"):
         pipeline(model)([["ann", "met"]])
+
+
+def test_a_frozen_encoder_stays_in_eval_mode(lookup):
+    lookup.train().base_model.eval()
+    pipeline(lookup)("ann")
+    assert (lookup.training, lookup.base_model.training) == (True, False)

@@ -110,7 +110,7 @@ def choose_features(
     state_keys = _with(_state_keys(counts, encoding, options), old_states.keys)
     old_edges = _still_wanted(old_edges, encoding)
     edge_keys = _with(_edge_keys(counts, encoding, options), old_edges.keys)
-    _warn_if_idle(encoding, edge_keys)
+    _warn_if_idle(encoding, edge_keys, options["min_freq"])
     is_common = counts.chain.transitions >= options["min_freq"]
     is_wanted = (counts.chain.transitions > 0) | options["all_possible_transitions"]
     transitions = (is_common & is_wanted & layout.has_transitions) | (old_chain.transitions != 0)
@@ -155,13 +155,15 @@ def _edge_keys(counts: Counts, encoding: Encoding, options: Mapping[str, Any]) -
     return _keys(counts.edges, is_whole, min_freq)
 
 
-def _warn_if_idle(encoding: Encoding, edge_keys: NDArray[np.int64]) -> None:
+def _warn_if_idle(encoding: Encoding, edge_keys: NDArray[np.int64], min_freq: float) -> None:
     vocabulary, _, layout = encoding
     starts = layout.edge_attributes
     if idle := [each for each in starts if not vocabulary.has_prefix(layout.syntax.encoded(each))]:
+        kept = " that min_freq keeps" if min_freq else ""  # a cluster has dropped the others by now
         warn(
-            f"no attribute starts with {brief(idle)}, so those edge_attributes have no effect; the "
-            f"first attributes are {brief(vocabulary.names(range(min(len(vocabulary), 5))))}"
+            f"no attribute{kept} starts with {brief(idle)}, so those edge_attributes have no "
+            "effect; the first attributes "
+            f"are {brief(vocabulary.names(range(min(len(vocabulary), 5))))}"
         )
     elif layout.edge_prefixes.all and not len(edge_keys):
         warn(

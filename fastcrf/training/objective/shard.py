@@ -20,7 +20,7 @@ from fastcrf.encoding.labelled import Labelled
 from fastcrf.training.features.space import FeatureSpace
 from fastcrf.training.objective.slots import Rows, Slots, compile_rows
 
-GROUP = 8  # sequences that take a dense step together
+GROUP = 8  # as in src_c/job.pxd: sequences that take a dense step together
 NEIGHBOURS = 1024  # sequences that stay together: they share rare attributes, and so the cache
 BLOCK_CELLS = 1 << 14  # emission scores in a block: they and their gradient stay in cache
 MAX_GROUP_CELLS = 1 << 22  # past this, long sequences make smaller groups

@@ -71,6 +71,7 @@ class Lbfgs(Optimiser):
 
     def judge(self, weights: NDArray[np.float64], logged_loss: float) -> None:
         """Warn of columns that are nearly copies, if their difference would lower the loss."""
+        # Early stopping keeps a copy of the weights, and the gradient here may not be theirs.
         if weights is not self.point or self.preconditioner.smallest_pivot() > TOO_NARROW**2:
             return
         gradient = self.gradient + self.c1 * np.sign(self.point)
@@ -145,7 +146,7 @@ class Lbfgs(Optimiser):
             self.next_refresh = rule.iterations + min(max(rule.iterations, LEAST_GAP), MOST_GAP)
         if has_stalled:
             self.curvature.forget()
-            self.aim()
+            self.choose_direction()
             if not rule.starts_another_period(-self.slope, self.loss):
                 if rule.plateaus > MOST_PLATEAUS:
                     self.warn_if_far("as it kept stalling. Lower delta, or raise c2")
@@ -155,7 +156,7 @@ class Lbfgs(Optimiser):
     def descend(self) -> bool:
         """Lower the loss, if need be in float64 or without the history. Returns whether it did."""
         while True:
-            steepness = self.aim()
+            steepness = self.choose_direction()
             if self.preconditioner.smallest_pivot() < FLOAT32_PIVOT and self.likelihood.refine():
                 self.restart()
                 continue
@@ -192,7 +193,7 @@ class Lbfgs(Optimiser):
     def warn_if_far(self, why: str) -> None:
         """An optimum may lie against the wall that an outlier makes, which only caution sees."""
         self.preconditioner.refresh(self.point, self.gradient, is_cautious=True)
-        self.aim()
+        self.choose_direction()
         if not abs(self.slope) < FAR * (self.loss + 1):
             warn_unconverged(self.loss, why)
 
@@ -203,7 +204,7 @@ class Lbfgs(Optimiser):
         self.accept(trial)
         self.screen.choose(self.point, self.gradient, self.rule.iterations)
 
-    def aim(self) -> float:
+    def choose_direction(self) -> float:
         """Set the direction and its slope. Returns the steepness g . M^-1 g.
 
         The passes treat every weight as one that only has a scale, so the bundled weights' part is

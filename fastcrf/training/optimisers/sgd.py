@@ -25,7 +25,7 @@ class StochasticDescent(Online):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        has_features = np.diff(problem.space.features.bounds) > 0
+        has_features = problem.space.features.sizes() > 0
         self.has_large_values = (problem.counts.typical_values()[has_features] > LARGE_VALUE).any()
 
     def steps(self) -> Iterator[Step]:

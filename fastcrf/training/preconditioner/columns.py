@@ -50,7 +50,7 @@ class _Panel(NamedTuple):
 
 
 class Columns:
-    """If there are any, then with the biases, which can take up their offsets."""
+    """The columns in panels. Each panel also has the biases, which can take up their offsets."""
 
     def __init__(self, magnitudes: Magnitudes, features: Features, sample: Labelled) -> None:
         numeric, biases = magnitudes.spread.columns, magnitudes.biases
@@ -61,7 +61,7 @@ class Columns:
         self.num_weights = sum(len(panel.places) for panel in self.panels)
         self.has_valley = any(panel.is_in_valley.any() for panel in self.panels)
         self.sample, columns = sample.examples, np.union1d(numeric, biases)
-        is_whole = features.bounds[columns + 1] - features.bounds[columns] == self.num_tags
+        is_whole = features.sizes()[columns] == self.num_tags
         self.whole_rows = features.of(columns[is_whole]).reshape(-1, self.num_tags)
 
     def token_hessian(self, *, allows_shift: bool) -> NDArray[np.float64]:
@@ -136,7 +136,7 @@ def _split(items: NDArray[Any], most: int) -> list[NDArray[Any]]:
 def _panel(columns: NDArray[np.intp], features: Features, sample: Labelled) -> _Panel:
     products = _mean_products(columns, sample)
     seen = np.flatnonzero(products.diagonal()).astype(np.int64)
-    places, sizes = features.of(columns[seen]), np.diff(features.bounds)[columns[seen]]
+    places, sizes = features.of(columns[seen]), features.sizes()[columns[seen]]
     is_in_valley = _are_in_valley(products, seen).repeat(sizes)
     tags = features.tags[places]
     return _Panel(columns, products, places, seen.repeat(sizes), tags, is_in_valley)

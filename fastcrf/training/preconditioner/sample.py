@@ -60,7 +60,7 @@ class Sample:
         entries = data.examples.entries(without=columns[:0] if with_columns else columns)
         used, which = np.unique(entries[1], return_inverse=True)
         uses = np.bincount(which, self.token_weights[entries[0]]).astype(np.float64)
-        uses *= features.bounds[used + 1] > features.bounds[used]
+        uses *= features.sizes()[used] > 0
         uses[np.isin(used, columns) | np.isin(used, magnitudes.biases)] = np.inf
         used = used[np.sort(highest(uses, MOST_ATTRIBUTES))]
         is_kept = np.isin(entries[1], used)
@@ -69,7 +69,7 @@ class Sample:
         self.places = np.r_[of_states, space.first_of_chain : space.size]
 
         sizes, tags, of_chain = _chain_features(space)
-        sizes = np.r_[features.bounds[used + 1] - features.bounds[used], sizes]
+        sizes = np.r_[features.sizes()[used], sizes]
         tags = np.r_[features.tags[of_states], tags].astype(np.uint16)
         self.features = Features(bounds_of(sizes), tags, features.num_tags)
         self.indices = np.r_[: len(of_states), len(of_states) + of_chain].astype(np.int32)
@@ -146,6 +146,6 @@ def _chain_features(space: FeatureSpace) -> tuple[NDArray[Any], NDArray[Any], ND
     num_tags = len(space.labels)
     numbers = np.arange(space.size - space.first_of_chain, dtype=np.int32)
     transitions, start, end = space.chain_arrays(numbers, missing=-1)
-    table = np.vstack([transitions, start, transitions.T, end])
-    attributes, tags = np.nonzero(table >= 0)
-    return np.bincount(attributes, minlength=2 * num_tags + 2), tags, table[attributes, tags]
+    indices = np.vstack([transitions, start, transitions.T, end])
+    attributes, tags = np.nonzero(indices >= 0)
+    return np.bincount(attributes, minlength=2 * num_tags + 2), tags, indices[attributes, tags]

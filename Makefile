@@ -38,7 +38,7 @@ export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/.hypothesis
 # Tests and benchmarks against Wapiti and CRF++ are skipped until `make peers` has built those.
 export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
 
-.PHONY: demo test test-slow lint bench clean
+.PHONY: demo test test-slow lint docs bench clean
 .PHONY: test-pretrained test-tensorflow
 .PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
 
@@ -59,6 +59,11 @@ lint: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(NATIVE))
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Any warning fails it, such as one of a broken link or a missing docstring.
+docs: .venv/built
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet docs build/docs
+	@echo "The manual is in build/docs/index.html"
 
 bench: .venv/built
 	$(BIN)/python -m pytest bench --benchmark-columns=min,median,rounds $(ARGS)

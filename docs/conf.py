@@ -17,7 +17,7 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
     "sphinx_copybutton",
-    "sphinxarg.ext",
+    "commands",
     "completeness",
     "formulas",
     "name_links",
@@ -29,13 +29,12 @@ myst_heading_anchors = 3
 smartquotes = False  # it would make one dash of the two that start an option
 
 default_role = "py:obj"
-add_module_names = False
 autodoc_default_options = {"member-order": "bysource"}
 autodoc_inherit_docstrings = False
 autodoc_typehints = "none"  # the docstrings give shapes, which say more
-maximum_signature_line_length = 110
 napoleon_google_docstring = False
-napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]  # as one short list
+napoleon_use_param = napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"

@@ -1,6 +1,5 @@
-"""Fails the build if a public name has no docstring, or an option of the command has no help."""
+"""Fails the build if a public name has no docstring."""
 
-import argparse
 import inspect
 import pkgutil
 import re
@@ -9,8 +8,6 @@ from pathlib import Path
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.logging import getLogger
-
-from fastcrf.cli.commands import COMMANDS
 
 PUBLIC_API = Path(__file__).parents[2] / "tests" / "public_api.txt"
 
@@ -32,24 +29,16 @@ def check_names(_app: Sphinx, environment: BuildEnvironment) -> None:
 
 
 def is_described_elsewhere(name: str) -> bool:
-    """By a base class, as a framework's hooks and their parts are, or as its class's parameter."""
+    """By a base class, as a framework's hooks and their parts are, or in its class's docstring."""
     owner_name, _, member = name.rpartition(".")
     if not inspect.isclass(owner := pkgutil.resolve_name(owner_name)):
         return False
     if is_described_elsewhere(owner_name) or any(hasattr(x, member) for x in owner.__mro__[1:]):
         return True
-    return member in inspect.signature(owner).parameters and member in (owner.__doc__ or "")
-
-
-def check_options(_app: Sphinx) -> None:
-    for command, module in COMMANDS.items():
-        module.add_arguments(parser := argparse.ArgumentParser())
-        for option in parser._actions:
-            if not option.help:
-                logger.warning(f"{option.dest} of fastcrf {command} has no help")
+    entries = re.findall(r"^(\w+(?:, \w+)*)(?: :|$)", inspect.getdoc(owner) or "", re.MULTILINE)
+    return any(member in entry.split(", ") for entry in entries)
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("builder-inited", check_options)
     app.connect("autodoc-process-docstring", check_docstring)
     app.connect("env-check-consistency", check_names)

@@ -52,26 +52,29 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}; see {self.prog} --help\n")
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="fastcrf", description="Train and run sequence taggers.")
-    parser.add_argument("--version", action="version", version=f"fastcrf {fastcrf.__version__}")
-    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, module in COMMANDS.items():
-        _set_up(subparsers.add_parser(name, help=module.__doc__), name)
-    return parser
-
-
-def _set_up(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
-    parser.description, parser.allow_abbrev = COMMANDS[name].__doc__, False
-    parser.set_defaults(command=name)
-    COMMANDS[name].add_arguments(parser)
+def parser_of(command: str) -> argparse.ArgumentParser:
+    module = COMMANDS[command]
+    parser = _Parser(prog=f"fastcrf {command}", description=module.__doc__, allow_abbrev=False)
+    parser.set_defaults(command=command)
+    module.add_arguments(parser)
     return parser
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    if arguments and (name := arguments[0]) in COMMANDS:  # so that a file may come after an option
-        return _set_up(_Parser(prog=f"fastcrf {name}"), name).parse_intermixed_args(arguments[1:])
-    return make_parser().parse_args(arguments or ["--help"])
+    if not arguments or arguments[0] not in COMMANDS:
+        _exit_with_overview(arguments)
+    return parser_of(arguments[0]).parse_intermixed_args(arguments[1:])  # a file may come last
+
+
+def _exit_with_overview(arguments: list[str]) -> NoReturn:
+    """Print the list of commands, the version, or what is wrong."""
+    parser = _Parser(prog="fastcrf", description="Train and run sequence taggers.")
+    parser.add_argument("--version", action="version", version=f"fastcrf {fastcrf.__version__}")
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        subparsers.add_parser(name, help=module.__doc__)
+    parser.parse_known_args(arguments or ["--help"])
+    parser.error("the command must come first")
 
 
 def _describe(error: Exception) -> str:

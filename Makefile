@@ -40,7 +40,8 @@ export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
 
 .PHONY: demo test test-slow lint docs bench clean
 .PHONY: test-pretrained test-tensorflow
-.PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx lint-workflows
+.PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx
+.PHONY: cross-compile lint-workflows
 
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
@@ -92,6 +93,9 @@ fuzz: .venv/installed
 
 test-arm: .venv/installed
 	tools/test_arm.sh $(BIN)/python $(KERNEL_TESTS) $(ARGS)
+
+cross-compile: .venv-build/installed
+	tools/cross_compile.sh $(BUILD_BIN)/python
 
 wheel: build/wheel/checked
 

@@ -11,7 +11,8 @@ conda_forge "python$version" "python=$version"
 
 grep -oE '(numpy|scikit-learn|tqdm|matplotlib|dask\[distributed\])>=[0-9.]+' pyproject.toml |
     sed 's/>=/==/' | tee "$folder/wanted"
-grep -vE '^(accelerate|jax|keras|onnx|pytorch-crf|torch|transformers)' requirements-dev.txt >>"$folder/wanted"
+grep -vE '^(accelerate|furo|jax|keras|myst|onnx|pytorch-crf|sphinx|torch|transformers)' \
+    requirements-dev.txt >>"$folder/wanted"
 # Newer ones warn about an old matplotlib's calls, and warnings fail the tests.
 printf '%s\n' 'pyparsing<3.3' 'pillow<11.3' >>"$folder/wanted"
 echo 'pyarrow<21' >>"$folder/wanted" # the newest needs NumPy 2, and does not tell pip

@@ -137,7 +137,7 @@ SHAPES = [
             rows(
                 "{s}{n}\t{word}{n}x\t{s}\t{word}\t{label}\n",
                 after="",
-                top="\tlemma\tid\tword\ttag\n",
+                top="row\tlemma\tid\tword\ttag\n",
             )
         ),
         "--sequence 3 --columns 4",

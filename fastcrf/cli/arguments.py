@@ -23,7 +23,7 @@ ANY_MODEL = "a model of fastcrf, CRFsuite, Wapiti or CRF++"
 def add_file_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group(
         "corpus files",
-        "A model remembers these, but for --labels-from, and reads other files alike.",
+        "A model remembers the options below, except --labels-from, and reads other files alike.",
     )
     add = group.add_argument
     add("--format", choices=FORMATS, help="the layout (default: what the name or first row shows)")

@@ -22,7 +22,12 @@ TEMPLATES = "B\n" + "\n".join(
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sentence", nargs="*", help="one of yours, whose spaces are removed first")
+    parser.add_argument(
+        "sentence",
+        nargs="*",
+        metavar="SENTENCE",
+        help="one of yours, whose spaces are removed first",
+    )
     parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model")
     arguments.add_force_option(parser)
     figures.add_plot_option(parser, "the last sentence's probabilities")

@@ -48,7 +48,8 @@ class SurestMistakes:
         for each in self.kept:
             true, predicted, words = map(_shortened, (each.true, each.predicted, each.tokens))
             place = f"{display_name(path)}:{each.line}"
-            lines.append(f"{place}: {predicted} at {each.probability:.2%}, where it has {true}")
+            guess = f"predicted {predicted} ({each.probability:.2%})"
+            lines.append(f"{place}: {guess}, but the file has {true}")
             lines.append("  " + " ".join([*each.before, f"[{words}]", *each.after]))
         return "\n".join(map(visible, lines))
 

@@ -73,8 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--algorithm", choices=ALGORITHMS, default="lbfgs", help="the optimiser (default: lbfgs)")
     for name, option in OPTIONS.items():
         flag, default = "--" + name.replace("_", "-"), next(iter(option.defaults.values()))
-        users = f" [{', '.join(option.defaults)}]" * (len(option.defaults) < len(ALGORITHMS))
-        about = f"{option.meaning}{users} (default: {option.command_default or default})"
+        about = f"{option.meaning} (default: {option.described_defaults(in_command=True)})"
         if isinstance(default, bool):
             add(flag, action=argparse.BooleanOptionalAction, help=about)
         else:
@@ -109,7 +108,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--threads",
         type=arguments.positive,
         metavar="N",
-        help="how many to use (default: every core)",
+        help="how many to use (default: FASTCRF_NUM_THREADS, OMP_NUM_THREADS or every core)",
     )
     add("--scheduler", metavar="ADDRESS", help="train on the workers of this Dask scheduler")
 

@@ -1,7 +1,7 @@
 """Which of a table's columns hold the token, the label and the sequence's name."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from fastcrf.corpus.request import Request, is_number
@@ -10,6 +10,10 @@ from fastcrf.encoding.layout import FileLayout
 
 BOTH_INPUT_AND_LABEL = "a column cannot be both input and label; check --columns and --label"
 MARK_UNKNOWN = "give every token a label, with ? for one that is not known"
+
+
+class LackingColumn(ValueError):
+    """The file's header is like that of the model's files, so no other way to read it will help."""
 
 
 class Choice(NamedTuple):
@@ -46,12 +50,15 @@ def choose(
     if not columns and not set(old.columns) & {*label, sequence}:
         columns = old.columns
 
-    free = [index for index in range(width) if index != sequence]
+    first = int(_has_row_numbers(header, rows) and 0 not in [*columns, *label])
+    free = [index for index in range(first, width) if index != sequence]
     if request.labelled:
         if len(free) < 2:
             remedy = "if the labels are in another file, name it with --labels-from"
             remedy = MARK_UNKNOWN if request.unknown else remedy
-            raise ValueError(f"expected a token and a label, got one column; {remedy}")
+            got = "one column" + " besides the sequence's" * (sequence is not None)
+            kind = ValueError if old.has_label else LackingColumn
+            raise kind(f"expected a token and a label, got {got}; {remedy}")
         label = label or free[-1:]
     if not columns:
         # Columns after the label are left out, as they tend to be later stages of annotation.
@@ -89,6 +96,11 @@ def _plainest(format: str, needed: int) -> FileLayout:
     return FileLayout(format, numbers[:-1], numbers[-1:], needed + 1)
 
 
+def _has_row_numbers(header: Sequence[str], rows: list[list[str]]) -> bool:
+    """Whether the first column is the index that pandas and R write, which has no name."""
+    return len(header) > 2 and not header[0] and all(row[0].isdecimal() for row in rows)
+
+
 def _may_name_sequences(rows: list[list[str]], index: int) -> bool:
     """Or is it a column of words? Names have numbers, or go on into the next row."""
     cells = [row[index] if index < len(row) else "" for row in rows]
@@ -106,16 +118,18 @@ def _as_trained(
 
     # From each column of the training files to its place here.
     by_name = {old: find(name, header) for old, name in enumerate(trained.header)}
-    moved = {old: new for old, new in by_name.items() if new is not None}
-    if set(columns[:needed]) <= set(moved):
+    moved = named = {old: new for old, new in by_name.items() if new is not None}
+    if set(columns[:needed]) <= set(named):
         if sequence is not None and sequence not in moved and sequence not in moved.values():
-            moved |= {sequence: sequence} if sequence < width else {}  # under another name
+            moved = named | ({sequence: sequence} if sequence < width else {})  # by another name
     elif len(places) == old_width:
         moved = dict(enumerate(places))
     elif asked.columns:
         return Choice()
     elif not request.labelled and len(places) == old_width - len(label):
         moved = dict(zip(sorted(set(range(old_width)) - set(label)), places, strict=True))
+    elif columns[0] in named and [named[columns[0]]] != places[:1]:  # the default would miss it
+        raise _lacking(trained, columns, named)
     else:
         is_leading = columns == list(range(len(columns)))
         has_spare = width - (asked.sequence is not None) > needed + request.labelled
@@ -125,12 +139,22 @@ def _as_trained(
                 "among them with --columns" + if_sentences(request)
             )
         return Choice()
+    if not (asked.columns or named.items() <= moved.items()):  # the names belie the places
+        raise _lacking(trained, columns, named)
     has_label = set(label) <= set(moved)
     return Choice(
         [moved[at] for at in columns[:needed]],
         [moved[at] for at in label] if has_label else label,
         None if sequence is None else moved.get(sequence),
         has_label,
+    )
+
+
+def _lacking(trained: FileLayout, columns: list[int], found: Container[int]) -> LackingColumn:
+    name = next(trained.header[at] for at in columns if at not in found)
+    return LackingColumn(
+        f"the model reads a column called {name!r}, which this file lacks; add it, name the ones "
+        "to read with --columns, or train a model without it"
     )
 
 

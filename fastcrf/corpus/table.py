@@ -7,7 +7,7 @@ from itertools import compress, islice
 from typing import Self
 from unicodedata import normalize
 
-from fastcrf.corpus.choice import MARK_UNKNOWN, Choice, choose, if_sentences
+from fastcrf.corpus.choice import MARK_UNKNOWN, Choice, LackingColumn, choose, if_sentences
 from fastcrf.corpus.header import starts_with_header
 from fastcrf.corpus.lines import MAX_BLOCK, error_in, too_long
 from fastcrf.corpus.request import Request
@@ -61,6 +61,8 @@ class Table:
         names = first[:width] if has_header else names if len(names) == width else ()
         try:
             choice = choose(format, width, names, rows[has_header:FIRST_ROWS], request)
+        except LackingColumn as error:  # with no `finding`, so that it gets no advice
+            raise ValueError(str(error_in(path, line, str(error)))) from None
         except ValueError as error:
             problem, _, remedy = str(error).partition("; ")
             is_alone = len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1

@@ -24,7 +24,7 @@ class CharacterSpan(NamedTuple):
 class Misfit(Enum):
     """How a span fails to be a run of whole tokens. The values finish a warning."""
 
-    CUTS = "widened to whole tokens, for cutting one"
+    CUTS = "widened for starting or ending inside a token"
     OVERLAPS = "left out for overlapping a longer or an earlier one"
     BLANK = "left out for holding no token"
 

@@ -57,7 +57,7 @@ def check_one_column(needed: int) -> None:
     if needed > 1:
         raise ValueError(
             f"the model needs {needed} columns for each token, so it cannot read raw text; for "
-            "that, train one on the token's column alone, as with --columns 1"
+            "that, train one on the words alone, by naming their column with --columns"
         )
 
 

@@ -73,6 +73,16 @@ class Option(NamedTuple):
     crfsuite_name: str | None = None  # where it differs
     command_default: Any = None  # likewise
 
+    def described_defaults(self, *, in_command: bool) -> str:
+        """As in "1e-05 for lbfgs; 0.0 for ap, pa", which also shows the algorithms that have it."""
+        users: dict[Any, list[str]] = {}
+        for algorithm, value in self.defaults.items():
+            users.setdefault((in_command and self.command_default) or value, []).append(algorithm)
+        return "; ".join(
+            str(value) if len(names) == len(ALGORITHMS) else f"{value} for {', '.join(names)}"
+            for value, names in users.items()
+        )
+
 
 def _always(default: Any) -> dict[str, Any]:
     return dict.fromkeys(ALGORITHMS, default)

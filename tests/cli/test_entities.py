@@ -264,7 +264,8 @@ def test_eval_lists_the_surest_mistakes_first(trained):
         "before": ["Bob", "left"], "tokens": ["New", "York"], "after": [],
     }  # fmt: skip
     assert trained("eval words test --errors 1").out.endswith(
-        f"test:3: B-LOC I-LOC at {chances[0]:.2%}, where it has O O\n  Bob left [New York]\n"
+        f"test:3: predicted B-LOC I-LOC ({chances[0]:.2%}), but the file has O O\n"
+        "  Bob left [New York]\n"
     )
     assert trained("eval words train.txt --errors 1").out.endswith("has a wrong label\n")
 

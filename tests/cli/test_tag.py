@@ -102,3 +102,15 @@ def test_input_that_the_model_would_misread_is_refused(trained, arguments, given
     result = trained(f"tag {arguments}", input=given, status=1)
     assert (result.out, result.err.count("\n")) == ("", 1)
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    "text", ["id,word\nno 1,Bob\n", "id,word,tag\n1,Bob,O\n", "id,tag,word,note\n1,O,Bob,x\n"]
+)
+def test_a_table_that_lacks_a_column_of_the_models_is_refused(command, text):
+    table = "id,word,class,tag\n1,Bob,N,B-PER\n1,left,V,O\n2,Ada,N,B-PER\n"
+    command("train a.csv -o model --sequence id", **{"a.csv": table, "b.csv": text})
+    assert (
+        "column called 'class', which this file lacks; add"
+        in command("tag model b.csv", status=1).err
+    )

@@ -206,3 +206,10 @@ def test_commas_in_quotes_do_not_count_towards_the_separator(read):
 def test_a_label_joined_from_an_unknown_one_is_unknown(read):
     record = '{"tokens": ["a", "b"], "p": ["N", "V"], "q": ["O", null]}'
     assert read(record, label=["p", "q"])[1] == [["N|O", None]]
+
+
+@pytest.mark.parametrize("index_label", [None, "row"])
+def test_the_index_that_pandas_writes_is_no_input_unless_it_has_a_name(read, index_label):
+    with warnings.catch_warnings(action="ignore" if index_label else "error"):
+        found, labels = read(FRAME.to_csv(index_label=index_label), "a.csv", sequence="sentence")
+    assert (found[0][0], labels) == (("0", X[0][0]) if index_label else X[0][0], Y)

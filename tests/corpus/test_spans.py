@@ -179,8 +179,8 @@ def test_spans_that_do_not_fit_are_counted_with_the_place_of_the_first(read):
     assert [str(each.message).partition("export:")[2] for each in caught] == [
         "2: 1 span left out for overlapping a longer or an earlier one; the first is 'Lee' at 4 to "
         "7, as 'NAME'",
-        "3: 3 spans widened to whole tokens, for cutting one; the first is 'da Lee' at 1 to 7, as "
-        "'PER'",
+        "3: 3 spans widened for starting or ending inside a token; the first is 'da Lee' at 1 to "
+        "7, as 'PER'",
     ]
     assert y[2] == Y[1]
 

@@ -110,7 +110,7 @@ cdef class Encoder:
             return self.add_names(token, None)
         if isinstance(token, (str, bytes)):
             raise TypeError("expected a dict or a list of attribute names, got the bare string "
-                            f"{token[:40]!r}")
+                            f"{token[:40]!r}; to train on words, pass templates='words'")
         plain = self.interpret(token)
         if isinstance(plain, (dict, list)):
             return self.add_token(plain)

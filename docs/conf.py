@@ -21,6 +21,7 @@ extensions = [
     "completeness",
     "formulas",
     "name_links",
+    "signatures",
     "training_options",
 ]
 

@@ -4,7 +4,7 @@ A word's label goes to its first subword. The other subwords, the special tokens
 are labelled -100, which removes them from the chain: transitions join word to word, so the BIO
 constraints hold between words, in the loss and in the predictions.
 
-Needs the transformers extra, and column files with BIO labels.
+Needs the transformers extra, and corpus files with BIO labels.
 """
 
 import argparse
@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 
 import torch
 import transformers
-from tagged_text import Sentence, read_columns
 
 import fastcrf
 from fastcrf.transformers import CRFForTokenClassification
@@ -33,6 +32,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
+    parser.add_argument("--columns", help="the words' column (default: the first)")
+    parser.add_argument("--label", help="the labels' column (default: the last)")
     parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--device", default="cpu", help="any other lets Trainer choose a GPU")
@@ -40,16 +41,20 @@ def main() -> None:
     parser.add_argument("--save", type=Path, help="a folder for the trained model")
     options = parser.parse_args()
 
-    train, test = read_columns(options.train), read_columns(options.test)
-    types = sorted({label[2:] for each in train + test for label in each.labels if label != "O"})
+    (X, y), (X_test, y_test) = (
+        fastcrf.read_corpus(path, columns=options.columns, label=options.label)
+        for path in (options.train, options.test)
+    )
+    types = sorted({label[2:] for each in y + y_test for label in each if label != "O"})
     labels = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model, add_prefix_space=True)
 
-    def encode(sentence: Sentence) -> dict[str, list[int]]:
-        inputs = tokenizer(sentence.tokens, is_split_into_words=True, truncation=True)
+    def encode(tokens: list[str], token_labels: list[str]) -> dict[str, list[int]]:
+        texts = [each if isinstance(each, str) else each[0] for each in tokens]  # no other column
+        inputs = tokenizer(texts, is_split_into_words=True, truncation=True)
         word_ids = inputs.word_ids()
-        words = sorted(set(word_ids) - {None})  # but for any that are cut off or have no subwords
-        kept = well_formed([sentence.labels[word] for word in words])
+        words = sorted(set(word_ids) - {None})  # except any that are cut off or have no subwords
+        kept = well_formed([token_labels[word] for word in words])
         tags = [fastcrf.IGNORE] * len(word_ids)
         for word, label in zip(words, kept, strict=True):
             tags[word_ids.index(word)] = labels.index(label)
@@ -89,13 +94,13 @@ def main() -> None:
             model,
             arguments,
             transformers.DataCollatorForTokenClassification(tokenizer),
-            train_dataset=list(map(encode, train)),
+            train_dataset=list(map(encode, X, y)),
             processing_class=tokenizer,
             compute_metrics=score,
             optimizers=(torch.optim.AdamW(groups, ENCODER_RATE, fused=True), None),
         )
         trainer.train()
-        scores = trainer.evaluate(list(map(encode, test)))
+        scores = trainer.evaluate(list(map(encode, X_test, y_test)))
     print(f"entity F1: {scores['eval_f1']:.2%} of {scores['eval_entities']:,} entities")
     if options.save:
         trainer.save_model(options.save)  # for fastcrf.transformers.pipeline

@@ -4,20 +4,12 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from fastcrf.training.options import ALGORITHMS, OPTIONS, Option
+from fastcrf.training.options import OPTIONS, Option
 
 
 def defaults_of(option: Option) -> str:
-    by_value: dict[object, list[str]] = {}
-    for algorithm, value in option.defaults.items():
-        by_value.setdefault(value, []).append(algorithm)
-    parts = [
-        f"`{value}`" + ("" if len(users) == len(ALGORITHMS) else f" for {', '.join(users)}")
-        for value, users in by_value.items()
-    ]
-    if option.command_default is not None:
-        parts.append(f"`{option.command_default}` in the command")
-    return "; ".join(parts)
+    in_command = f"; {option.command_default} in the command" if option.command_default else ""
+    return option.described_defaults(in_command=False) + in_command
 
 
 class TrainingOptions(SphinxDirective):

@@ -71,17 +71,17 @@ class Constraints:
 
     @property
     def transitions(self) -> NDArray[np.bool_]:
-        """Which tag may follow which: ``(K, K)`` as [from, to], read-only."""
+        """Which tag may follow which, ``(K, K)`` as [from, to], read-only."""
         return self._transitions
 
     @property
     def start(self) -> NDArray[np.bool_]:
-        """Which tags may come first: ``(K,)``, read-only."""
+        """Which tags may come first, ``(K,)``, read-only."""
         return self._start
 
     @property
     def end(self) -> NDArray[np.bool_]:
-        """Which tags may come last: ``(K,)``, read-only."""
+        """Which tags may come last, ``(K,)``, read-only."""
         return self._end
 
     def __eq__(self, other: object) -> bool:

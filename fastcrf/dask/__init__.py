@@ -88,8 +88,8 @@ def train(
     checkpoint : path, optional
         On the client's machine.
     n_jobs : int, optional
-        The client's threads, and the processes of a cluster that this call starts. A worker uses
-        the threads that it was started with.
+        The client's threads, and the one-thread workers of a cluster that this call starts. Any
+        other worker uses the threads that it was started with.
     lexicons, vectors
         As in `fastcrf.train`. The client reads them, and sends them to each worker.
     tokenizer, labels, constraints, start_end, warm_start, early_stopping, early_stopping_metric

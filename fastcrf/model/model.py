@@ -169,7 +169,7 @@ class Model:
 
         The probability is that of exactly ``tokens[start:end]`` being an entity of that type,
         summed over all paths. If the labels follow no tag scheme such as BIO, each run of one label
-        is an entity, but for runs of ``"O"``.
+        is an entity, except runs of ``"O"``.
         """
         return self._entity_finder.in_tokens(X, known)
 

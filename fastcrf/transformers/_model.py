@@ -199,17 +199,30 @@ class CRFForTokenClassification(PreTrainedModel):
         if word_mask is not None and attention_mask is not None and attention_mask.dim() == 2:
             word_mask = word_mask.logical_and(attention_mask)
         if labels is not None:
-            if num_items_in_batch is None:
-                loss = self.crf.nll(emissions, labels, word_mask, "token_mean")
-            else:
-                count = torch.as_tensor(num_items_in_batch, device=emissions.device)
-                loss = self.crf.nll(emissions, labels, word_mask) / count.clamp(min=1)
+            loss = self._loss(emissions, labels, word_mask, num_items_in_batch)
         if is_decoded:
             tags = self.crf.viterbi(emissions, word_mask).tags
         output = CRFOutput(
             loss, tags, emissions, found.get("hidden_states"), found.get("attentions")
         )
         return output.to_tuple() if as_tuple else output
+
+    def _loss(
+        self, emissions: Tensor, labels: Tensor, mask: Tensor | None, count: Tensor | int | None
+    ) -> Tensor:
+        try:
+            loss = self.crf.nll(emissions, labels, mask, "token_mean" if count is None else "sum")
+        except ValueError as error:
+            if "path is forbidden" not in str(error):
+                raise
+            raise ValueError(
+                f"the labels break the {self.config.scheme} scheme, as I-PER after O breaks BIO; "
+                f"mend them, or pass from_pretrained another scheme= or None. Counting subwords, "
+                f"{error}"
+            ) from None
+        if count is None:
+            return loss
+        return loss / torch.as_tensor(count, device=emissions.device).clamp(min=1)
 
 
 def _for_a_saved_model(options: dict[str, Any], saved: dict[str, Any]) -> dict[str, Any]:

@@ -54,6 +54,8 @@ def pipeline(
         Where to move the model.
     """
     check_tokenizer(split)
+    if "aggregation_strategy" in options:
+        raise TypeError("this pipeline always gives whole entities; leave aggregation_strategy out")
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, got {batch_size}")
     model = model_or_name

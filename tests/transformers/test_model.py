@@ -234,3 +234,10 @@ def test_a_new_process_opens_a_saved_model_whole_or_not_at_all(tmp_path):
     """
     output(saving, **options)
     assert output(opening, **options) == "OwnClassifier 2.0"
+
+
+def test_ill_formed_labels_get_the_scheme_and_a_remedy(classifier):
+    model = CRFForTokenClassification.from_pretrained(classifier)
+    labels = torch.tensor([[-100, model.config.label2id["I-PER"]]])
+    with pytest.raises(ValueError, match=r"break the BIO scheme.*scheme=.*position 1"):
+        model(torch.ones(1, 2, dtype=torch.int64), labels=labels)

@@ -19,7 +19,8 @@ def hub(request, tmp_path, monkeypatch, classifier):
 
 def test_the_page_on_transformers(hub):
     names = run_page("transformers.md")
-    assert [(row >= 0).sum() for row in names["tags"]] == [3, 3]
+    assert list(map(len, names["predicted"])) == [3, 3]
+    assert names["pipeline"]("tagger")("") == []
 
 
 @EXPORTERS_WARNINGS

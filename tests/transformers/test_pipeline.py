@@ -134,3 +134,8 @@ def test_a_frozen_encoder_stays_in_eval_mode(lookup):
     lookup.train().base_model.eval()
     pipeline(lookup)("ann")
     assert (lookup.training, lookup.base_model.training) == (True, False)
+
+
+def test_aggregation_strategy_is_refused_by_name(classifier):
+    with pytest.raises(TypeError, match="leave aggregation_strategy out"):
+        pipeline(classifier, aggregation_strategy="simple")

@@ -9,17 +9,15 @@ PACKAGED := MANIFEST.in README.md $(shell find fastcrf -type f ! -name '*.so' ! 
 KERNEL_TESTS := tests/chain tests/training/test_optimum.py
 NATIVE_TESTS := tests/chain tests/corpus tests/encoding tests/model tests/peers tests/training
 NATIVE_TESTS += tests/native/test_buffers.py tests/native/test_threads.py
-# Their time goes on SciPy, PyTorch or CRFsuite, and their neighbours cover the same native code.
+# Their time goes on SciPy or PyTorch, and their neighbours cover the same native code.
 NATIVE_TESTS += --ignore=tests/training/test_columns.py
 NATIVE_TESTS += --deselect=tests/model/test_released.py::test_a_pickled_torch_layer
-NATIVE_TESTS += --deselect=tests/training/test_many_labels.py::test_the_weights_are_crfsuites
-NATIVE_TESTS += --deselect=tests/training/test_options.py::test_early_stopping_watches_entities
-WIDE_FIT := tests/training/test_optimum.py::test_the_reported_loss_and_the_optimum_hold_for_any_width
-NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_FIT)[$(isa)-150]')
-NATIVE_TESTS += '--deselect=$(WIDE_FIT)[baseline-70]' '--deselect=$(WIDE_FIT)[avx512-45]'
-NATIVE_TESTS += '--deselect=tests/corpus/test_corpus.py::test_any_content_gives_sequences_or_a_place[None]'
-WIDE_EDGES := tests/training/test_edges.py::test_so_it_does_at_any_width_and_in_many_blocks
-NATIVE_TESTS += $(foreach isa,baseline avx2 avx512,'--deselect=$(WIDE_EDGES)[$(isa)-45]')
+# Those of them that reach the most native code in the least time.
+QUICK_NATIVE_TESTS := $(addprefix tests/chain/test_,edges.py exact.py input.py sparse.py tangents.py)
+QUICK_NATIVE_TESTS += $(addprefix tests/corpus/test_,lines.py rows.py) tests/encoding tests/peers
+QUICK_NATIVE_TESTS += $(addprefix tests/model/test_,crfsuite_format.py damaged_files.py spans.py)
+QUICK_NATIVE_TESTS += $(addprefix tests/training/test_,fast_paths.py online.py preconditioner.py)
+QUICK_NATIVE_TESTS += tests/training/test_edges.py::test_so_it_does_at_any_width_and_in_many_blocks
 ON_ALL_CORES := --numprocesses=auto --maxprocesses=4 --dist=worksteal -p no:benchmark
 HARNESSES := own_model crfsuite_model wapiti_model crfpp_model corpus templates knowledge
 FUZZ_SECONDS := 180
@@ -29,8 +27,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Test processes fill the cores. Threads of PyTorch or OpenBLAS that spin while they wait for one
 # make a small test several times slower.
-test sanitize: export OMP_WAIT_POLICY := PASSIVE
-test sanitize: export OPENBLAS_NUM_THREADS := 1
+test sanitize sanitize-quick: export OMP_WAIT_POLICY := PASSIVE
+test sanitize sanitize-quick: export OPENBLAS_NUM_THREADS := 1
 # JAX's tests compile hundreds of small functions, and run each once.
 test: export JAX_DISABLE_MOST_OPTIMIZATIONS := 1
 export HYPOTHESIS_STORAGE_DIRECTORY := $(CURDIR)/.hypothesis
@@ -40,13 +38,12 @@ export FASTCRF_PEERS ?= $(dir $(wildcard $(CURDIR)/.venv-peers/bin/wapiti))
 
 .PHONY: demo test test-slow lint docs bench clean
 .PHONY: test-pretrained test-tensorflow
-.PHONY: peers test-peers sanitize fuzz test-arm wheel test-install test-oldest test-no-avx
-.PHONY: cross-compile lint-workflows
+.PHONY: peers test-peers sanitize sanitize-quick fuzz test-arm wheel
+.PHONY: test-install test-oldest test-no-avx cross-compile lint-workflows
 
 demo: .venv-demo/built
 	$(DEMO_BIN)/fastcrf demo
 
-test: export FASTCRF_TEST_ONE_ISA :=
 test: .venv/built
 	$(BIN)/python -m pytest $(ON_ALL_CORES) $(ARGS)
 
@@ -85,7 +82,9 @@ test-pretrained: .venv/built
 test-tensorflow: .venv-tensorflow/built
 	.venv-tensorflow/bin/python -m pytest -m "" $(or $(ARGS),tests/keras)
 
-sanitize: .venv/installed .venv-build/installed
+sanitize-quick: export FASTCRF_TEST_ONE_ISA := 1
+sanitize-quick: NATIVE_TESTS := $(QUICK_NATIVE_TESTS)
+sanitize sanitize-quick: .venv/installed .venv-build/installed
 	BUILD_PYTHON=$(BUILD_BIN)/python tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
 
 fuzz: .venv/installed

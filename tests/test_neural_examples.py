@@ -51,11 +51,13 @@ def test_a_tagger_learns_a_column_file(run, columns, name):
     assert "accuracy: 100.00% of 120 tokens" in run(name, columns, columns, "--epochs", 20)
 
 
+@pytest.mark.slow
 def test_the_demo_task_needs_no_files(run):
     printed = run("jax_trainer", "--epochs", 3)
     assert float(re.search(r"accuracy: ([\d.]+)%", printed)[1]) > 70
 
 
+@pytest.mark.slow
 def test_either_layer_gives_the_same_loss_curve(example):
     text, bilstm = example("tagged_text"), example("bilstm_crf")
     sentences = text.demo_sentences()[:60]

@@ -11,7 +11,9 @@ from tests.processes import ROOT
 
 
 @pytest.mark.parametrize("speed", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("backend", ["jax", "torch", "tensorflow"])
+@pytest.mark.parametrize(
+    "backend", ["jax", pytest.param("torch", marks=pytest.mark.slow), "tensorflow"]
+)
 def test_keras(backend, speed, tmp_path):
     if not importlib.util.find_spec(backend):
         pytest.skip(f"needs {backend}")

@@ -80,7 +80,9 @@ def test_a_forked_child_starts_its_own_threads():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 @pytest.mark.parametrize("method", ["marginals", pytest.param("viterbi", marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("threads", "first"), [(1, 8000), (2, 8000), (2, 0)])
+@pytest.mark.parametrize(
+    ("threads", "first"), [(1, 8000), pytest.param(2, 8000, marks=pytest.mark.slow), (2, 0)]
+)
 def test_ctrl_c_stops_a_call_that_would_take_minutes(method, threads, first):
     code = f"""
     fastcrf.set_num_threads({threads})

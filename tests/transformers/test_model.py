@@ -171,6 +171,7 @@ def test_transformers_own_pipeline_is_refused(model, tmp_path):
             stock("ann met bob")
 
 
+@pytest.mark.slow
 @EXPORTERS_WARNINGS
 def test_it_is_exported_with_its_crf(model):
     batch = tiny.batch()

@@ -1,6 +1,7 @@
 """Templates and the text that they expand. An input is both, with a NUL between them."""
 
 import pickle
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def check(data: bytes) -> None:
     cells = text.decode(errors="surrogateescape").split(" ")
     tokens = list(zip(cells[::2], cells[1::2], strict=False)) or [("a", "b")]
     labels = [index % 2 for index in range(len(tokens))]
+    warnings.filterwarnings("ignore", "there is no edge feature")
     for syntax in SYNTAXES:
         options = {"templates": path, "template_syntax": syntax, "max_iterations": 2}
         try:

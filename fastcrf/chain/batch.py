@@ -24,6 +24,10 @@ IGNORE = -100
 """The tag of a token that is removed from its sequence."""
 
 
+class ForbiddenPath(ValueError):
+    """The given tags take a step that a -inf score or a constraint rules out."""
+
+
 class SharedEdges(NamedTuple):
     """A model's edges for packed emissions: those into token t are ``scores[contexts[t]]``.
 
@@ -194,8 +198,8 @@ class Batch:
                 f"got {self.tags.flat[row]}"
             )
         else:
-            problem = (
+            return ForbiddenPath(
                 "the given path is forbidden: a -inf score or a constraint rules out tag "
-                f"{self.tags.flat[row]}"
+                f"{self.tags.flat[row]} at {where}"
             )
         return ValueError(f"{problem} at {where}")

@@ -82,7 +82,10 @@ def are_span_labels(labels: Sequence[Any], scheme: Scheme = LENIENT) -> bool:
 
 
 def follow_a_scheme(labels: Collection[Any]) -> bool:
-    """Whether they all do, and some mark spans. Bare letters, as in S M L, need a B or an I."""
+    """Whether they are plainly meant as tags, where `are_span_labels` says if they can be read so.
+
+    Bare letters such as S, M and L could be sizes, so they need a B or an I among them.
+    """
     try:
         roles = [split_label(label, LENIENT) for label in labels]
     except (TypeError, ValueError):

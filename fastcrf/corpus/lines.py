@@ -34,11 +34,15 @@ class Part(NamedTuple):
     first_line: int
 
 
-def error_in(path: str, line: int, problem: str, remedy: str = "") -> ValueError:
-    """Its `finding` is the message without the remedy, for a caller that knows a better one."""
+def error_in(
+    path: str, line: int, problem: str, remedy: str = "", *, is_final: bool = False
+) -> ValueError:
+    """Unless the remedy is final, the error's `finding` is the message without it, for a caller
+    that knows a better one."""
     finding = f"{display_name(path)}:{line}: {problem}"
     error = ValueError(f"{finding}; {remedy}" if remedy else finding)
-    vars(error)["finding"] = finding
+    if not is_final:
+        vars(error)["finding"] = finding
     return error
 
 

@@ -61,8 +61,8 @@ class Table:
         names = first[:width] if has_header else names if len(names) == width else ()
         try:
             choice = choose(format, width, names, rows[has_header:FIRST_ROWS], request)
-        except LackingColumn as error:  # with no `finding`, so that it gets no advice
-            raise ValueError(str(error_in(path, line, str(error)))) from None
+        except LackingColumn as error:
+            raise error_in(path, line, str(error), is_final=True) from None
         except ValueError as error:
             problem, _, remedy = str(error).partition("; ")
             is_alone = len(list(filter(None, first))) == 1 and max(map(len, rows)) > 1

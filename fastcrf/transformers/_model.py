@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification, PreTrainedConfig, PreTrainedModel
 from transformers.utils import ModelOutput, find_adapter_config_file
 
-from fastcrf.chain.batch import IGNORE
+from fastcrf.chain.batch import IGNORE, ForbiddenPath
 from fastcrf.chain.constraints import Constraints
 from fastcrf.torch import CRF
 from fastcrf.transformers import _custom_code
@@ -212,9 +212,7 @@ class CRFForTokenClassification(PreTrainedModel):
     ) -> Tensor:
         try:
             loss = self.crf.nll(emissions, labels, mask, "token_mean" if count is None else "sum")
-        except ValueError as error:
-            if "path is forbidden" not in str(error):
-                raise
+        except ForbiddenPath as error:
             raise ValueError(
                 f"the labels break the {self.config.scheme} scheme, as I-PER after O breaks BIO; "
                 f"mend them, or pass from_pretrained another scheme= or None. Counting subwords, "

@@ -13,7 +13,7 @@ from sklearn_crfsuite import CRF
 
 import fastcrf
 from bench.memory import added_mebibytes, in_fresh_process
-from bench.test_command_line import ONE_THREAD
+from bench.processes import ONE_THREAD
 from fastcrf.corpus.knowledge_files import read_vectors
 from fastcrf.encoding.word_vectors import WordVectors
 from fastcrf.sklearn import TokenFeatures

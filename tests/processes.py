@@ -10,7 +10,12 @@ ROOT = Path(__file__).parent.parent
 
 
 def python(code, *, cwd=ROOT, **environment):
-    inherited = {k: v for k, v in os.environ.items() if not k.endswith(("_THREADS", "_ISA"))}
+    """It inherits none of fastcrf's settings, and no sign of which test worker started it."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.endswith(("_THREADS", "_ISA")) and not name.startswith("PYTEST_XDIST")
+    }
     return subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code)],
         env=inherited | environment,

@@ -19,7 +19,7 @@ from fastcrf._native import isa
 from fastcrf._native.chain import operations
 from fastcrf._native.chain.prepared import below_infinity
 from fastcrf._native.chain.scheduler import Failure
-from fastcrf.chain.arrays import FLOAT64, contiguous
+from fastcrf.chain.arrays import FLOAT64, ChainArrays, contiguous
 from fastcrf.chain.batch import Batch
 from fastcrf.chain.constraints import Constraints, check_fit
 from fastcrf.chain.dispatch import run
@@ -70,6 +70,12 @@ def allowed_table(constraints: Constraints, num_tags: int) -> NDArray[np.bool_]:
 def parts_of(table: Any) -> tuple[Any, Any, Any]:
     """Of a table, or of one for each sequence."""
     return table[..., :-2, :], table[..., -2, :], table[..., -1, :]
+
+
+def table_of(parts: Sequence[Any], concatenate: Callable[..., Any] = np.concatenate) -> Any:
+    """The inverse of `parts_of`."""
+    transitions, start, end = parts
+    return concatenate([transitions, start[..., None, :], end[..., None, :]], -2)
 
 
 def chain_of(table: Array) -> LinearChain:
@@ -135,7 +141,8 @@ class Problem:
     ) -> tuple[NDArray[np.float64], Triple]:  # fmt: skip
         """The values, and the gradients of ``sum(weights * values)``.
 
-        A sequence whose value or weight is not finite makes its own rows NaN, and all the table's.
+        The table's come as its three parts, in float64. A sequence whose value or weight is not
+        finite makes its own rows NaN, and all the table's.
 
         Parameters
         ----------
@@ -147,7 +154,7 @@ class Problem:
         out
             Room for the emissions' result, and for the edges' unless that is not wanted.
         """
-        batch, num_tags = self.batch, self.batch.num_tags
+        batch = self.batch
         if quantity == "entropy":
             return self._entropy_gradients(weights, separate, out)
         by_token, by_edge = out or self._room_for_gradients()
@@ -160,23 +167,22 @@ class Problem:
         along = None if direction is None else self._direction(*direction)
         arrays = _OPERATIONS[quantity][1], weights, along, by_token, by_edge
 
-        by_table: Array
+        by_part: Sequence[Array]
         if separate:
-            own = [np.zeros((batch.size, *part.shape)) for part in parts_of(self.table)]
-            values, failed = self._solve(*arrays, *own)
-            by_table = np.empty((batch.size, num_tags + 2, num_tags), by_token.dtype)
-            for part, counts in zip(parts_of(by_table), own, strict=True):
-                part[...] = counts
+            by_part = [np.zeros((batch.size, *part.shape)) for part in parts_of(self.table)]
+            values, failed = self._solve(*arrays, *by_part)
         else:
-            by_table = np.zeros(self.table.shape)
-            values, failed = self._solve(*arrays, counts=parts_of(by_table))
+            by_part = ChainArrays.zeros(batch.num_tags)
+            values, failed = self._solve(*arrays, counts=by_part)
 
         for spoilt in failed, unusable:
             if spoilt is not None and spoilt.any():
-                by_token[spoilt] = by_table[spoilt if separate else ...] = np.nan
+                by_token[spoilt] = np.nan
+                for part in by_part:
+                    part[spoilt if separate else ...] = np.nan
                 if by_edge is not None:
                     by_edge[spoilt] = np.nan
-        return values, (by_token, by_table, by_edge)
+        return values, (by_token, by_part, by_edge)
 
     def _room_for_gradients(self) -> tuple[Array, Array | None]:
         batch = self.batch

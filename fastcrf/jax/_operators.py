@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fastcrf.chain.autodiff import Problem
+from fastcrf.chain.autodiff import Problem, table_of
 from fastcrf.jax._callback import call_host, gathered, varying_like
 from fastcrf.jax._primitive import Primitive
 
@@ -46,7 +46,8 @@ class Results(NamedTuple):
 def _on_host(shapes: Callable[..., Results]) -> Callable[[Callable[..., None]], Primitive]:
     """Decorates ``fill(problem, inputs, out, **options)``, which writes results on NumPy arrays.
 
-    ``shapes(B, T, K, **options)`` lists theirs.
+    ``shapes(B, T, K, **options)`` lists theirs. A table is written as its three parts and joined
+    here: the caller splits it again, and XLA then drops both steps, with their copies.
     """
 
     def decorate(fill: Callable[..., None]) -> Primitive:
@@ -57,6 +58,9 @@ def _on_host(shapes: Callable[..., Results]) -> Callable[[Callable[..., None]], 
 
             wanted = _typed(shapes(*inputs.scores.emissions.shape, **options), inputs)
             found = call_host(on_host, inputs, wanted)
+            if found.by_score.table is not None:
+                table = table_of(found.by_score.table, jnp.concatenate)
+                found = found._replace(by_score=found.by_score._replace(table=table))
             results: Results = jax.tree.map(
                 lambda x: varying_like(x, inputs.scores.emissions), found
             )
@@ -73,7 +77,7 @@ def _typed(shapes: Results, inputs: Inputs) -> Results:
     def typed(shape: list[int] | None, dtype: Any = inputs.scores.emissions.dtype) -> Any:
         return None if shape is None else jax.ShapeDtypeStruct(shape, dtype)  # type: ignore[no-untyped-call]
 
-    by_score = Scores(*map(typed, shapes.by_score))
+    by_score = jax.tree.map(typed, shapes.by_score, is_leaf=lambda each: isinstance(each, list))
     return Results(typed(shapes.values), typed(shapes.paths, jnp.int32), by_score)
 
 
@@ -116,8 +120,9 @@ def values(problem: Problem, inputs: Inputs, out: Results, *, quantity: str) -> 
 
 
 def _gradient_shapes(B: int, T: int, K: int, separate: bool, with_edges: bool, **_: Any) -> Results:
-    table = [B, K + 2, K] if separate else [K + 2, K]
-    return Results([B], None, Scores([B, T, K], table, [B, T, K, K] if with_edges else None))
+    each = [B] if separate else []
+    parts = [*each, K, K], [*each, K], [*each, K]
+    return Results([B], None, Scores([B, T, K], parts, [B, T, K, K] if with_edges else None))
 
 
 @_on_host(_gradient_shapes)
@@ -125,11 +130,13 @@ def gradients(
     problem: Problem, inputs: Inputs, out: Results, *, quantity: str, separate: bool, **_: Any
 ) -> None:
     """`Problem.gradients`. Given a direction, it is linear in that."""
-    by_token, by_table, by_edge = out.by_score
+    by_token, by_part, by_edge = out.by_score
     direction = None if all(each is None for each in inputs.direction) else inputs.direction
-    out.values[...], (_, by_table[...], _) = problem.gradients(
+    out.values[...], (_, found, _) = problem.gradients(
         quantity, inputs.weights, direction, separate=separate, out=(by_token, by_edge)
     )
+    for room, part in zip(by_part, found, strict=True):
+        room[...] = part
 
 
 def _marginal_shapes(B: int, T: int, K: int, of_pairs: bool, **_: Any) -> Results:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fastcrf.chain.autodiff import Array, Problem, allowed_table
+from fastcrf.chain.autodiff import Array, Problem, allowed_table, table_of
 from fastcrf.chain.constraints import Constraints
 
 
@@ -62,7 +62,8 @@ def _losses(emissions: Array, table: Array, mask: Array, tags: Array) -> list[Ar
 def _gradients(
     emissions: Array, table: Array, mask: Array, tags: Array, weights: Array
 ) -> list[Array]:
-    return list(Problem(emissions, table, None, mask, tags).gradients("nll", weights)[1][:2])
+    by_token, by_part, _ = Problem(emissions, table, None, mask, tags).gradients("nll", weights)[1]
+    return [by_token, table_of(by_part)]
 
 
 def _best_tags(emissions: Array, table: Array, mask: Array) -> list[Array]:

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastcrf.chain.autodiff import Array, Problem
+from fastcrf.chain.autodiff import Array, Problem, table_of
 from fastcrf.torch._devices import to_arrays, to_tensors
 from fastcrf.torch._wrapping import Named, Operator, library
 
@@ -112,12 +112,12 @@ def gradients(
     problem, (factors, *along) = problem_of(*arrays[: len(given)]), arrays[len(given) :]
     batch, direction = problem.batch, None if all(each is None for each in along) else tuple(along)
     out = (batch.empty_per_emission(), batch.empty_per_pair()) if with_pairs else None
-    values, (by_token, by_table, by_edge) = problem.gradients(
+    values, (by_token, by_part, by_edge) = problem.gradients(
         quantity or _implied_by(tags), factors, direction, separate=separate, out=out
     )
     by_edge = np.empty((*by_token.shape, 0)) if by_edge is None else by_edge
     first = values if separate else np.asarray(values.sum())
-    return tuple(to_tensors([first, by_token, by_table, by_edge], emissions))
+    return tuple(to_tensors([first, by_token, table_of(by_part), by_edge], emissions))
 
 
 def _total_objective(*args: Any) -> tuple[Tensor, ...]:

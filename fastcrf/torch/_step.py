@@ -97,10 +97,10 @@ class CRFMarginals(torch.autograd.Function):
             return _from_operators(marginals_gradients(arguments, gradient), arguments)
         problem, rates = _on_host(ctx.saved_tensors, ctx.allowed, gradient)
         with torchs_threads():
-            by_token, by_table, by_edge = problem.gradients(
+            by_token, by_part, by_edge = problem.gradients(
                 "log_partition", None, (rates, None, None)
             )[1]
-        return None, *to_tensors((by_token, *parts_of(by_table), by_edge), gradient), None, None
+        return None, *to_tensors((by_token, *by_part, by_edge), gradient), None, None
 
 
 eager_values: Callable[..., Tensor] = plain_apply(CRFValues)
@@ -124,11 +124,11 @@ def _solve(request: Request, tensors: Sequence[Any]) -> tuple[Tensor, list[Any]]
     problem, _ = _on_host(tensors, allowed)
     weight = None if divisor in (None, 1) else 1 / divisor
     with torchs_threads():
-        values, (by_token, by_table, by_edge) = problem.gradients(
+        values, (by_token, by_part, by_edge) = problem.gradients(
             quantity, weight, separate=divisor is None
         )
     value = sign * values if divisor is None else np.array(sign * values.sum() / divisor)
-    result, *found = to_tensors((value, by_token, *parts_of(by_table), by_edge), emissions)
+    result, *found = to_tensors((value, by_token, *by_part, by_edge), emissions)
     return result, found
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fastcrf
 from fastcrf import Constraints, LinearChain
-from fastcrf.chain.autodiff import Problem
+from fastcrf.chain.autodiff import Problem, table_of
 from tests.chain.checks import random_chain
 from tests.chain.test_exact import problems
 from tests.fast_paths import kernel_use
@@ -45,8 +45,9 @@ def check(problem, quantity, direction, counts_of, slack=1):
     mask = np.ones(batch.emissions.shape[:2], bool) if batch.mask is None else batch.mask
     tolerance = slack * (5e-6 if batch.emissions.dtype == np.float32 else 1e-11)
     weights = np.linspace(2, -1, batch.size)
-    by_token, by_table, by_edge = problem.gradients(quantity, weights, direction, separate=True)[1]
-    summed = problem.gradients(quantity, weights, direction)[1][1]
+    by_token, by_part, by_edge = problem.gradients(quantity, weights, direction, separate=True)[1]
+    by_table = table_of(by_part)
+    summed = table_of(problem.gradients(quantity, weights, direction)[1][1])
     assert_allclose(summed, by_table.sum(axis=0), tolerance, tolerance * mask.sum() ** 0.5)
     for b, kept in enumerate(mask):
         tokens, *table, pairs = (weights[b] * each for each in as_gradients(*counts_of(b, kept)))
@@ -188,8 +189,8 @@ def test_a_direction_may_have_any_size(rng, dtype, size):
     )
     tokens, *table, _ = as_gradients(*truth)
     assert_allclose(found[0][0], size * tokens, atol=size * 1e-5)
-    assert_allclose(found[1], size * np.vstack(table), atol=size * 1e-5)
-    assert found[0][0, 0, 2] == found[1][0, 2] == found[1][-2, 2] == 0  # what cannot happen
+    assert_allclose(table_of(found[1]), size * np.vstack(table), atol=size * 1e-5)
+    assert found[0][0, 0, 2] == found[1][0][0, 2] == found[1][1][2] == 0  # what cannot happen
 
 
 @pytest.mark.parametrize("mask_value", [-np.inf, "lowest"])
@@ -222,6 +223,7 @@ def test_ordinary_input_stays_on_the_fastest_kernel_on_any_threads(rng, dtype, a
     for threads in 1, 3:
         fastcrf.set_num_threads(threads)
         assert kernel_use(problem.gradients, *arguments) == {dtype.__name__: 70}
-        found.append(problem.gradients(*arguments, separate=True)[1][:2])
+        by_token, by_part, _ = problem.gradients(*arguments, separate=True)[1]
+        found.append([by_token, *by_part])
     for pair in zip(*found, strict=True):
         np.testing.assert_array_equal(*pair)

@@ -34,7 +34,8 @@ cdef struct Counts:
     double *end
     const uint16_t *wanted      # NULL, or (from, to) pairs: the other transitions may be wrong
     Py_ssize_t num_wanted
-    bint is_separate            # the three arrays have a first axis of B, for each sequence's own
+    bint is_separate            # the three arrays have a first axis, for each sequence's own
+    Py_ssize_t first_sequence   # the index of the one that this axis starts with
 
 
 # Sequence b has lengths[b] rows from first_rows[b]. The arrays after `span` may be NULL.
@@ -205,10 +206,11 @@ cdef inline Py_ssize_t path_offset(const Job *job, const Sequence *sequence,
 
 cdef inline Counts part_of(Counts counts, Py_ssize_t K, const Sequence *sequence) noexcept nogil:
     """The numbers that belong to a sequence."""
+    cdef Py_ssize_t place = sequence.index - counts.first_sequence
     if counts.is_separate:
-        counts.transitions += sequence.index * K * K
-        counts.start += sequence.index * K
-        counts.end += sequence.index * K
+        counts.transitions += place * K * K
+        counts.start += place * K
+        counts.end += place * K
     return counts
 
 

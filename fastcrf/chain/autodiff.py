@@ -72,6 +72,12 @@ def parts_of(table: Any) -> tuple[Any, Any, Any]:
     return table[..., :-2, :], table[..., -2, :], table[..., -1, :]
 
 
+def part_shapes(num_tags: int, tables: int | None) -> tuple[list[int], ...]:
+    """Those of `parts_of` so many tables, or with None of a single one."""
+    each = [] if tables is None else [tables]
+    return [*each, num_tags, num_tags], [*each, num_tags], [*each, num_tags]
+
+
 def table_of(parts: Sequence[Any], concatenate: Callable[..., Any] = np.concatenate) -> Any:
     """The inverse of `parts_of`."""
     transitions, start, end = parts
@@ -136,13 +142,12 @@ class Problem:
 
     def gradients(
         self, quantity: str, weights: Array | float | None = None,
-        direction: Triple | None = None, *, separate: bool = False,
-        out: tuple[Array, Array | None] | None = None,
+        direction: Triple | None = None, *, separate: bool = False, out: Triple | None = None,
     ) -> tuple[NDArray[np.float64], Triple]:  # fmt: skip
         """The values, and the gradients of ``sum(weights * values)``.
 
-        The table's come as its three parts, in float64. A sequence whose value or weight is not
-        finite makes its own rows NaN, and all the table's.
+        All have the emissions' dtype, and the table's come as its three parts. A sequence whose
+        value or weight is not finite makes its own rows NaN, and all the table's.
 
         Parameters
         ----------
@@ -152,12 +157,13 @@ class Problem:
         separate
             Whether each sequence has its own table in the result, and not their sum.
         out
-            Room for the emissions' result, and for the edges' unless that is not wanted.
+            Arrays to fill, like those of `room_for_gradients`.
         """
         batch = self.batch
+        out = out or self.room_for_gradients(separate, batch.edges is not None)
         if quantity == "entropy":
             return self._entropy_gradients(weights, separate, out)
-        by_token, by_edge = out or self._room_for_gradients()
+        by_token, by_part, by_edge = out
         unusable = None
         if isinstance(weights, float):
             weights = np.full(batch.size, weights)
@@ -167,13 +173,12 @@ class Problem:
         along = None if direction is None else self._direction(*direction)
         arrays = _OPERATIONS[quantity][1], weights, along, by_token, by_edge
 
-        by_part: Sequence[Array]
         if separate:
-            by_part = [np.zeros((batch.size, *part.shape)) for part in parts_of(self.table)]
             values, failed = self._solve(*arrays, *by_part)
         else:
-            by_part = ChainArrays.zeros(batch.num_tags)
-            values, failed = self._solve(*arrays, counts=by_part)
+            sums = ChainArrays.zeros(batch.num_tags)
+            values, failed = self._solve(*arrays, counts=sums)
+            _copy_each(sums, by_part)
 
         for spoilt in failed, unusable:
             if spoilt is not None and spoilt.any():
@@ -182,11 +187,13 @@ class Problem:
                     part[spoilt if separate else ...] = np.nan
                 if by_edge is not None:
                     by_edge[spoilt] = np.nan
-        return values, (by_token, by_part, by_edge)
+        return values, out
 
-    def _room_for_gradients(self) -> tuple[Array, Array | None]:
+    def room_for_gradients(self, separate: bool, with_edges: bool) -> Triple:
         batch = self.batch
-        return batch.empty_per_emission(), None if batch.edges is None else batch.empty_per_pair()
+        shapes = part_shapes(batch.num_tags, batch.size if separate else None)
+        by_part = [np.empty(shape, batch.emissions.dtype) for shape in shapes]
+        return batch.empty_per_emission(), by_part, batch.empty_per_pair() if with_edges else None
 
     def _direction(self, emissions: Any, table: Any, edges: Any) -> Direction:
         dtype = self.batch.emissions.dtype.type
@@ -195,21 +202,21 @@ class Problem:
         return Direction(emissions, edges, *(contiguous(part, np.float64) for part in chain))
 
     def _entropy_gradients(
-        self, weights: Array | float | None, separate: bool, out: tuple[Array, Array | None] | None
+        self, weights: Array | float | None, separate: bool, out: Triple
     ) -> tuple[NDArray[np.float64], Triple]:
         """H = log Z - E[score], so its gradient is minus the Hessian of log Z times the scores."""
-        by_token, by_edge = out or self._room_for_gradients()
+        by_token, by_part, by_edge = out
         self.batch.widen()  # as the entropy itself is found in float64
         table = np.vstack([_gaps_to_peak(np.atleast_2d(part), 2) for part in parts_of(self.table)])
         edges = None if self.batch.edges is None else _gaps_to_peak(self.batch.edges, 2)
         direction = _gaps_to_peak(self.batch.emissions, 1), table, edges
-        pairs = None if by_edge is None else self.batch.empty_per_pair()
-        room = self.batch.empty_per_emission(), pairs
-        _, wide = self.gradients("log_partition", weights, direction, separate=separate, out=room)
+        wide = self.room_for_gradients(separate, by_edge is not None)
+        self.gradients("log_partition", weights, direction, separate=separate, out=wide)
         by_token[...] = wide[0]
+        _copy_each(wide[1], by_part)
         if by_edge is not None:
             by_edge[...] = wide[2]
-        return self.values("entropy"), (by_token, wide[1], by_edge)
+        return self.values("entropy"), out
 
     def _solve(
         self, operation: Callable[..., None], *arrays: Any, counts: Sequence[Array] = (),
@@ -228,6 +235,11 @@ class Problem:
             harmless.emissions, harmless.edges = np.zeros_like(batch.emissions), None
             run(operations.score, chain, harmless, values.copy(), tolerate=(Failure.OVERFLOW,))
         return values, ~np.isfinite(values)
+
+
+def _copy_each(sources: Sequence[Array], targets: Sequence[Array]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[...] = source
 
 
 def _gaps_to_peak(scores: Array, axes: int) -> Array:

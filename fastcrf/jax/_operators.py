@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fastcrf.chain.autodiff import Problem, table_of
+from fastcrf.chain.autodiff import Problem, part_shapes, table_of
 from fastcrf.jax._callback import call_host, gathered, varying_like
 from fastcrf.jax._primitive import Primitive
 
@@ -120,8 +120,7 @@ def values(problem: Problem, inputs: Inputs, out: Results, *, quantity: str) -> 
 
 
 def _gradient_shapes(B: int, T: int, K: int, separate: bool, with_edges: bool, **_: Any) -> Results:
-    each = [B] if separate else []
-    parts = [*each, K, K], [*each, K], [*each, K]
+    parts = part_shapes(K, B if separate else None)
     return Results([B], None, Scores([B, T, K], parts, [B, T, K, K] if with_edges else None))
 
 
@@ -130,13 +129,10 @@ def gradients(
     problem: Problem, inputs: Inputs, out: Results, *, quantity: str, separate: bool, **_: Any
 ) -> None:
     """`Problem.gradients`. Given a direction, it is linear in that."""
-    by_token, by_part, by_edge = out.by_score
     direction = None if all(each is None for each in inputs.direction) else inputs.direction
-    out.values[...], (_, found, _) = problem.gradients(
-        quantity, inputs.weights, direction, separate=separate, out=(by_token, by_edge)
+    out.values[...], _ = problem.gradients(
+        quantity, inputs.weights, direction, separate=separate, out=out.by_score
     )
-    for room, part in zip(by_part, found, strict=True):
-        room[...] = part
 
 
 def _marginal_shapes(B: int, T: int, K: int, of_pairs: bool, **_: Any) -> Results:

@@ -110,8 +110,8 @@ def gradients(
     given = [emissions, table, allowed, edges, mask, tags]
     arrays = to_arrays([*given, weights, along_emissions, along_table, along_edges])
     problem, (factors, *along) = problem_of(*arrays[: len(given)]), arrays[len(given) :]
-    batch, direction = problem.batch, None if all(each is None for each in along) else tuple(along)
-    out = (batch.empty_per_emission(), batch.empty_per_pair()) if with_pairs else None
+    direction = None if all(each is None for each in along) else tuple(along)
+    out = problem.room_for_gradients(separate, with_pairs or edges is not None)
     values, (by_token, by_part, by_edge) = problem.gradients(
         quantity or _implied_by(tags), factors, direction, separate=separate, out=out
     )

@@ -11,7 +11,14 @@ from fastcrf.chain.autodiff import Problem, table_of
 from tests.chain.checks import random_chain
 from tests.chain.test_exact import problems
 from tests.fast_paths import kernel_use
-from tests.oracle import Enumeration, Recursion, as_gradients, effective_scores, through
+from tests.oracle import (
+    Enumeration,
+    Recursion,
+    as_gradients,
+    effective_scores,
+    loss_and_gradients,
+    through,
+)
 
 BIO = Constraints.from_scheme(["O", "B", "I"], "BIO")
 ALONG = ["emissions", "everything"]  # the first takes the group's own steps
@@ -227,3 +234,22 @@ def test_ordinary_input_stays_on_the_fastest_kernel_on_any_threads(rng, dtype, a
         found.append([by_token, *by_part])
     for pair in zip(*found, strict=True):
         np.testing.assert_array_equal(*pair)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_of_many_sequences_gets_its_own_gradients(rng, dtype, threads):
+    """At 45 tags, eight sequences at a time share the room for their counts."""
+    fastcrf.set_num_threads(threads)
+    chain, size, empty, spoilt = random_chain(rng, 45), 61, 17, 9
+    emissions = rng.standard_normal((size, 50, 45)).astype(dtype)
+    tags, lengths = rng.integers(45, size=(size, 50)), rng.integers(1, 7, size)
+    emissions[spoilt, 0, 0], lengths[empty] = np.nan, 0
+    problem = problem_of(chain, emissions, None, lengths, tags)
+    tables = table_of(problem.gradients("nll", separate=True)[1][1])
+    assert tables.dtype == dtype
+    assert np.isnan(tables[spoilt]).all()
+    assert not tables[empty].any()
+    for b in set(range(size)) - {empty, spoilt}:
+        kept = b, slice(lengths[b])
+        _, (_, *truth) = loss_and_gradients(Recursion, chain, emissions[kept], tags[kept])
+        assert_allclose(tables[b], np.vstack(truth), atol=5e-6 if dtype == np.float32 else 1e-11)

@@ -7,16 +7,23 @@ start as that of an empty one. The functions that end in `_and_gradients` then t
     direction                   None, or a fastcrf.chain.autodiff.Direction: the results are then
                                 the rates at which the gradients change along it
     by_token, by_edge           to fill with the gradients; the second is None if it is not wanted
-    transitions, start, end     zeros to add their gradients to, or (B, ...) for each sequence's
+    transitions, start, end     float64 zeros to add their gradients to, or else (B, ...) arrays of
+                                the emissions' dtype, to fill with each sequence's own
 """
 
 from cpython.buffer cimport PyBUF_WRITABLE
 from libc.math cimport INFINITY, NAN, isfinite
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from fastcrf._native.arrays cimport point_at, read_from, reals, write_to
 from fastcrf._native.chain.scheduler cimport *
 from job cimport *
+
+
+cdef enum:
+    # Bytes of sequences' own counts that stay in the cache while the kernels add to them.
+    CACHED_COUNTS = 1 << 17
 
 
 cdef class Call(Scheduler):
@@ -81,13 +88,17 @@ cdef class Call(Scheduler):
         read_from(&self.job.batch.sample_weights, weights, self.size)
         self.job.out.marginals = self.per_emission(by_token, 1)
         self.job.out.pairs = self.per_emission(by_edge, K)
-        self.set_counts(&self.job.out.counts, transitions, start, end, PyBUF_WRITABLE)
         if direction is not None:
             self.job.direction.emissions = self.per_emission(direction.emissions, 1, 0)
             self.job.direction.edges = self.per_emission(direction.edges, K, 0)
             self.set_counts(&self.job.direction.chain, direction.transitions, direction.start,
                             direction.end, 0)
-        self.perform(operation, EXPECTED_COUNTS if direction is None else TANGENTS, values)
+        cdef Statistic statistic = EXPECTED_COUNTS if direction is None else TANGENTS
+        if start.ndim == 1:
+            self.set_counts(&self.job.out.counts, transitions, start, end, PyBUF_WRITABLE)
+            self.perform(operation, statistic, values)
+        else:
+            self.count_separately(operation, statistic, values, transitions, start, end)
 
     cdef perform(self, Operation operation, Statistic statistic, values, Py_ssize_t each=1):
         self.job.out.statistic = statistic
@@ -95,6 +106,36 @@ cdef class Call(Scheduler):
         with nogil:
             self.run(operation, &self.job, self.first, self.last)
             self.flush_counts(&self.job)
+
+    cdef count_separately(self, Operation operation, Statistic statistic, values, transitions,
+                          start, end):
+        """Counts are summed in float64, so the sequences take turns in room for a few groups."""
+        cdef bint is_double = self.job.batch.is_double
+        cdef Py_ssize_t K = self.job.chain.num_tags, first = self.first, last
+        cdef void *by_transition = reals(transitions, is_double, self.size * K * K, PyBUF_WRITABLE)
+        cdef void *by_start = reals(start, is_double, self.size * K, PyBUF_WRITABLE)
+        cdef void *by_end = reals(end, is_double, self.size * K, PyBUF_WRITABLE)
+        self.job.out.statistic = statistic
+        write_to(&self.job.out.values, values, self.size)
+
+        cdef Py_ssize_t table_bytes = (K + 2) * K * sizeof(double)
+        cdef Py_ssize_t groups = max(CACHED_COUNTS // (GROUP * table_bytes), 1)
+        cdef Py_ssize_t turn = max(min(groups * GROUP, self.last - first), 1)
+        cdef double *sums = <double *> calloc(turn, table_bytes)
+        if not sums:
+            raise MemoryError("no memory for each sequence's counts")
+        cdef Counts *counts = &self.job.out.counts
+        with nogil:
+            while first < self.last and not self.worker.stopped:
+                last = min(first + turn, self.last)
+                counts[0] = Counts(sums, sums + turn * K * K, sums + turn * (K + 1) * K, NULL, 0,
+                                   True, first)
+                self.run(operation, &self.job, first, last)
+                move_sums(counts.transitions, by_transition, first * K * K, last * K * K, is_double)
+                move_sums(counts.start, by_start, first * K, last * K, is_double)
+                move_sums(counts.end, by_end, first * K, last * K, is_double)
+                first = last
+        free(sums)
 
 
 def score(Call call, values):
@@ -213,6 +254,18 @@ cdef void find_best_path(Scheduler scheduler, const Job *job) noexcept nogil:
 cdef void find_best_paths(Scheduler scheduler, const Job *job) noexcept nogil:
     blank_paths(scheduler, job, True)  # a sequence may have fewer
     scheduler.solve(job, BEST_PATHS, CAREFUL)
+
+
+cdef void move_sums(double *sums, void *out, Py_ssize_t first, Py_ssize_t last,
+                    bint is_double) noexcept nogil:
+    """Set out[first:last] to the sums, and leave zeros in their place."""
+    cdef Py_ssize_t i
+    if is_double:
+        memcpy(<double *> out + first, sums, (last - first) * sizeof(double))
+    else:
+        for i in range(last - first):
+            (<float *> out)[first + i] = <float> sums[i]
+    memset(sums, 0, (last - first) * sizeof(double))
 
 
 cdef inline bint has_result(const Sequence *sequence) noexcept nogil:

@@ -117,7 +117,8 @@ def mean_loss(InstructionSet isa not None, tuple shape not None, tuple tensors n
         job.batch.emissions, job.batch.sample_weights = scores[0], weights
         job.batch.span, job.batch.row_stride = length, K
         job.out.statistic, job.out.values, job.out.marginals = EXPECTED_COUNTS, losses, gradients[0]
-        job.out.counts = Counts(by_table, by_table + K * K, by_table + (K + 1) * K, NULL, 0, False)
+        job.out.counts = Counts(by_table, by_table + K * K, by_table + (K + 1) * K, NULL, 0,
+                                False, 0)
         if not solve(isa, &job, size):
             return None
         for i in range(cells):

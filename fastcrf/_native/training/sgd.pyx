@@ -34,7 +34,7 @@ cdef class GradientDescent(Learner):
         self.counts = Counts(&self.chain_gradient[0],
                              &self.chain_gradient[weights.first_start - weights.first_transition],
                              &self.chain_gradient[weights.first_end - weights.first_transition],
-                             NULL, 0, False)
+                             NULL, 0, False, 0)
         self.no_rows = np.zeros(np.max(self.shard.sequences.lengths) + 1, np.int64)
 
     cdef double visit(self, Scheduler scheduler, const Block *block, Job *job,

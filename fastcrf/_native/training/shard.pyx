@@ -208,7 +208,7 @@ cdef class ShardKernel:
         cdef Py_ssize_t count = len(self.features), i
         cdef Job job
         cdef Counts counts = Counts(&transitions[0, 0], &start[0], &end[0], &wanted[0, 0],
-                                    len(wanted), False)
+                                    len(wanted), False, 0)
         check_size(len(weights), self.features[count - 1] + 1 if count else 0)
         check_size(min(transitions.shape[0], transitions.shape[1], len(start), len(end)),
                    scheduler.chain.scores.num_tags)

@@ -130,9 +130,9 @@ def gradients(
 ) -> None:
     """`Problem.gradients`. Given a direction, it is linear in that."""
     direction = None if all(each is None for each in inputs.direction) else inputs.direction
-    out.values[...], _ = problem.gradients(
+    out.values[...] = problem.gradients(
         quantity, inputs.weights, direction, separate=separate, out=out.by_score
-    )
+    )[0]
 
 
 def _marginal_shapes(B: int, T: int, K: int, of_pairs: bool, **_: Any) -> Results:

@@ -82,10 +82,12 @@ test-pretrained: .venv/built
 test-tensorflow: .venv-tensorflow/built
 	.venv-tensorflow/bin/python -m pytest -m "" $(or $(ARGS),tests/keras)
 
-sanitize-quick: export FASTCRF_TEST_ONE_ISA := 1
+sanitize-quick: .venv/built
+sanitize-quick: ONLY_ISA = $(shell $(BIN)/python -c 'from fastcrf._native import isa; print(isa.name)')
 sanitize-quick: NATIVE_TESTS := $(QUICK_NATIVE_TESTS)
 sanitize sanitize-quick: .venv/installed .venv-build/installed
-	BUILD_PYTHON=$(BUILD_BIN)/python tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
+	FASTCRF_BUILD_ISA=$(ONLY_ISA) BUILD_PYTHON=$(BUILD_BIN)/python \
+		tools/sanitize.sh $(BIN)/python $(ON_ALL_CORES) $(NATIVE_TESTS) $(ARGS)
 
 fuzz: .venv/installed
 	tools/fuzz.sh $(BIN)/python $(FUZZ_SECONDS) $(HARNESSES)

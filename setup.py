@@ -36,6 +36,8 @@ if IS_64_BIT and PLATFORM.endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx512"] = ["/arch:AVX512"] if MSVC else ["-mavx512f", "-mfma"]
 elif IS_64_BIT and PLATFORM.endswith(("aarch64", "arm64")) and not MSVC:
     INSTRUCTION_SETS["neon"] = []
+if only := os.environ.get("FASTCRF_BUILD_ISA"):  # for a quick build that stays on this machine
+    INSTRUCTION_SETS = {only: INSTRUCTION_SETS[only]}
 
 
 def translate(sources: dict[str, list[str]], **options: str) -> dict[str, str]:

@@ -20,11 +20,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-# Under the sanitizers, the tests of every instruction set take longer than .ci/run may.
-ISAS = isa.available()[: 1 if os.environ.get("FASTCRF_TEST_ONE_ISA") else None]
-
-
-@pytest.fixture(params=ISAS)
+@pytest.fixture(params=isa.available())
 def each_isa(request, monkeypatch):
     """Chains made during the test use each instruction set in turn."""
     for name in ["kernels", "narrow"]:

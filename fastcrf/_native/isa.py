@@ -41,4 +41,4 @@ def prepare(transitions: Any, start: Any, end: Any) -> PreparedChain:
 forced = os.environ.get("FASTCRF_ISA", "").strip().lower()
 name = forced or available()[0]
 kernels = load(name)
-narrow = load("avx2") if name == "avx512" and not forced else kernels
+narrow = load("avx2") if available()[:2] == ["avx512", "avx2"] and not forced else kernels

@@ -12,6 +12,7 @@ from fastcrf import LinearChain
 from fastcrf._native import isa
 from fastcrf._native.chain import short_step
 from fastcrf._native.chain.prepared import below_infinity
+from fastcrf.chain.autodiff import Problem
 
 libc = ctypes.CDLL(None)
 
@@ -97,6 +98,9 @@ def calls():
     fastcrf.set_num_threads(2)
     quick = {
         "gradients": lambda: chain().nll_and_grad(scores(), tags(), np.ones(2), lengths=[4, 2]),
+        "each sequence's gradients": lambda: Problem(
+            scores(), np.zeros((5, 3)), None, None, tags()
+        ).gradients("nll", separate=True),
         "partial labels": lambda: chain().nll(scores(), scores() == 0),
         "viterbi": lambda: chain().viterbi(scores(0, np.float64), mask=tags() == 1),
         "nbest": lambda: chain().nbest(scores(), 3),

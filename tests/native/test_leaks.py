@@ -6,10 +6,13 @@ import pytest
 from tests.processes import output
 
 LIBRARY, VERSION = platform.libc_ver()
-pytestmark = pytest.mark.skipif(
-    LIBRARY != "glibc" or tuple(map(int, VERSION.split("."))) < (2, 33),
-    reason="reads the heap's size from glibc 2.33 or later",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        LIBRARY != "glibc" or tuple(map(int, VERSION.split("."))) < (2, 33),
+        reason="reads the heap's size from glibc 2.33 or later",
+    ),
+]
 
 SMALLEST_BLOCK = 32  # what malloc(1) takes
 # glibc counts the freed blocks in each thread's cache as in use. That cache fills at random, by up

@@ -1,5 +1,7 @@
 """Training finds the optimum that CRFsuite and SciPy find."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import sklearn_crfsuite
@@ -80,15 +82,31 @@ def objective_of(model, X, y, c1=0.0, c2=1.0):
     return sum(losses) + c1 * abs(weights).sum() + c2 * weights @ weights
 
 
-@pytest.mark.parametrize("num_labels", [2, 9, 20, 45, 70, 150])
-def test_the_reported_loss_and_the_optimum_hold_for_any_width(rng, each_isa, num_labels):
-    """With rows, pairs and dense columns together, on one thread and on three."""
+def of_every_kind(num_labels):
+    """Tokens that take rows, pairs and dense columns together."""
+    rng = np.random.default_rng(0)
     y = [rng.integers(num_labels, size=rng.integers(1, 30)).tolist() for _ in range(100)]
     X = [
         [{"b": 1, "hint": str(tag // 2), "rare": {str(rng.integers(900)): 1.5}, "v": [tag % 3, -1]}
          for tag in tags]
         for tags in y
     ]  # fmt: skip
+    return X, y
+
+
+@cache
+def crfsuites_optimum(num_labels):
+    X, y = of_every_kind(num_labels)
+    flat = [[t | {"v": {"0": t["v"][0], "1": -1}} for t in tokens] for tokens in X]
+    names = [list(map(str, tags)) for tags in y]
+    peer = sklearn_crfsuite.CRF(all_possible_states=True, min_freq=-1e9).fit(flat, names)
+    return peer.training_log_.last_iteration["loss"]
+
+
+@pytest.mark.parametrize("num_labels", [2, 9, 20, 45, 70, 150])
+def test_the_reported_loss_and_the_optimum_hold_for_any_width(each_isa, num_labels):
+    """On one thread and on three."""
+    X, y = of_every_kind(num_labels)
     one, three = (fastcrf.train(X, y, n_jobs=n, max_iterations=8) for n in (1, 3))
     assert one.history[-1].loss == pytest.approx(objective_of(one, X, y), rel=1e-6)
     assert_same_weights(weights_of(three), weights_of(one), 1e-2)
@@ -96,11 +114,8 @@ def test_the_reported_loss_and_the_optimum_hold_for_any_width(rng, each_isa, num
         (s.loss for s in one.history), reverse=True
     )
     if num_labels <= 20:
-        flat = [[t | {"v": {"0": t["v"][0], "1": -1}} for t in tokens] for tokens in X]
-        names = [list(map(str, tags)) for tags in y]
-        peer = sklearn_crfsuite.CRF(all_possible_states=True, min_freq=-1e9).fit(flat, names)
         loss = fastcrf.train(X, y, all_possible_states=True).history[-1].loss
-        assert loss <= peer.training_log_.last_iteration["loss"] * (1 + 1e-4)
+        assert loss <= crfsuites_optimum(num_labels) * (1 + 1e-4)
 
 
 def test_the_same_threads_give_the_same_bits():

@@ -24,6 +24,7 @@ def test_the_page_on_transformers(hub):
 
 
 @EXPORTERS_WARNINGS
+@pytest.mark.slow
 def test_the_page_on_onnx(hub):
     names = run_page("onnx.md")
     session = names["onnxruntime"].InferenceSession("ner.onnx")

@@ -20,4 +20,4 @@ echo 'pyarrow<21' >>"$folder/wanted" # the newest needs NumPy 2, and does not te
 
 enter_wheel oldest "$python"
 "$python" -m pytest --ignore={tests,fastcrf}/{jax,keras,torch,transformers} \
-    --ignore=tests/{faces,onnx_export.py,test_neural_examples.py} "$@"
+    --ignore=tests/{faces,onnx_export.py,test_benchmarks.py,test_neural_examples.py} "$@"

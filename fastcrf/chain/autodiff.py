@@ -146,8 +146,8 @@ class Problem:
     ) -> tuple[NDArray[np.float64], Triple]:  # fmt: skip
         """The values, and the gradients of ``sum(weights * values)``.
 
-        All have the emissions' dtype, and the table's come as its three parts. A sequence whose
-        value or weight is not finite makes its own rows NaN, and all the table's.
+        The gradients have the emissions' dtype, and the table's come as its three parts. A sequence
+        whose value or weight is not finite makes its own rows NaN, and all the table's.
 
         Parameters
         ----------
